@@ -1,0 +1,121 @@
+package ephemeral
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+const minSecretBytes = 16
+
+// A Dataset names a room.
+type Dataset struct {
+	// URI is a global name with a scheme, such as "team://acme/design". Space
+	// around it and the case of its scheme do not matter; everything else does.
+	URI string
+	// Secret makes the dataset private, and must be 16 bytes or more. Without
+	// one, anyone who knows or guesses the URI can enter.
+	Secret []byte
+}
+
+// One letter before the colon is a Windows drive, not a scheme.
+var schemePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+$`)
+
+// ParseURI returns a dataset URI in the form that peers compare: trimmed, with
+// its scheme in lower case. It fails with [ErrNoDataset] for an empty string,
+// and with [ErrInvalid] for a local id such as a bare word or a UUID.
+func ParseURI(uri string) (string, error) {
+	uri = strings.TrimSpace(uri)
+	if uri == "" {
+		return "", fmt.Errorf("%w: the URI is empty", ErrNoDataset)
+	}
+	if !isText(uri) {
+		return "", fmt.Errorf("%w dataset %.80q: a URI is UTF-8 text with no control characters", ErrInvalid, uri)
+	}
+	scheme, rest, found := strings.Cut(uri, ":")
+	if !found || !schemePattern.MatchString(scheme) {
+		return "", fmt.Errorf("%w dataset %.80q: that is a local id, which would match nobody on another machine; use a URI with a scheme, such as demo://lobby", ErrInvalid, uri)
+	}
+	if strings.Trim(rest, "/") == "" {
+		return "", fmt.Errorf("%w dataset %.80q: nothing follows the scheme", ErrInvalid, uri)
+	}
+	return strings.ToLower(scheme) + ":" + rest, nil
+}
+
+func isText(s string) bool {
+	return utf8.ValidString(s) && !strings.ContainsFunc(s, unicode.IsControl)
+}
+
+// Limits bound what a port accepts, from its own callers and from peers. All
+// members of a dataset should use the same. A zero field means its default.
+type Limits struct {
+	// PayloadBytes is the size of the largest payload. Zero means 64 KiB.
+	PayloadBytes int
+	// URIBytes is the length of the longest dataset URI. Zero means 2,048.
+	URIBytes int
+	// TagBytes is the length of the longest tag or coalescing key. Zero means 64.
+	TagBytes int
+	// Datasets is how many datasets may be open at once. Zero means 256.
+	Datasets int
+	// Channels is how many tags may be open in one dataset. Zero means 256.
+	Channels int
+	// Clients is how many clients of one dataset are remembered, for replay
+	// windows and addresses; the longest silent is forgotten. Zero means 4,096.
+	Clients int
+	// QueueBytes bounds each send queue and each subscription, counting 128
+	// bytes of overhead a payload. A full send queue makes the sender wait; a
+	// full subscription drops its oldest messages. Zero means 8 MiB.
+	QueueBytes int
+}
+
+func (l Limits) withDefaults() (Limits, error) {
+	if min(l.PayloadBytes, l.URIBytes, l.TagBytes, l.Datasets, l.Channels, l.Clients, l.QueueBytes) < 0 {
+		return l, fmt.Errorf("%w limits %+v: none may be negative", ErrInvalid, l)
+	}
+	return Limits{
+		PayloadBytes: cmp.Or(l.PayloadBytes, 64<<10),
+		URIBytes:     cmp.Or(l.URIBytes, 2048),
+		TagBytes:     cmp.Or(l.TagBytes, 64),
+		Datasets:     cmp.Or(l.Datasets, 256),
+		Channels:     cmp.Or(l.Channels, 256),
+		Clients:      cmp.Or(l.Clients, 4096),
+		QueueBytes:   cmp.Or(l.QueueBytes, 8<<20),
+	}, nil
+}
+
+func checkSize(what string, size, limit int) error {
+	if size > limit {
+		return fmt.Errorf("%w: %s is %d bytes, limit %d", ErrTooLarge, what, size, limit)
+	}
+	return nil
+}
+
+// checkDataset returns d in canonical form, sharing no memory with the caller.
+func (l Limits) checkDataset(d Dataset) (Dataset, error) {
+	uri, err := ParseURI(d.URI)
+	if err != nil {
+		return d, err
+	}
+	if n := len(d.Secret); n > 0 && n < minSecretBytes {
+		return d, fmt.Errorf("%w secret: it is %d bytes, minimum %d", ErrInvalid, n, minSecretBytes)
+	}
+	return Dataset{URI: uri, Secret: bytes.Clone(d.Secret)}, checkSize("dataset URI", len(uri), l.URIBytes)
+}
+
+func (l Limits) checkTag(tag string) error {
+	if tag == "" || !isText(tag) {
+		return fmt.Errorf("%w tag %.80q: want UTF-8 text, not empty, with no control characters", ErrInvalid, tag)
+	}
+	return checkSize("tag", len(tag), l.TagBytes)
+}
+
+func (l Limits) checkItem(item Item) error {
+	return cmp.Or(checkSize("payload", len(item.Payload), l.PayloadBytes), checkSize("key", len(item.Key), l.TagBytes))
+}
+
+// reserved tells the tags of this module's own protocols from an application's.
+func reserved(tag string) bool { return strings.HasPrefix(tag, "$") }

@@ -1,0 +1,87 @@
+package ephemeral
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/presencenode/presence-node/identity"
+)
+
+// keysPerClient, times Limits.Clients, is how many coalesced values a channel
+// keeps in order.
+const keysPerClient = 4
+
+// valueID names one last-write-wins value.
+type valueID struct {
+	client identity.ClientID
+	key    string
+	direct bool
+}
+
+type version struct{ epoch, seq uint64 }
+
+func (v version) before(w version) bool {
+	return v.epoch < w.epoch || v.epoch == w.epoch && v.seq < w.seq
+}
+
+// sharedChannel is one open tag, behind the Channels of all scopes. It hands
+// what arrives to every subscription.
+type sharedChannel struct {
+	scope    *sharedScope
+	tag      string
+	opts     ChannelOptions
+	opens    int // guarded by scope.mu
+	failures failureLog
+
+	mu     sync.Mutex
+	subs   []*Subscription
+	newest *simplelru.LRU[valueID, version]
+}
+
+func newSharedChannel(s *sharedScope, tag string, opts ChannelOptions) *sharedChannel {
+	newest, _ := simplelru.NewLRU[valueID, version](keysPerClient*s.mux.limits.Clients, nil) // the size is positive
+	return &sharedChannel{
+		scope: s, tag: tag, opts: opts, newest: newest,
+		failures: failureLog{log: s.mux.log.With("dataset", s.dataset.URI, "tag", tag)},
+	}
+}
+
+func (c *sharedChannel) checkOptions(opts ChannelOptions) error {
+	if opts != c.opts {
+		return fmt.Errorf("%w options %+v: channel %q is already open with %+v", ErrInvalid, opts, c.tag, c.opts)
+	}
+	return nil
+}
+
+func (c *sharedChannel) deliver(d Delivery) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	items := d.Batch.Items
+	if d.Batch.Coalesce {
+		items = slices.DeleteFunc(slices.Clone(items), func(item Item) bool { return c.outdated(d, item.Key) })
+	}
+	for _, sub := range c.subs {
+		sub.push(d, items)
+	}
+}
+
+// outdated reports whether a newer value than d's has been delivered for key,
+// and otherwise records d's as the newest.
+func (c *sharedChannel) outdated(d Delivery, key string) bool {
+	id, v := valueID{d.From.Client, key, d.Direct}, version{d.Epoch, d.Seq}
+	if newest, ok := c.newest.Get(id); ok && v.before(newest) {
+		c.scope.mux.drops.Add("outdated", 1)
+		return true
+	}
+	c.newest.Add(id, v)
+	return false
+}
+
+func (c *sharedChannel) unsubscribe(match func(*Subscription) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.subs = slices.DeleteFunc(c.subs, match)
+}

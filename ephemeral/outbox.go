@@ -1,0 +1,205 @@
+package ephemeral
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+)
+
+const (
+	// neighborWait is how long a payload waits for a first neighbor.
+	neighborWait = 2 * time.Second
+	// itemFraming is the allowance for encoding one item of a batch.
+	itemFraming = 16
+)
+
+// A Receipt is the outcome of one [Channel.Post]. A coalesced value that was
+// replaced shares the outcome of the value that replaced it.
+type Receipt struct {
+	done      chan struct{}
+	delivered int
+	err       error
+}
+
+// Wait returns once the payload has been sent or has failed, as
+// [Channel.Publish] and [Channel.Send] do; delivered is zero for a broadcast.
+// If ctx ends first the payload stays queued.
+func (r *Receipt) Wait(ctx context.Context) (delivered int, err error) {
+	select {
+	case <-r.done:
+		return r.delivered, r.err
+	default:
+	}
+	select {
+	case <-r.done:
+		return r.delivered, r.err
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+}
+
+// A parcel is a batch that is being filled or sent.
+type parcel struct {
+	Batch
+	channel *sharedChannel
+	receipt *Receipt
+	touched time.Time // when its newest item was posted
+	size    int       // bytes once encoded, at most
+}
+
+func (p *parcel) cost() int { return p.size + len(p.Items)*(itemOverhead-itemFraming) }
+
+// A laneID names a sequence of sends that must keep their order: those to one
+// recipient, whatever the tag, or one tag's broadcasts. Coalescing channels get
+// lanes of their own, so that throttling one holds up no other.
+type laneID struct {
+	to  Recipient
+	tag string
+}
+
+// A lane exists, with its goroutine, only while it has something to send.
+type lane struct {
+	waiting  []*parcel
+	inFlight *parcel
+	bytes    int
+	slots    map[string]slot // where each coalescing key's waiting value is
+	freed    chan struct{}   // closed and replaced when bytes falls
+}
+
+type slot struct {
+	parcel *parcel
+	index  int
+}
+
+// outbox is the send queue of one dataset.
+type outbox struct {
+	scope    *sharedScope
+	senders  sync.WaitGroup
+	draining chan struct{} // closed when the dataset is being left
+
+	mu    sync.Mutex
+	lanes map[laneID]*lane
+}
+
+func newOutbox(s *sharedScope) *outbox {
+	return &outbox{scope: s, draining: make(chan struct{}), lanes: map[laneID]*lane{}}
+}
+
+func (o *outbox) post(ctx context.Context, ch *sharedChannel, out Outgoing) (*Receipt, error) {
+	id := laneID{to: out.To}
+	if ch.opts.Coalesce || out.To == (Recipient{}) {
+		id.tag = ch.tag
+	}
+	for {
+		receipt, freed, err := o.tryPost(id, ch, out)
+		if freed == nil {
+			return receipt, err
+		}
+		select {
+		case <-freed:
+		case <-ctx.Done():
+			o.scope.mux.drops.Add("queue-full", 1)
+			return nil, fmt.Errorf("%w: the send queue of %q is at its limit of %d bytes: %w",
+				ErrBusy, ch.tag, o.scope.mux.limits.QueueBytes, ctx.Err())
+		}
+	}
+}
+
+// tryPost queues out, or returns a channel to wait on if the lane is full.
+func (o *outbox) tryPost(id laneID, ch *sharedChannel, out Outgoing) (*Receipt, <-chan struct{}, error) {
+	limits := o.scope.mux.limits
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	select {
+	case <-o.draining:
+		return nil, nil, fmt.Errorf("dataset %s is %w", o.scope.dataset.URI, ErrClosed)
+	default:
+	}
+	l := o.lanes[id]
+	if l == nil {
+		if limit := limits.Clients + limits.Channels; len(o.lanes) >= limit {
+			o.scope.mux.drops.Add("queue-full", 1)
+			return nil, nil, fmt.Errorf("%w: that would be %d send queues, limit %d", ErrBusy, limit+1, limit)
+		}
+		l = &lane{slots: map[string]slot{}, freed: make(chan struct{})}
+		o.lanes[id] = l
+		o.senders.Go(func() { o.run(id, l) })
+	}
+	item := Item{Key: out.Key, Payload: out.Payload}
+	maxSize := limits.PayloadBytes + limits.TagBytes + itemFraming
+	if receipt := l.replace(ch, item, maxSize); receipt != nil {
+		return receipt, nil, nil
+	}
+	if l.bytes >= limits.QueueBytes {
+		return nil, l.freed, nil
+	}
+	return l.append(ch, item, out.Anonymous, maxSize), nil, nil
+}
+
+// replace puts item in the place of the waiting value with its key, if there is
+// one and item fits there.
+func (l *lane) replace(ch *sharedChannel, item Item, maxSize int) *Receipt {
+	s, ok := l.slots[item.Key]
+	if !ok || s.parcel.channel != ch {
+		return nil
+	}
+	p := s.parcel
+	growth := len(item.Payload) - len(p.Items[s.index].Payload)
+	if p.size+growth > maxSize {
+		return nil
+	}
+	p.Items[s.index] = item
+	p.size += growth
+	p.touched = time.Now()
+	l.bytes += growth
+	return p.receipt
+}
+
+func (l *lane) append(ch *sharedChannel, item Item, anonymous bool, maxSize int) *Receipt {
+	size := len(item.Payload) + len(item.Key) + itemFraming
+	var p *parcel
+	if n := len(l.waiting); n > 0 {
+		p = l.waiting[n-1]
+	}
+	if p == nil || p.channel != ch || p.Anonymous != anonymous || p.size+size > maxSize {
+		p = &parcel{
+			Batch:   Batch{Tag: ch.tag, Coalesce: ch.opts.Coalesce, Anonymous: anonymous},
+			channel: ch, receipt: &Receipt{done: make(chan struct{})},
+		}
+		l.waiting = append(l.waiting, p)
+	}
+	if p.Coalesce {
+		l.slots[item.Key] = slot{p, len(p.Items)}
+	}
+	l.bytes -= p.cost()
+	p.Items = append(p.Items, item)
+	p.size += size
+	p.touched = time.Now()
+	l.bytes += p.cost()
+	return p.receipt
+}
+
+// unsent returns the receipts that are outstanding on tag.
+func (o *outbox) unsent(tag string) []*Receipt {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	var receipts []*Receipt
+	for _, l := range o.lanes {
+		for _, p := range append([]*parcel{l.inFlight}, l.waiting...) {
+			if p != nil && p.Tag == tag {
+				receipts = append(receipts, p.receipt)
+			}
+		}
+	}
+	return receipts
+}
+
+// drain refuses new payloads and waits for the queued ones, until ctx ends.
+func (o *outbox) drain(ctx context.Context) {
+	o.mu.Lock()
+	close(o.draining)
+	o.mu.Unlock()
+	defer context.AfterFunc(ctx, o.scope.cancel)()
+	o.senders.Wait()
+}

@@ -1,0 +1,190 @@
+package ephemeral
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+// closeGrace bounds how long leaving a dataset waits for queued payloads.
+const closeGrace = time.Second
+
+// sharedScope is one client's membership of a dataset, behind all its Scopes.
+type sharedScope struct {
+	mux     *Mux
+	dataset Dataset
+	status  *statusCell
+	ctx     context.Context // ends when the dataset is left
+	cancel  context.CancelFunc
+	outbox  *outbox
+
+	// Guarded by mux.mu. opens is zero while the dataset is being attached or
+	// closed, and settled is closed when that is over.
+	transport Transport
+	opens     int
+	settled   chan struct{}
+
+	mu       sync.RWMutex
+	channels map[string]*sharedChannel
+}
+
+func newSharedScope(m *Mux, d Dataset) *sharedScope {
+	s := &sharedScope{
+		mux: m, dataset: d, status: newStatusCell(),
+		settled: make(chan struct{}), channels: map[string]*sharedChannel{},
+	}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.outbox = newOutbox(s)
+	return s
+}
+
+func (s *sharedScope) channel(tag string) *sharedChannel {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.channels[tag]
+}
+
+func (s *sharedScope) openChannel(tag string, opts ChannelOptions) (*sharedChannel, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ch := s.channels[tag]
+	if ch == nil {
+		if limit := s.mux.limits.Channels; len(s.channels) >= limit {
+			return nil, fmt.Errorf("%w: that would be %d open channels, limit %d", ErrBusy, limit+1, limit)
+		}
+		ch = newSharedChannel(s, tag, opts)
+		s.channels[tag] = ch
+	}
+	if err := ch.checkOptions(opts); err != nil {
+		return nil, err
+	}
+	ch.opens++
+	return ch, nil
+}
+
+func (s *sharedScope) releaseChannel(ch *sharedChannel) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if ch.opens--; ch.opens == 0 {
+		delete(s.channels, ch.tag)
+	}
+}
+
+func (s *sharedScope) close() error {
+	ctx, cancel := context.WithTimeout(s.ctx, closeGrace)
+	defer cancel()
+	// Whatever misses the grace is reported on its own receipt.
+	s.outbox.drain(ctx)
+	_ = s.transport.Flush(ctx)
+	s.cancel()
+	s.outbox.senders.Wait()
+	return s.transport.Close()
+}
+
+// A Scope is an open dataset. Its methods are safe for concurrent use.
+type Scope struct {
+	shared *sharedScope
+	done   chan struct{}
+
+	mu       sync.Mutex
+	closing  bool
+	onClose  []*func()
+	channels map[string]*Channel // nil once closed
+}
+
+// URI returns the dataset's URI in canonical form.
+func (s *Scope) URI() string { return s.shared.dataset.URI }
+
+// Self returns this client and its agent.
+func (s *Scope) Self() Sender { return s.shared.mux.Self() }
+
+// Capabilities returns what the backend can do, for [Plan].
+func (s *Scope) Capabilities() Capabilities { return s.shared.mux.Capabilities() }
+
+// Limits returns the limits in force, with defaults filled in.
+func (s *Scope) Limits() Limits { return s.shared.mux.limits }
+
+// Transport returns the backend's transport, which all scopes of one dataset
+// on one port share, so that a protocol can look for extensions of it. Sending
+// or closing through it bypasses the scope.
+func (s *Scope) Transport() Transport { return s.shared.transport }
+
+// Done returns a channel that is closed when the scope is.
+func (s *Scope) Done() <-chan struct{} { return s.done }
+
+// Channel returns the channel of tag, opening it if need be. The same tag gives
+// the same channel; asking for it with other options is [ErrInvalid]. Tags that
+// start with "$" belong to this module's own protocols.
+func (s *Scope) Channel(tag string, opts ChannelOptions) (*Channel, error) {
+	if err := s.shared.mux.limits.checkTag(tag); err != nil {
+		return nil, err
+	}
+	if opts.MinInterval < 0 {
+		return nil, fmt.Errorf("%w minimum interval %v: it is negative", ErrInvalid, opts.MinInterval)
+	}
+	opts.Coalesce = opts.Coalesce || opts.MinInterval > 0
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.channels == nil {
+		return nil, fmt.Errorf("dataset %s is %w", s.URI(), ErrClosed)
+	}
+	if ch := s.channels[tag]; ch != nil {
+		if err := ch.shared.checkOptions(opts); err != nil {
+			return nil, err
+		}
+		return ch, nil
+	}
+	shared, err := s.shared.openChannel(tag, opts)
+	if err != nil {
+		return nil, err
+	}
+	ch := &Channel{scope: s, shared: shared, done: make(chan struct{})}
+	s.channels[tag] = ch
+	return ch, nil
+}
+
+// BeforeClose has [Scope.Close] call f while the scope can still send, which is
+// how a protocol says goodbye. Calling cancel withdraws f. It fails with
+// [ErrClosed] if Close has been called.
+func (s *Scope) BeforeClose(f func()) (cancel func(), err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closing {
+		return nil, fmt.Errorf("dataset %s is %w", s.URI(), ErrClosed)
+	}
+	s.onClose = append(s.onClose, &f)
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.onClose = slices.DeleteFunc(s.onClose, func(g *func()) bool { return g == &f })
+	}, nil
+}
+
+// Close closes the scope's channels. Closing the last scope of a dataset leaves
+// it, after up to a second for queued payloads to go out. Later calls do nothing.
+func (s *Scope) Close() error {
+	s.mu.Lock()
+	again, hooks := s.closing, s.onClose
+	s.closing, s.onClose = true, nil
+	s.mu.Unlock()
+	if again {
+		return nil
+	}
+	for _, hook := range slices.Backward(hooks) {
+		(*hook)()
+	}
+
+	s.mu.Lock()
+	channels := slices.Collect(maps.Values(s.channels))
+	s.channels = nil
+	s.mu.Unlock()
+	for _, ch := range channels {
+		ch.Close()
+	}
+	close(s.done)
+	return s.shared.mux.release(s)
+}

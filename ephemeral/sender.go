@@ -1,0 +1,119 @@
+package ephemeral
+
+import (
+	"fmt"
+	"time"
+)
+
+// run sends a lane's parcels one at a time, and ends when none is left.
+func (o *outbox) run(id laneID, l *lane) {
+	for {
+		since, ok := o.peek(id, l)
+		if !ok {
+			return
+		}
+		err := o.awaitNeighbor(since)
+		p := o.take(l)
+		if err != nil && p.touched.After(since) {
+			// It was added to during the wait, and its newest item is owed a full one.
+			err = o.awaitNeighbor(p.touched)
+		}
+		started := time.Now()
+		if err == nil {
+			p.receipt.delivered, err = o.send(id.to, p.Batch)
+		}
+		o.finish(l, p, err)
+		o.throttle(p.channel.opts.MinInterval - time.Since(started))
+	}
+}
+
+// peek returns when the next parcel was last added to, or removes the lane if
+// it is empty.
+func (o *outbox) peek(id laneID, l *lane) (time.Time, bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(l.waiting) == 0 {
+		delete(o.lanes, id)
+		return time.Time{}, false
+	}
+	return l.waiting[0].touched, true
+}
+
+func (o *outbox) take(l *lane) *parcel {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	p := l.waiting[0]
+	l.waiting[0] = nil
+	l.waiting, l.inFlight = l.waiting[1:], p
+	if p.Coalesce {
+		for _, item := range p.Items {
+			if l.slots[item.Key].parcel == p {
+				delete(l.slots, item.Key)
+			}
+		}
+	}
+	return p
+}
+
+// awaitNeighbor waits until the scope is connected, for neighborWait from since.
+// Leaving ends the wait unless the first dials are still under way.
+func (o *outbox) awaitNeighbor(since time.Time) error {
+	for {
+		status, changed := o.scope.status.get()
+		if status.State == Connected {
+			return nil
+		}
+		leaving := o.scope.ctx.Done()
+		if status.State != Connecting {
+			leaving = o.draining
+		}
+		select {
+		case <-changed:
+		case <-leaving:
+			return fmt.Errorf("%w: %s was closed while %s", ErrUnreachable, o.scope.dataset.URI, status.State)
+		case <-time.After(neighborWait - time.Since(since)):
+			return fmt.Errorf("%w: no neighbor in %s after %v (%s)", ErrUnreachable, o.scope.dataset.URI, neighborWait, status.State)
+		}
+	}
+}
+
+func (o *outbox) send(to Recipient, b Batch) (delivered int, err error) {
+	ctx, transport := o.scope.ctx, o.scope.transport
+	if err = ctx.Err(); err == nil {
+		if to == (Recipient{}) {
+			err = transport.Broadcast(ctx, b)
+		} else {
+			delivered, err = transport.Send(ctx, to, b)
+		}
+	}
+	if err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("dataset %s was %w before the payload was sent", o.scope.dataset.URI, ErrClosed)
+	}
+	return delivered, err
+}
+
+func (o *outbox) finish(l *lane, p *parcel, err error) {
+	if err != nil {
+		o.scope.mux.drops.Add("send-failed", len(p.Items))
+	}
+	p.channel.failures.record(err)
+	p.receipt.err = err
+	close(p.receipt.done)
+
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	l.inFlight = nil
+	l.bytes -= p.cost()
+	close(l.freed)
+	l.freed = make(chan struct{})
+}
+
+// throttle pauses a lane, except that leaving sends the last value at once.
+func (o *outbox) throttle(pause time.Duration) {
+	if pause > 0 {
+		select {
+		case <-time.After(pause):
+		case <-o.draining:
+		}
+	}
+}

@@ -1,0 +1,166 @@
+package ephemeral
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"sync"
+)
+
+// itemOverhead is what a queued payload costs beyond its bytes.
+const itemOverhead = 128
+
+// A Subscription is one reader's queue of a channel's messages. It never stalls
+// the network or other readers: when it is full it drops outdated coalesced
+// values first, then its oldest messages, and counts them in [Message.Missed].
+type Subscription struct {
+	channel *Channel
+	ready   chan struct{} // holds a token while there may be something to read
+	once    sync.Once
+	done    chan struct{}
+
+	mu     sync.Mutex
+	queue  []queued
+	bytes  int
+	missed int
+}
+
+type queued struct {
+	Message
+	coalesced bool
+}
+
+func (q queued) cost() int { return len(q.Payload) + itemOverhead }
+
+// Subscribe starts queueing the channel's messages for one reader, until the
+// subscription or the channel is closed.
+func (c *Channel) Subscribe() *Subscription {
+	sub := &Subscription{channel: c, ready: make(chan struct{}, 1), done: make(chan struct{})}
+	c.shared.mu.Lock()
+	defer c.shared.mu.Unlock()
+	select {
+	case <-c.done:
+	default:
+		c.shared.subs = append(c.shared.subs, sub)
+	}
+	return sub
+}
+
+// Next waits for the next message. Once the subscription or its channel is
+// closed, and what was queued has been read, it fails with [ErrClosed].
+func (s *Subscription) Next(ctx context.Context) (Message, error) {
+	for {
+		if err := ctx.Err(); err != nil {
+			return Message{}, err
+		}
+		if m, ok := s.pop(); ok {
+			return m, nil
+		}
+		var closed error
+		select {
+		case <-s.ready:
+		case <-ctx.Done():
+		case <-s.done:
+			closed = fmt.Errorf("subscription is %w", ErrClosed)
+		case <-s.channel.done:
+			closed = s.channel.closedError()
+		}
+		if closed != nil {
+			if m, ok := s.pop(); ok {
+				return m, nil
+			}
+			return Message{}, closed
+		}
+	}
+}
+
+// Messages yields what [Subscription.Next] returns, until it fails.
+func (s *Subscription) Messages(ctx context.Context) iter.Seq[Message] {
+	return func(yield func(Message) bool) {
+		for {
+			m, err := s.Next(ctx)
+			if err != nil || !yield(m) {
+				return
+			}
+		}
+	}
+}
+
+// Close stops queueing messages. Later calls do nothing.
+func (s *Subscription) Close() {
+	s.once.Do(func() {
+		s.channel.shared.unsubscribe(func(other *Subscription) bool { return other == s })
+		close(s.done)
+	})
+}
+
+func (s *Subscription) push(d Delivery, items []Item) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, item := range items {
+		q := queued{
+			Message{From: d.From, Epoch: d.Epoch, Seq: d.Seq, Direct: d.Direct, Key: item.Key, Payload: item.Payload},
+			d.Batch.Coalesce,
+		}
+		s.queue = append(s.queue, q)
+		s.bytes += q.cost()
+	}
+	if mux := s.channel.scope.shared.mux; s.bytes > mux.limits.QueueBytes {
+		// Making room for a quarter at once keeps the cost per message constant.
+		dropped := s.shrink(mux.limits.QueueBytes / 4 * 3)
+		s.missed += dropped
+		mux.drops.Add("slow-subscriber", dropped)
+	}
+	s.signal()
+}
+
+// shrink drops messages until the queue is down to target bytes or one message,
+// and returns how many went.
+func (s *Subscription) shrink(target int) int {
+	before := len(s.queue)
+	seen := map[valueID]bool{}
+	kept := make([]queued, 0, before)
+	s.bytes = 0
+	for _, q := range slices.Backward(s.queue) {
+		if q.coalesced {
+			id := valueID{q.From.Client, q.Key, q.Direct}
+			if seen[id] {
+				continue
+			}
+			seen[id] = true
+		}
+		if len(kept) > 0 && s.bytes+q.cost() > target {
+			break
+		}
+		kept = append(kept, q)
+		s.bytes += q.cost()
+	}
+	slices.Reverse(kept)
+	s.queue = kept
+	return before - len(kept)
+}
+
+func (s *Subscription) pop() (Message, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.queue) == 0 {
+		return Message{}, false
+	}
+	q := s.queue[0]
+	s.queue[0] = queued{}
+	s.queue = s.queue[1:]
+	s.bytes -= q.cost()
+	q.Missed, s.missed = s.missed, 0
+	if len(s.queue) > 0 {
+		s.signal()
+	}
+	return q.Message, true
+}
+
+func (s *Subscription) signal() {
+	select {
+	case s.ready <- struct{}{}:
+	default:
+	}
+}

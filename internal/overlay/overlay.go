@@ -1,0 +1,74 @@
+// Package overlay is what a transport with direct neighbors offers to presence
+// beyond fan-out. It is what lets idle traffic stay flat in the size of a room.
+//
+// Presence finds it with scope.Transport().(overlay.Transport), and falls back
+// to a plain channel on [Tag] when the assertion fails. Both travel in the same
+// envelopes, so the two kinds of peer can share a room.
+package overlay
+
+import (
+	"context"
+
+	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/identity"
+)
+
+// Tag is the channel tag of presence.
+const Tag = "$presence"
+
+// MaxTell is the size in bytes of the largest payload that Tell carries.
+const MaxTell = 1 << 20
+
+// A Record is one presence payload, still signed by its author, so that anyone
+// can pass it on and nobody can forge it. Its slices are shared: never write to
+// them.
+type Record struct {
+	// From is the proven author. Its Agent is empty in an anonymous record.
+	From ephemeral.Sender
+	// Epoch and Seq order one client's records. They keep rising when the
+	// client leaves and rejoins, and when it restarts.
+	Epoch, Seq uint64
+	Payload    []byte
+	// Raw is the signed form, which Verify turns back into the Record.
+	Raw []byte
+}
+
+// A Listener hears the overlay. Its methods are called from any goroutine, must
+// not block, and must not call back into the Transport. Calls about one
+// neighbor come in order.
+type Listener interface {
+	// Linked reports a new neighbor. It can come again with no Unlinked
+	// between, when a link is replaced.
+	Linked(neighbor identity.ClientID)
+	// Unlinked reports that the link to a neighbor has closed or died.
+	Unlinked(neighbor identity.ClientID)
+	// Heard reports another client's broadcast, once, and its last hop.
+	Heard(r Record, via identity.ClientID)
+	// Told reports what a neighbor sent with Tell.
+	Told(neighbor identity.ClientID, payload []byte)
+}
+
+// Transport is implemented by an [ephemeral.Transport] that has neighbors. Its
+// methods are safe for concurrent use, and only Farewell waits on the network.
+type Transport interface {
+	// Listen attaches l until stop is called, and first calls Linked for every
+	// current neighbor. It fails with [ephemeral.ErrBusy] if one is attached.
+	// What arrives with no listener is dropped, though broadcasts are still
+	// forwarded.
+	Listen(l Listener) (stop func(), err error)
+	// Sign makes this client's next record. An anonymous one carries no grant,
+	// so it names the client but not the agent.
+	Sign(payload []byte, anonymous bool) Record
+	// Verify checks a record that a neighbor passed on. It ignores replay
+	// windows: the caller orders records by Epoch and Seq.
+	Verify(raw []byte) (Record, error)
+	// Flood broadcasts a record made by Sign to the room, best effort. With no
+	// neighbor it is dropped.
+	Flood(r Record)
+	// Tell sends payload to one neighbor, unsigned and in order while the link
+	// lives. It discloses no agent, and is dropped if there is no such link.
+	Tell(neighbor identity.ClientID, payload []byte)
+	// Farewell floods r and returns once the neighbors have acknowledged it,
+	// or at most a second later, or when ctx ends.
+	Farewell(ctx context.Context, r Record)
+}
