@@ -1,0 +1,12 @@
+// Package simnet runs many peers on a simulated network with faults, so that
+// code written against an [ephemeral.Port] can be tested with no sockets and no
+// waiting.
+//
+// Make a [Network], add each [Node] to it, and use the nodes as ports. Inside
+// [testing/synctest] time is virtual, and a minute's partition takes
+// milliseconds; outside it the same network runs on the real clock.
+//
+// There are two engines behind one API. [Fast] models the links between
+// neighbors in memory, for hundreds of peers and thousands of runs. [FullStack]
+// runs real p2p nodes, with QUIC and gossipsub, over simulated UDP.
+package simnet
