@@ -1,0 +1,192 @@
+import { copyJson } from "./payload.js";
+import { ephemeralScope } from "./port.js";
+import { Room } from "./room.js";
+import { firstSnapshot, Roster } from "./roster.js";
+import { Rpc } from "./rpc.js";
+import { openScope } from "./scope.js";
+import { SettingsMirror } from "./settings.js";
+import { AppWindow } from "./window.js";
+
+/** @import { Lifetime } from "./lifetime.js" */
+/** @import { EphemeralScope } from "./port.js" */
+/** @import { Connection, Dial } from "./rpc.js" */
+/** @import { Scope } from "./scope.js" */
+/** @import { Capabilities, Dataset, NodeInfo, Settings, Unsubscribe, Update } from "./types.js" */
+
+/**
+ * Connects to a node. Only a failure of this first attempt is final.
+ * @param {Dial} dial
+ */
+export async function start(dial) {
+  const rpc = new Rpc(dial);
+  const settings = new SettingsMirror(rpc);
+  try {
+    await rpc.start();
+    return new PresenceNode(rpc, settings, await rpc.once("node.info"));
+  } catch (error) {
+    await rpc.close();
+    throw error;
+  }
+}
+
+/**
+ * One window on a running presence-node. If the connection breaks it is made again, and everything
+ * that was opened, joined, set or claimed through it is restored.
+ */
+export class PresenceNode {
+  #rpc;
+  #shared;
+  /** @type {NodeInfo} */
+  #info;
+  /** @type {Set<string>} */
+  #dialled = new Set();
+
+  /**
+   * Use `connect` or `spawn`.
+   * @param {Rpc} rpc
+   * @param {SettingsMirror} settings
+   * @param {NodeInfo & {capabilities: Capabilities}} info
+   */
+  constructor(rpc, settings, info) {
+    this.#rpc = rpc;
+    this.#shared = { settings, claimed: new Set() };
+    this.#info = infoOf(info);
+    /** @readonly */
+    this.capabilities = Object.freeze(info.capabilities);
+    /** @readonly */
+    this.window = new AppWindow(rpc);
+    rpc.ready.add((ready, restarted) => {
+      this.#info = infoOf(ready);
+      if (restarted) for (const addr of this.#dialled) rpc.tell("node.connect", { addr });
+    });
+  }
+
+  /** Who the node is. A guest that restarts is somebody new. */
+  get info() {
+    return this.#info;
+  }
+
+  /** What the node's windows share. Change it with `room.update`. */
+  get settings() {
+    return this.#shared.settings.current;
+  }
+
+  /** The state of the connection to the node itself; for its peers, see `scope.status`. */
+  get connection() {
+    return this.#rpc.connection;
+  }
+
+  /**
+   * The ephemeral port. Returns null if there is no URI, as for a personal space. It can be passed
+   * around without the node.
+   * @type {(datasetUri?: string | null) => EphemeralScope | null}
+   */
+  ephemeral = (datasetUri) => {
+    if (String(datasetUri ?? "").trim() === "") return null;
+    return ephemeralScope(this.open(String(datasetUri)), this.capabilities, (error) => this.#rpc.report(error));
+  };
+
+  /**
+   * Opens a dataset for its channels, without being present in it.
+   * @param {Dataset} dataset
+   */
+  async open(dataset) {
+    return (await openScope(this.#rpc, dataset)).scope;
+  }
+
+  /**
+   * Becomes present in a dataset. Resolves with the peers known so far; the rest come as changes.
+   * @param {Dataset} dataset
+   * @param {Update} [state] Applied before anything is sent.
+   */
+  async join(dataset, state = {}) {
+    const update = copyJson(state ?? {});
+    return this.#follow(dataset, async (scope, life) => {
+      const room = new Room(scope, life, this.#shared, update.focus);
+      await Room.enter(room, update);
+      return room;
+    });
+  }
+
+  /**
+   * Follows who is in a dataset without being present in it, as for a sidebar of spaces.
+   * @param {Dataset} dataset
+   */
+  watch(dataset) {
+    return this.#follow(dataset, async (scope, life) => {
+      const roster = new Roster(scope, life);
+      const params = { dataset: scope.uri };
+      await this.#rpc.call("presence.watch", params);
+      life.onReconnect(() => this.#rpc.tell("presence.watch", params));
+      life.defer(() => this.#rpc.tell("presence.unwatch", params));
+      return roster;
+    });
+  }
+
+  /**
+   * Connects the node to a peer.
+   * @param {string} addr A multiaddr that ends in `/p2p/…`.
+   */
+  async connect(addr) {
+    await this.#rpc.call("node.connect", { addr });
+    this.#dialled.add(addr);
+  }
+
+  /**
+   * Calls back on each change of {@link settings}, whichever window made it.
+   * @param {(settings: Settings) => void} callback
+   * @returns {Unsubscribe}
+   */
+  onSettings(callback) {
+    return this.#shared.settings.changed.add(callback);
+  }
+
+  /**
+   * Calls back on each change of {@link connection}.
+   * @param {(connection: Connection) => void} callback
+   * @returns {Unsubscribe}
+   */
+  onConnection(callback) {
+    return this.#rpc.connectionChanged.add(callback);
+  }
+
+  /**
+   * Calls back with failures that no call can report, such as a dataset that could not be opened
+   * again. With no callback they go to `console.warn`.
+   * @param {(error: Error) => void} callback
+   * @returns {Unsubscribe}
+   */
+  onError(callback) {
+    return this.#rpc.failed.add(callback);
+  }
+
+  /**
+   * Waits up to 3 s for calls under way, and releases all that this window has. A sidecar has said
+   * bye and exited by the time that this resolves.
+   */
+  close() {
+    return this.#rpc.close();
+  }
+
+  /**
+   * Opens a dataset for a roster, and waits for its first list of peers.
+   * @template {Roster} R
+   * @param {Dataset} dataset
+   * @param {(scope: Scope, life: Lifetime) => Promise<R>} enter
+   */
+  async #follow(dataset, enter) {
+    const { scope, life } = await openScope(this.#rpc, dataset);
+    try {
+      const listed = firstSnapshot(life, scope.uri);
+      const roster = await enter(scope, life);
+      await listed;
+      return roster;
+    } catch (error) {
+      await scope.close();
+      throw error;
+    }
+  }
+}
+
+/** @type {(ready: NodeInfo) => NodeInfo} */
+const infoOf = ({ agentId, clientId, addrs, version, datasets }) => ({ agentId, clientId, addrs, version, datasets });

@@ -1,0 +1,78 @@
+import { Listeners } from "./listeners.js";
+
+/** @import { Rpc } from "./rpc.js" */
+/** @import { Settings, Update } from "./types.js" */
+
+const CLEARED = { availability: "available", focusDepth: "precise", via: undefined, custom: undefined };
+const DEPTHS = ["off", "space", "route", "precise"];
+
+/** Mirrors the node's settings, and carries them over to a node that restarts. */
+export class SettingsMirror {
+  /** @type {Settings} */
+  current = { availability: "available", focusDepth: "precise", autoAway: false };
+  /** @type {Listeners<[Settings]>} */
+  changed = new Listeners();
+
+  /** True from a restart until the new process has been given the settings. */
+  #owed = false;
+  /** @type {Set<Update>} */
+  #unanswered = new Set();
+
+  /** @param {Rpc} rpc */
+  constructor(rpc) {
+    rpc.ready.add((ready, restarted) => {
+      this.#owed ||= restarted;
+      this.#set(this.#owed ? { ...this.current, autoAway: false } : ready.settings);
+    });
+    rpc.notified.add((method, settings) => {
+      if (method === "settings.changed") this.#set(settings);
+    });
+  }
+
+  /**
+   * Follows a request that writes an update.
+   * @param {Update} update
+   * @param {Promise<unknown>} answer
+   */
+  async write(update, answer) {
+    this.#unanswered.add(update);
+    try {
+      await answer;
+    } finally {
+      this.#unanswered.delete(update);
+    }
+    const written = Object.entries(CLEARED)
+      .filter(([field]) => field in update)
+      .map(([field, cleared]) => [field, update[/** @type {keyof Update} */ (field)] ?? cleared]);
+    this.#set({ ...this.current, ...Object.fromEntries(written) });
+  }
+
+  /**
+   * Returns the settings that a join must carry. They include any privacy asked for while the
+   * connection was broken, so that a restored window never flashes online first.
+   * @returns {Update}
+   */
+  forJoin() {
+    const { autoAway: _, ...settings } = this.current;
+    /** @type {Update} */
+    const update = this.#owed ? settings : {};
+    for (const { availability, focusDepth } of this.#unanswered) {
+      if (availability === "invisible") update.availability = availability;
+      if (focusDepth && DEPTHS.includes(focusDepth)) update.focusDepth = focusDepth;
+    }
+    return update;
+  }
+
+  /** Notes that the node has accepted a join made with {@link forJoin}. */
+  joined() {
+    this.#owed = false;
+  }
+
+  /** @param {Settings} settings */
+  #set({ availability, focusDepth, via, custom, autoAway = false }) {
+    const text = JSON.stringify({ availability, focusDepth, via, custom, autoAway });
+    if (text === JSON.stringify(this.current)) return;
+    this.current = JSON.parse(text);
+    this.changed.emit(this.current);
+  }
+}

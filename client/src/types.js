@@ -1,0 +1,116 @@
+/**
+ * A dataset URI, an invite ticket, or a URI with the secret that makes it private.
+ * @typedef {string | {uri: string, secret?: string}} Dataset
+ */
+
+/** @typedef {"available" | "busy" | "away" | "invisible"} Availability */
+
+/**
+ * How much of the focus leaves the machine: none, the dataset, also the path, or also the node.
+ * @typedef {"off" | "space" | "route" | "precise"} FocusDepth
+ */
+
+/**
+ * Where a client is. In a request, `datasetUri` defaults to the room's.
+ * @typedef {{datasetUri?: string, path?: string, nodeId?: string}} Focus
+ */
+
+/**
+ * Something that a client takes part in. The node knows `call`, `edit`, `typing` and
+ * `processing`; an application may add types, with fields of their own.
+ * @typedef {{type: string, id?: string, nodeId?: string, [field: string]: unknown}} Activity
+ */
+
+/**
+ * One client in a roster. The ids are proven; everything from `availability` on is its own claim.
+ * @typedef {object} Peer
+ * @property {string} agentId The person.
+ * @property {string} clientId The running node.
+ * @property {boolean} self
+ * @property {"online" | "idle" | "stale" | "offline"} liveness Offline only once removed.
+ * @property {"success" | "warning" | "danger" | "neutral"} tone
+ * @property {Availability} availability
+ * @property {Focus} [focus]
+ * @property {Activity[]} [activities]
+ * @property {string} [via]
+ * @property {Record<string, unknown>} [custom]
+ */
+
+/**
+ * What changed in a roster, by client. All three lists are empty when only an agent's leading
+ * client did.
+ * @typedef {object} Change
+ * @property {Peer[]} added
+ * @property {Peer[]} updated
+ * @property {(Peer & {reason: "left" | "timeout"})[]} removed
+ */
+
+/**
+ * A change of presence: an absent field is kept, null clears it and an object replaces it whole.
+ * @typedef {object} Update
+ * @property {Focus | null} [focus]
+ * @property {FocusDepth | null} [focusDepth]
+ * @property {Availability | null} [availability]
+ * @property {string | null} [via]
+ * @property {Record<string, unknown> | null} [custom]
+ */
+
+/**
+ * What all the windows of a node share, in every dataset.
+ * @typedef {object} Settings
+ * @property {Availability} availability What the user chose.
+ * @property {FocusDepth} focusDepth
+ * @property {string} [via]
+ * @property {Record<string, unknown>} [custom]
+ * @property {boolean} autoAway True while `available` shows as `away` for want of input.
+ */
+
+/**
+ * @typedef {object} Capabilities
+ * @property {boolean} fanout
+ * @property {"native" | "emulated" | "none"} unicast
+ * @property {"best-effort" | "send-acked" | "at-least-once"} reliability
+ * @property {boolean} heartbeatRequired
+ * @property {boolean} authenticatedSender
+ * @property {boolean} encrypted
+ */
+
+/**
+ * @typedef {object} NodeInfo
+ * @property {string} agentId
+ * @property {string} clientId
+ * @property {string[]} addrs
+ * @property {string} version
+ * @property {{dataset: string, ticket: string}[]} datasets Those open when this window connected.
+ */
+
+/**
+ * How a scope is connected to its peers.
+ * @typedef {object} Status
+ * @property {"connecting" | "connected" | "alone" | "disconnected"} status
+ * @property {number} neighbors
+ * @property {string} [reason] Why nobody can be reached, for people.
+ */
+
+/** @typedef {{clientId: string, addr: string, relayed: boolean, rttMs?: number}} Link */
+
+/** @typedef {{agentId: string} | {clientId: string}} Recipient */
+
+/**
+ * @typedef {object} Message
+ * @property {{agentId: string, clientId: string}} from Proven by signature.
+ * @property {boolean} direct True if it was addressed to this client or its agent.
+ * @property {string} [key]
+ * @property {unknown} payload A JSON value, or a `Uint8Array`.
+ */
+
+/**
+ * @typedef {object} ChannelOptions
+ * @property {boolean} [coalesce] Keep only the latest value of each key behind the send in flight.
+ * @property {number} [minIntervalMs] Also space the sends; the first and the last always go.
+ * @property {boolean} [binary] Receive every payload as a `Uint8Array`, even one that is JSON.
+ */
+
+/** @typedef {() => void} Unsubscribe */
+
+export {};

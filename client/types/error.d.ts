@@ -1,0 +1,23 @@
+/**
+ * @typedef {"invalid" | "too-large" | "not-open" | "unreachable" | "busy" | "internal"
+ *   | "disconnected" | "closed"} ErrorKind
+ */
+export type ErrorKind = "invalid" | "too-large" | "not-open" | "unreachable" | "busy" | "internal" | "disconnected" | "closed";
+/** Why a call failed: `message` is for people and `kind` for programs. */
+export declare class PresenceError extends Error {
+    /**
+     * One of the node's kinds, or `disconnected` if the node itself cannot be reached, or
+     * `closed` if the caller has closed what it is using.
+     */
+    kind: ErrorKind;
+    /**
+     * @param {ErrorKind} kind
+     * @param {string} message
+     */
+    constructor(kind: ErrorKind, message: string);
+}
+/**
+ * Reports whether a call failed because the node itself could not be reached.
+ * @param {unknown} error
+ */
+export declare function isDisconnected(error: unknown): boolean;

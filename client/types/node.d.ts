@@ -1,0 +1,96 @@
+import { Room } from "./room.js";
+import { Roster } from "./roster.js";
+import { Rpc } from "./rpc.js";
+import { SettingsMirror } from "./settings.js";
+import { AppWindow } from "./window.js";
+import type { EphemeralScope } from "./port.js";
+import type { Connection, Dial } from "./rpc.js";
+import type { Scope } from "./scope.js";
+import type { Capabilities, Dataset, NodeInfo, Settings, Unsubscribe, Update } from "./types.js";
+/** @import { Lifetime } from "./lifetime.js" */
+/** @import { EphemeralScope } from "./port.js" */
+/** @import { Connection, Dial } from "./rpc.js" */
+/** @import { Scope } from "./scope.js" */
+/** @import { Capabilities, Dataset, NodeInfo, Settings, Unsubscribe, Update } from "./types.js" */
+/**
+ * Connects to a node. Only a failure of this first attempt is final.
+ * @param {Dial} dial
+ */
+export declare function start(dial: Dial): Promise<PresenceNode>;
+/**
+ * One window on a running presence-node. If the connection breaks it is made again, and everything
+ * that was opened, joined, set or claimed through it is restored.
+ */
+export declare class PresenceNode {
+    #private;
+    /** @readonly */
+    readonly capabilities: Readonly<Capabilities>;
+    /** @readonly */
+    readonly window: AppWindow;
+    /**
+     * Use `connect` or `spawn`.
+     * @param {Rpc} rpc
+     * @param {SettingsMirror} settings
+     * @param {NodeInfo & {capabilities: Capabilities}} info
+     */
+    constructor(rpc: Rpc, settings: SettingsMirror, info: NodeInfo & {
+        capabilities: Capabilities;
+    });
+    /** Who the node is. A guest that restarts is somebody new. */
+    get info(): NodeInfo;
+    /** What the node's windows share. Change it with `room.update`. */
+    get settings(): Settings;
+    /** The state of the connection to the node itself; for its peers, see `scope.status`. */
+    get connection(): Connection;
+    /**
+     * The ephemeral port. Returns null if there is no URI, as for a personal space. It can be passed
+     * around without the node.
+     * @type {(datasetUri?: string | null) => EphemeralScope | null}
+     */
+    ephemeral: (datasetUri?: string | null) => EphemeralScope | null;
+    /**
+     * Opens a dataset for its channels, without being present in it.
+     * @param {Dataset} dataset
+     */
+    open(dataset: Dataset): Promise<Scope>;
+    /**
+     * Becomes present in a dataset. Resolves with the peers known so far; the rest come as changes.
+     * @param {Dataset} dataset
+     * @param {Update} [state] Applied before anything is sent.
+     */
+    join(dataset: Dataset, state?: Update): Promise<Room>;
+    /**
+     * Follows who is in a dataset without being present in it, as for a sidebar of spaces.
+     * @param {Dataset} dataset
+     */
+    watch(dataset: Dataset): Promise<Roster>;
+    /**
+     * Connects the node to a peer.
+     * @param {string} addr A multiaddr that ends in `/p2p/…`.
+     */
+    connect(addr: string): Promise<void>;
+    /**
+     * Calls back on each change of {@link settings}, whichever window made it.
+     * @param {(settings: Settings) => void} callback
+     * @returns {Unsubscribe}
+     */
+    onSettings(callback: (settings: Settings) => void): Unsubscribe;
+    /**
+     * Calls back on each change of {@link connection}.
+     * @param {(connection: Connection) => void} callback
+     * @returns {Unsubscribe}
+     */
+    onConnection(callback: (connection: Connection) => void): Unsubscribe;
+    /**
+     * Calls back with failures that no call can report, such as a dataset that could not be opened
+     * again. With no callback they go to `console.warn`.
+     * @param {(error: Error) => void} callback
+     * @returns {Unsubscribe}
+     */
+    onError(callback: (error: Error) => void): Unsubscribe;
+    /**
+     * Waits up to 3 s for calls under way, and releases all that this window has. A sidecar has said
+     * bye and exited by the time that this resolves.
+     */
+    close(): Promise<void>;
+}

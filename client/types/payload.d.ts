@@ -1,0 +1,30 @@
+export type Encoded = {
+    payload?: unknown;
+    payloadBase64?: string;
+};
+/** @typedef {{payload?: unknown, payloadBase64?: string}} Encoded */
+/**
+ * Returns a value as JSON would carry it, safe from the caller's later changes.
+ * @template T
+ * @param {T} value
+ * @returns {T}
+ */
+export declare function copyJson<T>(value: T): T;
+/**
+ * Returns a copy of a payload, whether bytes or JSON.
+ * @param {unknown} payload
+ * @returns {unknown}
+ */
+export declare function copyPayload(payload: unknown): unknown;
+/**
+ * Returns the fields that carry a payload in a request.
+ * @param {unknown} payload
+ * @returns {Encoded}
+ */
+export declare function encodePayload(payload: unknown): Encoded;
+/**
+ * Returns the payload that a notification carries.
+ * @param {Encoded} fields
+ * @returns {unknown}
+ */
+export declare function decodePayload({ payload, payloadBase64 }: Encoded): unknown;

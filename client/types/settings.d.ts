@@ -1,0 +1,27 @@
+import { Listeners } from "./listeners.js";
+import type { Rpc } from "./rpc.js";
+import type { Settings, Update } from "./types.js";
+/** Mirrors the node's settings, and carries them over to a node that restarts. */
+export declare class SettingsMirror {
+    #private;
+    /** @type {Settings} */
+    current: Settings;
+    /** @type {Listeners<[Settings]>} */
+    changed: Listeners<[Settings]>;
+    /** @param {Rpc} rpc */
+    constructor(rpc: Rpc);
+    /**
+     * Follows a request that writes an update.
+     * @param {Update} update
+     * @param {Promise<unknown>} answer
+     */
+    write(update: Update, answer: Promise<unknown>): Promise<void>;
+    /**
+     * Returns the settings that a join must carry. They include any privacy asked for while the
+     * connection was broken, so that a restored window never flashes online first.
+     * @returns {Update}
+     */
+    forJoin(): Update;
+    /** Notes that the node has accepted a join made with {@link forJoin}. */
+    joined(): void;
+}

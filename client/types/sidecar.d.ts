@@ -1,0 +1,24 @@
+export type SpawnOptions = {
+    /**
+     * The binary; by default `presence-node`, found on the PATH.
+     */
+    command?: string;
+    /**
+     * Flags for `serve --stdio`, such as `["--as", "ana"]`.
+     */
+    args?: string[];
+    /**
+     * Added to this process's environment.
+     */
+    env?: Record<string, string | undefined>;
+    /**
+     * Takes the node's log; by default it goes to stderr.
+     */
+    onLog?: (line: string) => void;
+};
+/**
+ * Starts a presence-node as a child process, from Node or Electron's main process. It is started
+ * again if it dies, and says bye and exits when this process does.
+ * @param {SpawnOptions} [options]
+ */
+export declare function spawn({ command, args, env, onLog }?: SpawnOptions): Promise<import("./node.js").PresenceNode>;

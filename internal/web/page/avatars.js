@@ -1,0 +1,59 @@
+import { byId, h, show } from "./dom.js";
+import { initialsOf, nameOf, plain } from "./text.js";
+
+/** @import { Peer, Roster } from "/client/index.js" */
+
+const MAX_AVATARS = 12;
+// Blues to pinks only: green, amber and red belong to the ring.
+const HUES = [200, 220, 240, 260, 280, 300, 320, 345];
+
+/**
+ * Gives an element the colour of a peer's agent, which is the same on every screen.
+ * @param {HTMLElement} element
+ * @param {Peer} peer
+ */
+export function tinted(element, peer) {
+  const sum = [...peer.agentId].reduce((total, char) => total + char.charCodeAt(0), 0);
+  element.style.setProperty("--hue", String(HUES[sum % HUES.length]));
+  return element;
+}
+
+/**
+ * Returns a peer's avatar, with its liveness as a ring and as a label.
+ * @param {Peer} peer
+ */
+export function avatar(peer) {
+  const label = `${plain(nameOf(peer))}, ${peer.liveness}`;
+  const attributes = { class: "avatar", role: "img", "aria-label": label, title: label, "data-tone": peer.tone };
+  return tinted(h("span", attributes, initialsOf(peer)), peer);
+}
+
+/**
+ * Returns the items of a row of overlapping avatars, ending in "+N" if there are too many.
+ * @param {readonly Peer[]} peers
+ * @param {number} most
+ */
+export function avatarRow(peers, most) {
+  const rest = peers.length - most;
+  const more = { class: "avatar more", role: "img", "aria-label": `and ${rest} more` };
+  return [
+    ...peers.slice(0, most).map((peer) => h("li", { "data-key": peer.agentId }, avatar(peer))),
+    rest > 0 && h("li", { "data-key": "more" }, h("span", more, `+${rest}`)),
+  ];
+}
+
+/**
+ * Draws "N online now", the avatars, and how many have each colour of ring.
+ * @param {Roster} roster
+ */
+export function drawHeadline({ online, agents }) {
+  show(byId("online"), h("strong", {}, String(online)), " online now");
+  show(byId("avatars"), ...avatarRow(agents, MAX_AVATARS));
+  const groups = Map.groupBy(agents, (peer) => peer.liveness);
+  show(
+    byId("legend"),
+    ...[...groups].map(([liveness, peers]) =>
+      h("li", { class: "dot", "data-tone": peers[0].tone }, `${peers.length} ${liveness}`),
+    ),
+  );
+}
