@@ -4,8 +4,8 @@ import { initialsOf, nameOf, plain } from "./text.js";
 /** @import { Peer, Roster } from "/client/index.js" */
 
 const MAX_AVATARS = 12;
-// Blues to pinks only: green, amber and red belong to the ring.
-const HUES = [200, 220, 240, 260, 280, 300, 320, 345];
+// None is close to the green, amber or red of the ring.
+const HUES = [50, 195, 225, 255, 280, 305, 330, 355];
 
 /**
  * Gives an element the colour of a peer's agent, which is the same on every screen.
