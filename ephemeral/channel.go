@@ -2,6 +2,7 @@ package ephemeral
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -27,14 +28,48 @@ type Channel struct {
 	shared *sharedChannel
 	once   sync.Once
 	done   chan struct{}
+
+	mu         sync.Mutex
+	abandoned  []*Receipt // of Publish calls that did not wait
+	unreported error      // the first failure among them since the last Flush
 }
 
-// Publish broadcasts payload to the other members, best effort, and returns once
-// it is handed to the network. It waits up to 2 s for a first neighbor, then
-// fails with [ErrUnreachable]. To send many payloads quickly, use [Channel.Post].
+// Publish broadcasts payload to the other members, best effort.
+//
+// While the scope is connected and sending works, it returns as soon as the
+// payload is queued, so it can be called from a tight loop or an event handler;
+// a failure after that is reported by [Channel.Flush]. Otherwise it waits for the
+// outcome: up to 2 s for a first neighbor, and then [ErrUnreachable].
 func (c *Channel) Publish(ctx context.Context, payload []byte) error {
-	_, err := c.postAndWait(ctx, Outgoing{Payload: payload})
+	healthy := c.scope.Status().State == Connected && !c.shared.failures.failing()
+	receipt, err := c.Post(ctx, Outgoing{Payload: payload})
+	if err != nil {
+		return err
+	}
+	if healthy {
+		c.abandon(receipt)
+		return nil
+	}
+	_, err = receipt.Wait(ctx)
 	return err
+}
+
+// abandon keeps a receipt that nobody waits for, until its outcome is known.
+func (c *Channel) abandon(receipt *Receipt) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if n := len(c.abandoned); n == 0 || c.abandoned[n-1] != receipt {
+		c.settle()
+		c.abandoned = append(c.abandoned, receipt)
+	}
+}
+
+// settle drops the abandoned receipts that are done, noting a failure. It needs c.mu.
+func (c *Channel) settle() {
+	for len(c.abandoned) > 0 && c.abandoned[0].settled() {
+		c.unreported = cmp.Or(c.unreported, c.abandoned[0].err)
+		c.abandoned = c.abandoned[1:]
+	}
 }
 
 // Send delivers payload to one client, or to each client of an agent that has
@@ -45,11 +80,7 @@ func (c *Channel) Send(ctx context.Context, to Recipient, payload []byte) (deliv
 		_, err := to.check()
 		return 0, err
 	}
-	return c.postAndWait(ctx, Outgoing{Payload: payload, To: to})
-}
-
-func (c *Channel) postAndWait(ctx context.Context, out Outgoing) (int, error) {
-	receipt, err := c.Post(ctx, out)
+	receipt, err := c.Post(ctx, Outgoing{Payload: payload, To: to})
 	if err != nil {
 		return 0, err
 	}
@@ -91,13 +122,21 @@ func (c *Channel) Post(ctx context.Context, out Outgoing) (*Receipt, error) {
 }
 
 // Flush returns once everything posted on this tag so far has left the machine.
-// It fails if any of it that was still queued could not be sent.
+// It fails if any of it that was still queued could not be sent, or if a payload
+// was lost since the last Flush after its Publish had returned.
 func (c *Channel) Flush(ctx context.Context) error {
 	scope := c.scope.shared
+	var failure error
 	for _, receipt := range scope.outbox.unsent(c.shared.tag) {
-		if _, err := receipt.Wait(ctx); err != nil {
-			return err
-		}
+		_, err := receipt.Wait(ctx)
+		failure = cmp.Or(failure, err)
+	}
+	c.mu.Lock()
+	c.settle()
+	failure, c.unreported = cmp.Or(c.unreported, failure), nil
+	c.mu.Unlock()
+	if failure != nil {
+		return failure
 	}
 	return scope.transport.Flush(ctx)
 }

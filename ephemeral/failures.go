@@ -28,3 +28,10 @@ func (f *failureLog) record(err error) {
 		f.run = 0
 	}
 }
+
+// failing reports whether the last send failed.
+func (f *failureLog) failing() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.run > 0
+}

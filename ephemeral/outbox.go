@@ -22,20 +22,26 @@ type Receipt struct {
 	err       error
 }
 
-// Wait returns once the payload has been sent or has failed, as
-// [Channel.Publish] and [Channel.Send] do; delivered is zero for a broadcast.
-// If ctx ends first the payload stays queued.
+// Wait returns once the payload has been sent or has failed. For a direct
+// message, delivered is how many clients acknowledged it. If ctx ends first the
+// payload stays queued.
 func (r *Receipt) Wait(ctx context.Context) (delivered int, err error) {
 	select {
 	case <-r.done:
-		return r.delivered, r.err
-	default:
+	case <-ctx.Done():
 	}
+	if !r.settled() {
+		return 0, ctx.Err()
+	}
+	return r.delivered, r.err
+}
+
+func (r *Receipt) settled() bool {
 	select {
 	case <-r.done:
-		return r.delivered, r.err
-	case <-ctx.Done():
-		return 0, ctx.Err()
+		return true
+	default:
+		return false
 	}
 }
 

@@ -1,0 +1,171 @@
+// Package hostopts builds the libp2p hosts of nodes and relays, so that
+// simulated nodes run under the same limits as real ones.
+package hostopts
+
+import (
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/libp2p/go-libp2p"
+	"github.com/libp2p/go-libp2p/core/connmgr"
+	"github.com/libp2p/go-libp2p/core/crypto"
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
+	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
+	"github.com/libp2p/go-libp2p/p2p/net/swarm"
+	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
+	"github.com/libp2p/go-libp2p/p2p/transport/quicreuse"
+	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
+	"github.com/libp2p/go-libp2p/p2p/transport/websocket"
+	"github.com/libp2p/go-libp2p/x/rate"
+	ma "github.com/multiformats/go-multiaddr"
+
+	"github.com/presencenode/presence-node/ephemeral"
+)
+
+const (
+	maxConns = 2048
+	// connsPerAddress lets an office behind one NAT in, where libp2p allows 8.
+	connsPerAddress = 256
+	// streamsPerPeer leaves room for a link and two direct streams in each of
+	// 256 shared datasets.
+	streamsPerPeer = 1024
+)
+
+// Common returns the options that do not depend on the transport: resource
+// limits, and none of the heuristics that would delay a redial.
+func Common() ([]libp2p.Option, error) {
+	manager, err := resourceManager()
+	if err != nil {
+		return nil, err
+	}
+	return []libp2p.Option{
+		libp2p.ResourceManager(manager),
+		// A node closes its own idle connections, and knows which ones matter.
+		libp2p.ConnectionManager(connmgr.NullConnMgr{}),
+		// Redialling through a partition looks like a black hole.
+		libp2p.UDPBlackHoleSuccessCounter(nil),
+		libp2p.IPv6BlackHoleSuccessCounter(nil),
+		libp2p.SwarmOpts(swarm.WithDialTimeout(10 * time.Second)),
+		libp2p.DisableMetrics(),
+		libp2p.UserAgent("presence-node"),
+	}, nil
+}
+
+func resourceManager() (network.ResourceManager, error) {
+	whole := rcmgr.ResourceLimits{
+		Conns: maxConns, ConnsInbound: maxConns * 3 / 4, ConnsOutbound: maxConns, FD: maxConns,
+		Streams: 16 * maxConns, StreamsInbound: 8 * maxConns, StreamsOutbound: 16 * maxConns, Memory: 1 << 30,
+	}
+	perPeer := rcmgr.ResourceLimits{
+		Conns: 16, ConnsInbound: 16, ConnsOutbound: 16, FD: 16,
+		Streams: 2 * streamsPerPeer, StreamsInbound: streamsPerPeer, StreamsOutbound: streamsPerPeer, Memory: 256 << 20,
+	}
+	limits := rcmgr.PartialLimitConfig{
+		System: whole, ServiceDefault: whole, ProtocolDefault: whole,
+		Transient: rcmgr.ResourceLimits{
+			Conns: 512, ConnsInbound: 384, ConnsOutbound: 512, FD: 512,
+			Streams: 4096, StreamsInbound: 2048, StreamsOutbound: 4096, Memory: 256 << 20,
+		},
+		PeerDefault: perPeer, ProtocolPeerDefault: perPeer, ServicePeerDefault: perPeer,
+	}.Build(rcmgr.DefaultLimits.Scale(0, 0))
+
+	perAddress := rate.Limit{RPS: 20, Burst: connsPerAddress}
+	return rcmgr.NewResourceManager(rcmgr.NewFixedLimiter(limits),
+		rcmgr.WithMetricsDisabled(),
+		rcmgr.WithLimitPerSubnet(
+			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 32, ConnCount: connsPerAddress}},
+			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 56, ConnCount: connsPerAddress}}),
+		rcmgr.WithConnRateLimiters(&rate.Limiter{
+			NetworkPrefixLimits: []rate.PrefixLimit{
+				{Prefix: netip.MustParsePrefix("127.0.0.0/8")},
+				{Prefix: netip.MustParsePrefix("::1/128")},
+			},
+			SubnetRateLimiter: rate.SubnetLimiter{
+				IPv4SubnetLimits: []rate.SubnetLimit{{PrefixLength: 32, Limit: perAddress}},
+				IPv6SubnetLimits: []rate.SubnetLimit{{PrefixLength: 56, Limit: perAddress}},
+				GracePeriod:      time.Minute,
+			},
+		}))
+}
+
+// Config describes a host on the real network.
+type Config struct {
+	Key ed25519.PrivateKey
+	// Listen must all succeed. If it is empty, any one of Defaults must.
+	Listen, Defaults []string
+	// Loopback confines listening and dialling to loopback addresses.
+	Loopback bool
+	Options  []libp2p.Option
+}
+
+// New starts a host with QUIC, TCP and WebSocket.
+func New(c Config) (host.Host, error) {
+	listen, err := parseListen(c.Listen, c.Loopback)
+	if err != nil {
+		return nil, err
+	}
+	key, err := crypto.UnmarshalEd25519PrivateKey(c.Key)
+	if err != nil {
+		return nil, err
+	}
+	options, err := Common()
+	if err != nil {
+		return nil, err
+	}
+	options = append(options,
+		libp2p.Identity(key), libp2p.NoListenAddrs, libp2p.EnableRelay(),
+		libp2p.QUICReuse(quicreuse.NewConnManager), libp2p.Transport(quic.NewTransport),
+		// With port reuse, a second process would share a port in use unnoticed.
+		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
+		libp2p.Transport(websocket.New))
+	if c.Loopback {
+		options = append(options, libp2p.ConnectionGater(loopbackGater{}))
+	}
+	h, err := libp2p.New(slices.Concat(options, c.Options)...)
+	if err != nil {
+		return nil, err
+	}
+	if err := startListening(h, listen, c.Defaults); err != nil {
+		return nil, errors.Join(err, h.Close())
+	}
+	return h, nil
+}
+
+func parseListen(texts []string, loopback bool) ([]ma.Multiaddr, error) {
+	var addrs []ma.Multiaddr
+	for _, text := range texts {
+		addr, err := ma.NewMultiaddr(strings.TrimSpace(text))
+		if err != nil {
+			return nil, fmt.Errorf("%w listen address %q: want a multiaddr such as /ip4/127.0.0.1/udp/4001/quic-v1: %w", ephemeral.ErrInvalid, text, err)
+		}
+		if loopback && !IsLoopback(addr) {
+			return nil, fmt.Errorf("%w listen address %s: it is not loopback, and only loopback is allowed", ephemeral.ErrInvalid, addr)
+		}
+		addrs = append(addrs, addr)
+	}
+	return addrs, nil
+}
+
+// startListening takes given addresses one by one, because libp2p reports a
+// failure only if every address of a call fails.
+func startListening(h host.Host, given []ma.Multiaddr, defaults []string) error {
+	for _, addr := range given {
+		if err := h.Network().Listen(addr); err != nil {
+			return fmt.Errorf("listen on %s: %w", addr, err)
+		}
+	}
+	if len(given) > 0 {
+		return nil
+	}
+	addrs, err := parseListen(defaults, false)
+	if err != nil {
+		return err
+	}
+	return h.Network().Listen(addrs...)
+}

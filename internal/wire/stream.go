@@ -1,0 +1,67 @@
+// Package wire frames protobuf messages on libp2p streams, and converts peers
+// and addresses to and from their wire form.
+package wire
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"io"
+
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/multiformats/go-multistream"
+	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/proto"
+)
+
+// Open starts a stream on this very connection, where a host would pick any
+// connection to the peer. It does not wait for the peer to accept the protocol:
+// a refusal fails the first read.
+func Open(ctx context.Context, conn network.Conn, id protocol.ID) (network.Stream, error) {
+	s, err := conn.NewStream(network.WithAllowLimitedConn(ctx, string(id)))
+	if err != nil {
+		return nil, err
+	}
+	if err := s.SetProtocol(id); err != nil {
+		_ = s.Reset()
+		return nil, err
+	}
+	return &lazyStream{Stream: s, negotiated: multistream.NewMSSelect(s, id)}, nil
+}
+
+type lazyStream struct {
+	network.Stream
+	negotiated io.ReadWriter
+}
+
+func (s *lazyStream) Read(p []byte) (int, error)  { return s.negotiated.Read(p) }
+func (s *lazyStream) Write(p []byte) (int, error) { return s.negotiated.Write(p) }
+
+// A Stream carries messages, each after its length as a varint. One goroutine
+// may send while another receives.
+type Stream struct {
+	network.Stream
+	reader *bufio.Reader
+}
+
+// Framed wraps s.
+func Framed(s network.Stream) *Stream {
+	return &Stream{Stream: s, reader: bufio.NewReaderSize(s, 512)}
+}
+
+// Send writes m in one piece, so that a small message is one packet.
+func (s *Stream) Send(m proto.Message) error {
+	size := proto.Size(m)
+	buf := binary.AppendUvarint(make([]byte, 0, size+binary.MaxVarintLen32), uint64(size))
+	buf, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(buf, m)
+	if err == nil {
+		_, err = s.Write(buf)
+	}
+	return err
+}
+
+// Receive reads the next message into m, and fails if it is over limit bytes.
+func (s *Stream) Receive(m proto.Message, limit int) error {
+	return protodelim.UnmarshalOptions{MaxSize: int64(limit)}.UnmarshalFrom(s.reader, m)
+}

@@ -1,0 +1,138 @@
+package p2p
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/wirepb"
+)
+
+const (
+	// listingAge is how long the room is not asked again for an agent's clients,
+	// unless a new client shows up.
+	listingAge = 5 * time.Second
+	// answerSpread is how much longer than the first the other answers may take,
+	// beyond the time that the first took.
+	answerSpread = 100 * time.Millisecond
+	// laggardGrace is how long a send to an agent waits for its other clients
+	// once one has acknowledged. They still get the message, uncounted.
+	laggardGrace = 500 * time.Millisecond
+)
+
+type lookup struct {
+	agent identity.AgentID
+	tag   string
+}
+
+// A listing is the clients that an agent was last found to have.
+type listing struct {
+	clients    map[peer.ID]bool
+	asked      time.Time
+	membership uint64
+}
+
+// clientsOf returns the agent's known clients, and whether to ask for others.
+func (r *room) clientsOf(key lookup) (found *listing, clients []peer.ID, ask bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	found, ok := r.directory.Get(key)
+	if ask = !ok || len(found.clients) == 0 || time.Since(found.asked) > listingAge || found.membership != r.membership; ask {
+		found = &listing{clients: map[peer.ID]bool{}, asked: time.Now(), membership: r.membership}
+		r.directory.Add(key, found)
+		for _, s := range slices.Backward(r.senders.Values()) {
+			if s.agent == key.agent && !s.unreachable && len(found.clients) < maxAgentClients {
+				found.clients[s.id] = true
+			}
+		}
+	}
+	return found, slices.Collect(maps.Keys(found.clients)), ask
+}
+
+// noteOutcome keeps a client that could not be reached from delaying later sends.
+func (r *room) noteOutcome(found *listing, id peer.ID, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err == nil || errors.Is(err, errNoChannel) {
+		found.clients[id] = true
+		return
+	}
+	delete(found.clients, id)
+	device, _ := deviceOf(id)
+	if s, ok := r.senders.Peek(device); ok {
+		s.unreachable = true
+	}
+}
+
+// sendToAgent sends to the clients already known at once, and to others as they
+// answer.
+func (r *room) sendToAgent(ctx context.Context, agent identity.AgentID, b ephemeral.Batch) (delivered int, err error) {
+	found, clients, asking := r.clientsOf(lookup{agent, b.Tag})
+	results := make(chan error, maxAgentClients)
+	tried, pending := map[peer.ID]bool{}, 0
+	send := func(id peer.ID) {
+		if tried[id] || len(tried) == maxAgentClients {
+			return
+		}
+		tried[id] = true
+		pending++
+		r.tasks.Go(func(ctx context.Context) {
+			err := r.sendToClient(ctx, id, b)
+			r.noteOutcome(found, id, err)
+			results <- err
+		})
+	}
+	for _, id := range clients {
+		send(id)
+	}
+
+	var (
+		q                     *question
+		answers               <-chan peer.AddrInfo
+		settled, repeat, late <-chan time.Time
+	)
+	if asking {
+		q = r.newQuestion(&wirepb.Find{Agent: string(agent), Tag: b.Tag})
+		defer q.close()
+		q.ask()
+		answers, settled, repeat = q.answers, time.After(findTimeout), time.Tick(findRepeat)
+	}
+	started := time.Now()
+	responded := func() {
+		if repeat != nil {
+			repeat, settled = nil, time.After(time.Since(started)+answerSpread)
+		}
+	}
+	for err = errNotFound; pending > 0 || settled != nil; {
+		select {
+		case p := <-answers:
+			responded()
+			send(p.ID)
+		case <-repeat:
+			q.ask()
+		case <-settled:
+			settled, repeat = nil, nil
+		case failure := <-results:
+			if pending--; failure != nil {
+				err = failure
+			} else if delivered++; late == nil {
+				responded()
+				late = time.After(laggardGrace)
+			}
+		case <-late:
+			return delivered, nil
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+	if delivered > 0 {
+		return delivered, nil
+	}
+	return 0, err
+}

@@ -1,0 +1,132 @@
+package p2p
+
+import (
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"github.com/libp2p/go-libp2p"
+	"github.com/libp2p/go-libp2p/core/crypto"
+	"github.com/libp2p/go-libp2p/core/discovery"
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/peer"
+	ma "github.com/multiformats/go-multiaddr"
+
+	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/hostopts"
+)
+
+// Config shapes a [Node]. The zero value is a guest that listens on free ports,
+// finds peers on the LAN by mDNS and contacts no outside service.
+type Config struct {
+	// Identity is who the node speaks as. The caller closes it, after the node.
+	// Nil means a new guest.
+	Identity *identity.Identity
+	// Listen is the multiaddrs to listen on, over QUIC, TCP or WebSocket. Empty
+	// means QUIC and TCP on free ports of every interface.
+	Listen []string
+	// Peers are multiaddrs, ending in /p2p/…, to look for in every dataset. They
+	// are redialled for as long as the node runs.
+	Peers []string
+	// Relays are the multiaddrs of "presence-node relay" servers, through which
+	// the node meets other members and can be reached behind NAT. They are
+	// redialled for as long as the node runs.
+	Relays []string
+	// Loopback confines the node to this machine: it listens on and dials
+	// loopback addresses only, with no mDNS and no port mapping.
+	Loopback bool
+	// PortMap asks the router to forward a port, by UPnP or NAT-PMP.
+	PortMap bool
+	// Discovery is one more way to find members. It is told only a token derived
+	// from each dataset's key.
+	Discovery discovery.Discovery
+	// Host is a libp2p host to use in place of a new one; the node never closes
+	// it. Its key, which must be Ed25519, becomes the device key. Listening, NAT
+	// traversal and mDNS are then the host's business, so Listen and PortMap must
+	// be unset. The host may run a gossipsub of its own, but only one Node.
+	Host host.Host
+	// Limits bound payloads, datasets and queues.
+	Limits ephemeral.Limits
+	// InboundRate is how many signed broadcasts a second are accepted from one
+	// client in one dataset, after a burst of twice as many; presence has an
+	// equal allowance of its own. The node keeps its own broadcasts under it by
+	// packing more payloads into each, so all members should use the same. Zero
+	// means 1,000.
+	InboundRate int
+	// Logger gets the node's and gossipsub's logs. Nil means the go-log
+	// subsystem "p2p".
+	Logger *slog.Logger
+}
+
+const defaultInboundRate = 1000
+
+func (c Config) check() error {
+	switch {
+	case c.InboundRate < 0:
+		return fmt.Errorf("%w inbound rate %d: it is negative", ephemeral.ErrInvalid, c.InboundRate)
+	case c.Host != nil && (len(c.Listen) > 0 || c.PortMap):
+		return fmt.Errorf("%w config: Listen and PortMap cannot be set with Host", ephemeral.ErrInvalid)
+	}
+	return nil
+}
+
+// speaker returns the identity that goes with the host's key.
+func (c Config) speaker() (*identity.Identity, error) {
+	id := c.Identity
+	if id == nil {
+		id = identity.Guest()
+	}
+	if c.Host == nil || c.Host.ID().String() == string(id.Client()) {
+		return id, nil
+	}
+	key, ok := c.Host.Peerstore().PrivKey(c.Host.ID()).(*crypto.Ed25519PrivateKey)
+	if !ok {
+		return nil, fmt.Errorf("%w host: its key must be Ed25519", ephemeral.ErrInvalid)
+	}
+	raw, err := key.Raw()
+	if err != nil {
+		return nil, err
+	}
+	return id.WithDevice(raw), nil
+}
+
+func (c Config) newHost(id *identity.Identity) (host.Host, error) {
+	config := hostopts.Config{Key: id.DeviceKey(), Listen: c.Listen, Loopback: c.Loopback}
+	if c.Loopback {
+		config.Defaults = []string{"/ip4/127.0.0.1/udp/0/quic-v1", "/ip4/127.0.0.1/tcp/0"}
+		return hostopts.New(config)
+	}
+	config.Defaults = []string{"/ip4/0.0.0.0/udp/0/quic-v1", "/ip4/0.0.0.0/tcp/0", "/ip6/::/udp/0/quic-v1", "/ip6/::/tcp/0"}
+	config.Options = []libp2p.Option{libp2p.EnableHolePunching(), libp2p.EnableAutoNATv2()}
+	if c.PortMap {
+		config.Options = append(config.Options, libp2p.NATPortMap())
+	}
+	return hostopts.New(config)
+}
+
+// parsePeers groups full multiaddrs by peer, in the order given.
+func parsePeers(what string, texts []string, loopback bool) ([]peer.AddrInfo, error) {
+	var peers []peer.AddrInfo
+	index := map[peer.ID]int{}
+	for _, text := range texts {
+		full, err := ma.NewMultiaddr(strings.TrimSpace(text))
+		if err != nil {
+			return nil, fmt.Errorf("%w %s address %.200q: want a multiaddr such as /ip4/127.0.0.1/udp/4001/quic-v1/p2p/12D3KooW…: %w", ephemeral.ErrInvalid, what, text, err)
+		}
+		addr, id := peer.SplitAddr(full)
+		switch {
+		case id == "" || len(addr) == 0:
+			return nil, fmt.Errorf("%w %s address %q: it needs a place to dial, then /p2p/ and the peer's id", ephemeral.ErrInvalid, what, text)
+		case loopback && !hostopts.IsLoopback(addr):
+			return nil, fmt.Errorf("%w %s address %q: it is not loopback, and only loopback is allowed", ephemeral.ErrInvalid, what, text)
+		}
+		if _, ok := index[id]; !ok {
+			index[id] = len(peers)
+			peers = append(peers, peer.AddrInfo{ID: id})
+		}
+		p := &peers[index[id]]
+		p.Addrs = append(p.Addrs, addr)
+	}
+	return peers, nil
+}

@@ -1,0 +1,129 @@
+package p2p
+
+import (
+	"context"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/presencenode/presence-node/internal/wirepb"
+)
+
+// crossingWindow is how close in time two links, dialled from opposite ends,
+// must be to have crossed. Further apart, the peer has lost the older one.
+const crossingWindow = 3 * time.Second
+
+// replaces decides between two links to one peer, in the same way at both ends.
+func (l *link) replaces(old *link) bool {
+	switch {
+	case l.epoch != old.epoch:
+		return l.epoch > old.epoch
+	case l.since.Sub(old.since) > crossingWindow:
+		return true
+	case l.conn.relayed != old.conn.relayed:
+		return old.conn.relayed
+	default:
+		return l.dialer <= old.dialer
+	}
+}
+
+// install makes l the link to its peer, unless there is a better one or no room.
+func (r *room) install(l *link) {
+	release := l.conn.hold()
+	l.conn.gossip.countLink(r.keys.topic, +1)
+	finish := func() {
+		_ = l.stream.Reset()
+		l.conn.gossip.countLink(r.keys.topic, -1)
+		release()
+		close(l.done)
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.leaving || !r.tasks.Go(func(ctx context.Context) {
+		r.linkEnded(l, l.run(ctx))
+		finish()
+	}) {
+		r.node.tasks.Go(func(context.Context) { finish() })
+		return
+	}
+	old := r.links[l.id]
+	switch {
+	case old != nil && !l.replaces(old):
+		r.dismiss(l, wirepb.Goodbye_REPLACED)
+		return
+	case old == nil && len(r.links) >= maxLinks:
+		r.node.drop("link-limit")
+		r.dismiss(l, wirepb.Goodbye_SURPLUS)
+		return
+	}
+	r.links[l.id], r.byClient[l.client] = l, l
+	if old != nil {
+		r.dismiss(old, wirepb.Goodbye_REPLACED)
+	}
+	r.book.linked(l.id)
+	r.membership++
+	r.linksChanged()
+	if r.listener != nil {
+		r.listener.Linked(l.client)
+	}
+}
+
+// dismiss stops using l and says goodbye on it. The neighbor then closes the
+// stream, which shows that the goodbye arrived. It needs r.mu.
+func (r *room) dismiss(l *link, reason wirepb.Goodbye_Reason) {
+	l.send(&wirepb.LinkFrame{Kind: &wirepb.LinkFrame_Goodbye{Goodbye: &wirepb.Goodbye{Reason: reason, SeenSeq: r.seenSeq(l)}}})
+	l.dismissed = true
+	_ = l.stream.SetDeadline(time.Now().Add(goodbyeTimeout))
+	r.unlink(l, &wirepb.Goodbye{Reason: reason})
+}
+
+func (r *room) linkEnded(l *link, goodbye *wirepb.Goodbye) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	l.ended = true
+	r.confirm(l, goodbye.GetSeenSeq())
+	r.unlink(l, goodbye)
+}
+
+// unlink removes l if it is the current link to its peer. With no goodbye, the
+// link was lost. It needs r.mu.
+func (r *room) unlink(l *link, goodbye *wirepb.Goodbye) {
+	if r.links[l.id] != l {
+		return
+	}
+	delete(r.links, l.id)
+	delete(r.byClient, l.client)
+	r.book.unlinked(l.id, goodbye)
+	r.linksChanged()
+	if r.listener != nil {
+		r.listener.Unlinked(l.client)
+	}
+}
+
+// linksChanged needs r.mu.
+func (r *room) linksChanged() {
+	if len(r.links) > 0 {
+		r.inbox.SetStatus(r.status(nil))
+	}
+	r.replan.Raise()
+}
+
+// resubscribed handles a neighbor's subscription that arrives after its link, as
+// it can when the neighbor reopens a dataset. Broadcasts in between were lost.
+func (r *room) resubscribed(c *conn) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if l := r.links[c.RemotePeer()]; l != nil && l.conn == c && r.listener != nil {
+		r.listener.Linked(l.client)
+	}
+}
+
+// directPathOpened has a relayed link to id moved to the new connection.
+func (r *room) directPathOpened(id peer.ID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if l := r.links[id]; l != nil && l.conn.relayed {
+		r.replan.Raise()
+	}
+}
