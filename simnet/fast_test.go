@@ -87,9 +87,10 @@ func TestFastRecordsCannotBeForged(t *testing.T) {
 
 func TestFastMissLosesThatShareOfBroadcasts(t *testing.T) {
 	run(t, "fast", simnet.Config{Link: simnet.Link{Miss: 0.25}}, func(w *world) {
-		a, b := w.talker(w.add()), w.talker(w.add())
+		a, b := w.talkingPair()
 		for range 1000 {
 			a.say("x")
+			time.Sleep(time.Millisecond) // or they would share one broadcast
 		}
 		time.Sleep(time.Second)
 		if n := len(b.heard()); n < 700 || n > 800 {
@@ -120,4 +121,6 @@ func TestFastSeedFixesTheNetwork(t *testing.T) {
 	}
 }
 
-func overlayOf(scope *ephemeral.Scope) overlay.Transport { return scope.Transport().(overlay.Transport) }
+func overlayOf(scope *ephemeral.Scope) overlay.Transport {
+	return scope.Transport().(overlay.Transport)
+}
