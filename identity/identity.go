@@ -6,6 +6,8 @@ import (
 	"crypto/sha256"
 	"slices"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 // An Identity is an agent on one device, for one run. It never changes, and is
@@ -14,6 +16,9 @@ type Identity struct {
 	agent, device ed25519.PrivateKey
 	grant         []byte
 	epoch         uint64
+	// lock reserves a profile's device key. It is here, where the node keeps it
+	// reachable, because the garbage collector would release it.
+	lock *flock.Flock
 }
 
 // Guest returns a new agent on a new device. Nothing is written anywhere.
@@ -60,7 +65,7 @@ func (id *Identity) WithDevice(key ed25519.PrivateKey) *Identity {
 // RestartedAt returns the same client as it would be if it started again when
 // its wall clock showed now.
 func (id *Identity) RestartedAt(now time.Time) *Identity {
-	return &Identity{agent: id.agent, device: id.device, grant: id.grant, epoch: nextEpoch(id.epoch, now)}
+	return &Identity{agent: id.agent, device: id.device, grant: id.grant, epoch: nextEpoch(id.epoch, now), lock: id.lock}
 }
 
 // nextEpoch is the greater of the wall clock, in milliseconds, and last + 1.
