@@ -121,6 +121,9 @@ type NodeConfig struct {
 	// SameIP puts the node on another port of that node's IP address, as in an
 	// office behind one router. Nil means an address of its own.
 	SameIP *Node
+	// DeadAddress makes it give out, ahead of its own address, one where nobody
+	// listens. The fast engine has no addresses, and ignores it.
+	DeadAddress bool
 	// Clock is how far its wall clock is off; see [Node.SetClock].
 	Clock time.Duration
 }

@@ -48,7 +48,7 @@ func (e *fastEngine) start(node *Node, id *identity.Identity) (process, error) {
 			HeartbeatRequired: true, AuthenticatedSender: true, Encrypted: true,
 		},
 		Limits: e.net.config.Limits,
-		Logger: e.net.config.Logger.With("node", node.index),
+		Logger: node.logger(),
 		Attach: p.attach,
 	})
 	return p, err

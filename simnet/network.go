@@ -91,7 +91,8 @@ func (n *Network) place(config NodeConfig) (*Node, error) {
 	}
 	node := &Node{
 		net: n, index: index, self: ephemeral.Sender{Agent: id.Agent(), Client: id.Client()},
-		addr: addressOf(index, config.SameIP), peers: slices.Clone(config.Peers), id: id, clock: config.Clock,
+		addr: addressOf(index, config.SameIP), peers: slices.Clone(config.Peers), deadAddress: config.DeadAddress,
+		id: id, clock: config.Clock,
 		dice: rand.New(rand.NewPCG(n.config.Seed, uint64(index)+1)), turn: make(chan struct{}, 1),
 	}
 	if config.Peers == nil {
@@ -101,6 +102,8 @@ func (n *Network) place(config NodeConfig) (*Node, error) {
 	return node, nil
 }
 
+const firstPort = 4001
+
 // addressOf gives every node a public address in a /24 of its own, since libp2p
 // treats private addresses, and crowds in one subnet, differently. No packet
 // leaves the process.
@@ -109,7 +112,7 @@ func addressOf(index int, sameIP *Node) netip.AddrPort {
 	if sameIP != nil {
 		ip = sameIP.addr.Addr()
 	}
-	return netip.AddrPortFrom(ip, uint16(4001+index%60000))
+	return netip.AddrPortFrom(ip, uint16(firstPort+index%60000))
 }
 
 func (n *Network) peersByTopology() []*Node {

@@ -3,6 +3,7 @@ package simnet
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"net/netip"
 	"time"
@@ -28,6 +29,8 @@ type Node struct {
 	self  ephemeral.Sender
 	addr  netip.AddrPort
 	peers []*Node
+	// deadAddress is NodeConfig.DeadAddress.
+	deadAddress bool
 	// turn is held through a start, stop or crash. It is a channel because
 	// virtual time stands still while a goroutine waits for a mutex.
 	turn chan struct{}
@@ -54,6 +57,8 @@ func (c *Counters) received(size int) { c.MessagesReceived++; c.BytesReceived +=
 
 // String returns "node 0" for the first node added, and so on.
 func (n *Node) String() string { return fmt.Sprintf("node %d", n.index) }
+
+func (n *Node) logger() *slog.Logger { return n.net.config.Logger.With("node", n.index) }
 
 // Self returns the node's client and agent, which no restart changes.
 func (n *Node) Self() ephemeral.Sender { return n.self }

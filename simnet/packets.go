@@ -108,3 +108,8 @@ func (e *fullEngine) pathsChanged() {
 		}
 	}
 }
+
+// PreferredSourceIPForDestination makes QUIC dial from the socket it listens on.
+func (s *socket) PreferredSourceIPForDestination(*net.UDPAddr) (net.IP, error) {
+	return s.node.addr.Addr().AsSlice(), nil
+}

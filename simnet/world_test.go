@@ -1,6 +1,7 @@
 package simnet_test
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"testing"
@@ -16,15 +17,24 @@ var lobby = ephemeral.Dataset{URI: "sim://lobby"}
 // A world is one test's network, in virtual time. A goroutine that outlives the
 // network fails the test, since the bubble cannot end.
 type world struct {
-	*testing.T
+	reporter
 	*simnet.Network
-	engine simnet.Engine
+}
+
+// A reporter is a *testing.T or a *rapid.T.
+type reporter interface {
+	Context() context.Context
+	Helper()
+	Error(args ...any)
+	Errorf(format string, args ...any)
+	Fatal(args ...any)
+	Fatalf(format string, args ...any)
 }
 
 func run(t *testing.T, name string, config simnet.Config, story func(*world)) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			w := &world{T: t, Network: must(simnet.New(config)), engine: config.Engine}
+			w := &world{reporter: t, Network: must(simnet.New(config))}
 			defer w.Close()
 			story(w)
 		})
@@ -32,7 +42,7 @@ func run(t *testing.T, name string, config simnet.Config, story func(*world)) {
 }
 
 func onBothEngines(t *testing.T, config simnet.Config, story func(*world)) {
-	for _, config.Engine = range []simnet.Engine{simnet.Fast} {
+	for _, config.Engine = range []simnet.Engine{simnet.Fast, simnet.FullStack} {
 		run(t, string(config.Engine), config, story)
 	}
 }
