@@ -57,6 +57,7 @@ type contact struct {
 	// are links enough; zero means never.
 	notBefore, due time.Time
 	dialing        time.Time // zero while no dial is under way
+	linking        int       // proved links that are not yet installed
 	failures       int
 	err            error // of the last dial
 }
@@ -151,7 +152,7 @@ func shuffle[T any](s []T) { rand.Shuffle(len(s), func(i, j int) { s[i], s[j] = 
 
 func (b book) linked(id peer.ID) {
 	c := b.learn(hearsay, peer.AddrInfo{ID: id})
-	*c = contact{AddrInfo: c.AddrInfo, pinned: c.pinned, dialing: c.dialing, linked: true}
+	*c = contact{AddrInfo: c.AddrInfo, pinned: c.pinned, dialing: c.dialing, linking: c.linking, linked: true}
 }
 
 // unlinked schedules the next dial to a former neighbor, by how it went.

@@ -28,7 +28,14 @@ func (r *room) Broadcast(ctx context.Context, b ephemeral.Batch) error {
 	if err := r.awaitCapacity(ctx); err != nil {
 		return err
 	}
-	return r.publish(r.envelope(b))
+	raw, seq := r.envelope(b)
+	if err := r.publish(raw, seq); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.published = max(r.published, seq)
+	return nil
 }
 
 // envelope signs b as the next broadcast.
@@ -42,7 +49,6 @@ func (r *room) publish(raw []byte, seq uint64) error {
 	linked := len(r.links) > 0
 	for _, l := range r.links {
 		l.published = max(l.published, seq)
-		r.published = max(r.published, seq)
 	}
 	r.mu.Unlock()
 	if !linked {
@@ -86,28 +92,35 @@ func (r *room) awaitCapacity(ctx context.Context) error {
 	}
 }
 
-// Flush implements ephemeral.Transport. Gossipsub has no acknowledgement, so each
-// neighbor is asked on its link to answer once it has our latest broadcast.
+// Flush implements ephemeral.Transport.
 func (r *room) Flush(ctx context.Context) error {
 	r.mu.Lock()
-	target := r.published
-	owed := map[*link]uint64{}
-	for _, l := range r.links {
-		if r.confirmed < target && l.confirmed < l.published {
-			owed[l] = l.published
-			l.ping(l.published)
-		}
-	}
+	target, confirmed := r.published, r.confirmed
 	r.mu.Unlock()
+	if confirmed >= target {
+		return nil
+	}
+	return r.awaitConfirmed(ctx, target)
+}
 
+// awaitConfirmed returns once our broadcast target has reached the neighbors.
+// Gossipsub has no acknowledgement, so each is asked on its link.
+func (r *room) awaitConfirmed(ctx context.Context, target uint64) error {
+	asked := map[*link]bool{}
 	timeout := time.After(sendTimeout)
 	var grace <-chan time.Time
 	for expired := false; ; {
 		r.mu.Lock()
+		for _, l := range r.links {
+			if !asked[l] && l.confirmed < target && target <= l.published {
+				asked[l] = true
+				l.ping(target)
+			}
+		}
 		confirmed, progress := r.confirmed >= target, r.progress
 		pending := false
-		for l, seq := range owed {
-			pending = pending || l.confirmed < seq && !l.ended
+		for l := range asked {
+			pending = pending || l.confirmed < target && !l.ended
 		}
 		r.mu.Unlock()
 		switch {

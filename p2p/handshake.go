@@ -128,8 +128,15 @@ func (r *room) establish(ctx context.Context, l *link, hello *wirepb.Hello) erro
 		peers = append(peers, r.book.sample(l.id)...)
 	}
 	// Known at once, so that peers who arrive together hear of each other.
-	r.book.learn(hearsay, peer.AddrInfo{ID: l.id})
+	contact := r.book.learn(hearsay, peer.AddrInfo{ID: l.id})
+	contact.linking++
 	r.mu.Unlock()
+	defer func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		contact.linking--
+		r.replan.Raise()
+	}()
 
 	// The peer's frames wait in the stream meanwhile.
 	stop := context.AfterFunc(ctx, func() { _ = l.stream.Reset() })

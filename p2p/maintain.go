@@ -118,6 +118,8 @@ func (p *planner) dial() {
 			if p.canGoDirect(p.links[c.ID]) && !p.wakeAt(c.notBefore) {
 				due = append(due, c)
 			}
+		case c.linking > 0:
+			short--
 		case (len(p.links) > 0 || c.err != nil || !c.due.IsZero() && !c.due.After(p.now)) && p.wakeAt(c.notBefore):
 			// Held back; but with no link at all, resting peers are tried too.
 		case !c.due.IsZero() && !p.wakeAt(c.due):

@@ -59,7 +59,11 @@ func (r *room) install(l *link) {
 	}
 	r.links[l.id], r.byClient[l.client] = l, l
 	if old != nil {
+		if old.epoch == l.epoch {
+			l.published, l.confirmed = old.published, old.confirmed
+		}
 		r.dismiss(old, wirepb.Goodbye_REPLACED)
+		r.progressed()
 	}
 	r.book.linked(l.id)
 	r.membership++

@@ -96,5 +96,5 @@ func (r *room) Farewell(ctx context.Context, record overlay.Record) {
 	ctx, cancel := context.WithTimeout(ctx, farewellTimeout)
 	defer cancel()
 	r.Flood(record)
-	_ = r.Flush(ctx) // a lost bye falls back to decay
+	_ = r.awaitConfirmed(ctx, record.Seq) // a lost bye falls back to decay
 }

@@ -48,8 +48,8 @@ type room struct {
 	banned   *simplelru.LRU[peer.ID, time.Time]
 	senders  *simplelru.LRU[deviceKey, *sender]
 	listener overlay.Listener
-	// published is the latest broadcast handed to a neighbor, and confirmed the
-	// latest that one has acknowledged.
+	// published is the latest broadcast from a channel, and confirmed the latest
+	// of any kind that a neighbor has acknowledged.
 	published, confirmed uint64
 	// progress is closed and replaced when a ping is answered or a link ends.
 	progress chan struct{}
