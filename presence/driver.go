@@ -1,0 +1,163 @@
+package presence
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/liveness"
+	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/tasks"
+)
+
+// now is the room's monotonic clock.
+func (r *Room) now() time.Duration { return time.Since(r.start) }
+
+// run feeds the protocol what has arrived, and wakes it when it asked to be.
+func (r *Room) run(ctx context.Context) {
+	for {
+		select {
+		case <-r.inbox.wake:
+		case <-ctx.Done():
+			return
+		}
+		r.mu.Lock()
+		if now := r.now(); !r.closed {
+			r.inbox.drain(now, r.machine)
+			r.step(now, false)
+		}
+		r.mu.Unlock()
+	}
+}
+
+func (r *Room) followStatus(ctx context.Context) {
+	for status := range r.scope.WatchStatus(ctx) {
+		r.mu.Lock()
+		r.status = status.State
+		r.mu.Unlock()
+		r.inbox.wake.Raise()
+	}
+}
+
+// write applies a change to the client's own state, and acts on it at once.
+func (r *Room) write(change func(now time.Duration) error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return fmt.Errorf("presence in %s is %w", r.codec.uri, ephemeral.ErrClosed)
+	}
+	now := r.now()
+	err := change(now)
+	if err == nil {
+		r.step(now, true)
+	}
+	return err
+}
+
+// step brings everything up to date and does what the protocol asks. It needs r.mu.
+func (r *Room) step(now time.Duration, written bool) {
+	if written && !r.self.visible() {
+		r.show(now) // before anything that is due can be sent
+	}
+	r.act(r.machine.Advance(now))
+	written = r.self.age(now) || written
+	informed := r.machine.Synced() || r.status == ephemeral.Alone || r.status == ephemeral.Disconnected
+	if r.claims.decide(now, r.self.visible(), informed) || written {
+		r.show(now)
+		r.act(r.machine.Advance(now))
+	}
+	if r.machine.Synced() {
+		select {
+		case <-r.synced:
+		default:
+			close(r.synced)
+		}
+	}
+	if at := min(r.machine.WakeAt(), r.self.wakeAt(), r.claims.wakeAt(now)); at < r.timerAt || r.timerAt <= now {
+		r.timerAt = at
+		r.timer.Reset(at - now)
+	}
+}
+
+func (r *Room) act(effects liveness.Effects[Peer]) {
+	for _, record := range effects.Floods {
+		r.net.Flood(record)
+	}
+	for _, tell := range effects.Tells {
+		r.net.Tell(tell.To, tell.Payload)
+	}
+	for _, event := range effects.Events {
+		p := event.State.at(livenesses[event.Rung])
+		p.Agent, p.Client = event.From.Agent, event.From.Client
+		if event.Left {
+			p.Reason = Left
+		} else if p.Liveness == Offline {
+			p.Reason = Timeout
+		}
+		r.claims.observe(r.view.put(p), p)
+	}
+}
+
+const (
+	// maxInbox bounds the bytes that wait for the protocol, counting
+	// arrivalOverhead for each message.
+	maxInbox        = 16 << 20
+	arrivalOverhead = 256
+)
+
+// An inbox is the room's [overlay.Listener]. It never blocks the transport.
+type inbox struct {
+	wake    tasks.Signal
+	dropped func(reason string, cause error)
+
+	mu      sync.Mutex
+	waiting []arrival
+	bytes   int
+}
+
+type arrival func(now time.Duration, m *liveness.Machine[Peer])
+
+func newInbox(dropped func(string, error)) *inbox {
+	return &inbox{wake: tasks.NewSignal(), dropped: dropped}
+}
+
+func (in *inbox) Linked(neighbor identity.ClientID) {
+	in.push(0, func(now time.Duration, m *liveness.Machine[Peer]) { m.Linked(now, neighbor) })
+}
+
+func (in *inbox) Unlinked(neighbor identity.ClientID) {
+	in.push(0, func(now time.Duration, m *liveness.Machine[Peer]) { m.Unlinked(now, neighbor) })
+}
+
+func (in *inbox) Heard(r overlay.Record, via identity.ClientID) {
+	in.push(len(r.Payload)+arrivalOverhead, func(now time.Duration, m *liveness.Machine[Peer]) { m.Heard(now, r, via) })
+}
+
+func (in *inbox) Told(neighbor identity.ClientID, payload []byte) {
+	in.push(len(payload)+arrivalOverhead, func(now time.Duration, m *liveness.Machine[Peer]) { m.Told(now, neighbor, payload) })
+}
+
+// push never drops news of a link, which has no size and could not be repaired.
+func (in *inbox) push(size int, a arrival) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.bytes+size > maxInbox {
+		in.dropped("inbox-full", nil)
+		return
+	}
+	in.waiting, in.bytes = append(in.waiting, a), in.bytes+size
+	in.wake.Raise()
+}
+
+func (in *inbox) drain(now time.Duration, m *liveness.Machine[Peer]) {
+	in.mu.Lock()
+	waiting := in.waiting
+	in.waiting, in.bytes = nil, 0
+	in.mu.Unlock()
+	for _, a := range waiting {
+		a(now, m)
+	}
+}

@@ -1,0 +1,122 @@
+package presence
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/liveness"
+)
+
+// Liveness is how long a client has been silent, as a step of [Timings]. Each
+// receiver measures it for itself.
+type Liveness string
+
+// The steps, most alive first.
+const (
+	Online Liveness = "online"
+	Idle   Liveness = "idle"
+	Stale  Liveness = "stale"
+	// Offline shows only in [Change.Removed].
+	Offline Liveness = "offline"
+)
+
+var livenesses = [...]Liveness{liveness.Online: Online, liveness.Idle: Idle, liveness.Stale: Stale, liveness.Offline: Offline}
+
+// Tone is the role of the color in which to show a [Liveness].
+type Tone string
+
+// The tones of [Online], [Idle], [Stale] and [Offline].
+const (
+	Success Tone = "success"
+	Warning Tone = "warning"
+	Danger  Tone = "danger"
+	Neutral Tone = "neutral"
+)
+
+// Tone returns how to show l.
+func (l Liveness) Tone() Tone {
+	switch l {
+	case Online:
+		return Success
+	case Idle:
+		return Warning
+	case Stale:
+		return Danger
+	default:
+		return Neutral
+	}
+}
+
+// Reason is why a client was removed from a roster.
+type Reason string
+
+const (
+	// Left means that it said goodbye.
+	Left Reason = "left"
+	// Timeout means that it was silent for [Timings.OfflineAfter].
+	Timeout Reason = "timeout"
+)
+
+// A Peer is one client in a roster. Its ids are proven; everything from
+// Availability to Rank is its own word, to be shown as text.
+type Peer struct {
+	Agent  identity.AgentID  `json:"agentId"`
+	Client identity.ClientID `json:"clientId"`
+	// Self is true for the reader's own client, shown as the others see it.
+	Self     bool     `json:"self"`
+	Liveness Liveness `json:"liveness"`
+	Tone     Tone     `json:"tone"`
+
+	Availability Availability   `json:"availability"`
+	Focus        Focus          `json:"focus,omitzero"`
+	Activities   []Activity     `json:"activities,omitempty"`
+	Via          string         `json:"via,omitempty"`
+	Custom       map[string]any `json:"custom,omitempty"`
+	// Pinned and Rank choose an agent's leading client; see [Compare].
+	Pinned bool   `json:"-"`
+	Rank   uint64 `json:"-"`
+
+	// Reason is set only in [Change.Removed].
+	Reason Reason `json:"reason,omitempty"`
+}
+
+// Name returns the display name that the peer claims, or "" if it gave none.
+func (p Peer) Name() string {
+	name, _ := p.Custom["name"].(string)
+	return name
+}
+
+func (p Peer) clone() Peer {
+	p.Activities, p.Custom = cloneActivities(p.Activities), cloneObject(p.Custom)
+	return p
+}
+
+func (p Peer) at(l Liveness) Peer {
+	p.Liveness, p.Tone = l, l.Tone()
+	return p
+}
+
+// Compare is the total order of a roster: more alive first, then by agent id.
+// Of one agent's clients the first is its leader: the more alive, then the
+// pinned, then the higher rank (the one focused last), then the lower id.
+func Compare(a, b Peer) int {
+	return cmp.Or(
+		cmp.Compare(slices.Index(livenesses[:], a.Liveness), slices.Index(livenesses[:], b.Liveness)),
+		cmp.Compare(a.Agent, b.Agent),
+		trueFirst(a.Pinned, b.Pinned),
+		cmp.Compare(b.Rank, a.Rank),
+		cmp.Compare(a.Client, b.Client),
+	)
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	default:
+		return 1
+	}
+}

@@ -1,0 +1,192 @@
+package presence
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/liveness"
+	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/tally"
+	"github.com/presencenode/presence-node/internal/tasks"
+)
+
+// A Room is one client's presence in one dataset, and its view of everyone's.
+// Its methods are safe for concurrent use. Once it is closed, those that write
+// fail with [ephemeral.ErrClosed].
+type Room struct {
+	scope  *ephemeral.Scope
+	id     ephemeral.Sender
+	codec  codec
+	log    *slog.Logger
+	drops  tally.Counts
+	start  time.Time
+	net    overlay.Transport
+	inbox  *inbox
+	tasks  *tasks.Group
+	synced chan struct{}
+	done   chan struct{}
+
+	writing sync.Mutex // held from reading the state to replacing it
+
+	mu      sync.Mutex
+	machine *liveness.Machine[Peer]
+	view    *view
+	self    self
+	claims  *claims
+	status  ephemeral.Connectivity
+	timer   *time.Timer
+	timerAt time.Duration
+	closed  bool
+	detach  []func()
+}
+
+// Join makes the client present in the scope's dataset, and returns without
+// waiting for peers. A client has one room in a dataset at a time; a second is
+// [ephemeral.ErrBusy]. Closing the scope closes the room.
+func Join(scope *ephemeral.Scope, config Config) (*Room, error) { return open(scope, config, true) }
+
+// Observe returns a room that shows who is in the scope's dataset without being
+// present there, as for a sidebar of spaces. It discloses no more than an
+// [Invisible] client does. [Room.Enter] makes it present.
+func Observe(scope *ephemeral.Scope, config Config) (*Room, error) { return open(scope, config, false) }
+
+func open(scope *ephemeral.Scope, config Config, entered bool) (*Room, error) {
+	if scope == nil {
+		return nil, fmt.Errorf("%w: the scope is nil", ephemeral.ErrNoDataset)
+	}
+	config, err := config.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	if err := ephemeral.Plan(ephemeral.Requirements{Fanout: true}, scope.Capabilities()).Err(); err != nil {
+		return nil, err
+	}
+	if need, limit := config.Limits.StateBytes+liveness.FrameOverhead, scope.Limits().PayloadBytes; need > limit {
+		return nil, fmt.Errorf("%w: the largest presence state needs a payload of %d bytes, limit %d", ephemeral.ErrTooLarge, need, limit)
+	}
+	r := &Room{
+		scope: scope, id: scope.Self(), codec: codec{scope.URI(), config.Limits},
+		log: config.Logger.With("dataset", scope.URI()), start: time.Now(),
+		tasks: tasks.NewGroup(), synced: make(chan struct{}), done: make(chan struct{}),
+		view: newView(), claims: newClaims(scope.Self().Client, config.Timings), status: scope.Status().State,
+		self: self{entered: entered, expiry: map[activityKey]time.Duration{}, awayAt: liveness.Never},
+	}
+	r.inbox = newInbox(r.drop)
+	if err := r.adopt(config.state(scope.URI())); err != nil {
+		return nil, err
+	}
+	var neighbors bool
+	if r.net, neighbors = scope.Transport().(overlay.Transport); !neighbors {
+		r.net = newFanout(scope, r.drop)
+	}
+	r.machine = liveness.New(liveness.Config[Peer]{
+		Self: r.id.Client, Timings: liveness.Timings(config.Timings), Clients: config.Limits.Clients,
+		Neighbors: neighbors, Plain: config.BroadcastHeartbeats || !neighbors,
+		Seed: rand.Uint64(), Notary: r.net, Decode: r.codec.decode, Dropped: r.drop,
+	})
+	if err := r.attach(); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *Room) attach() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	stop, err := r.net.Listen(r.inbox)
+	if err != nil {
+		return err
+	}
+	cancel, err := r.scope.BeforeClose(r.Close)
+	if err != nil {
+		stop()
+		r.closed = true
+		return err
+	}
+	r.detach = []func(){stop, cancel}
+	r.timer, r.timerAt = time.AfterFunc(liveness.Never, r.inbox.wake.Raise), liveness.Never
+	r.step(r.now(), true)
+	r.tasks.Go(r.run)
+	r.tasks.Go(r.followStatus)
+	return nil
+}
+
+// Enter makes an observing client present, with the state that it has. It does
+// nothing if the client is present already.
+func (r *Room) Enter() error {
+	return r.write(func(time.Duration) error {
+		r.self.entered = true
+		return nil
+	})
+}
+
+// Leave says goodbye and goes on observing. It clears the client's activities
+// and releases its claims, and returns once the goodbye has left the machine, or
+// after a second. An invisible client says none.
+func (r *Room) Leave() {
+	r.writing.Lock()
+	r.mu.Lock()
+	bye := r.leave()
+	r.mu.Unlock()
+	r.writing.Unlock()
+	bye()
+}
+
+// Close leaves as [Room.Leave] does, and ends the room and its watchers. The
+// scope stays open. Later calls wait for the first.
+func (r *Room) Close() {
+	r.mu.Lock()
+	again, bye := r.closed, r.leave()
+	r.closed = true
+	r.mu.Unlock()
+	if again {
+		<-r.done
+		return
+	}
+	bye()
+	r.tasks.Stop()
+	r.timer.Stop()
+	for _, detach := range r.detach {
+		detach()
+	}
+	close(r.done)
+}
+
+// leave needs r.mu, and returns what must be done without it.
+func (r *Room) leave() (bye func()) {
+	if r.closed {
+		return func() {}
+	}
+	now := r.now()
+	record, owed := r.machine.Bye(now)
+	r.claims.releaseAll()
+	r.self.entered, r.self.state.Activities = false, nil
+	clear(r.self.expiry)
+	r.step(now, true)
+	return func() {
+		if owed {
+			r.net.Farewell(context.Background(), record)
+		}
+	}
+}
+
+// Synced returns a channel that is closed once the roster is first complete: a
+// neighbor has passed on its view, or the members have had time to answer. That
+// never happens while the scope has no neighbor.
+func (r *Room) Synced() <-chan struct{} { return r.synced }
+
+// Done returns a channel that is closed when the room is.
+func (r *Room) Done() <-chan struct{} { return r.done }
+
+// Drops counts what the room has discarded since it opened, by reason.
+func (r *Room) Drops() map[string]uint64 { return r.drops.Snapshot() }
+
+func (r *Room) drop(reason string, cause error) {
+	r.drops.Add(reason, 1)
+	r.log.Debug("dropped a presence message", "reason", reason, "err", cause)
+}
