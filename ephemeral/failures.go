@@ -21,7 +21,7 @@ func (f *failureLog) record(err error) {
 	switch {
 	case err != nil:
 		if f.run++; bits.OnesCount(f.run) == 1 {
-			f.log.Warn("send failed", "failures", f.run, "err", err)
+			f.log.Warn("send failed", "failures", f.run, "err", err.Error())
 		}
 	case f.run > 0:
 		f.log.Info("sending works again", "failures", f.run)

@@ -20,8 +20,7 @@ import (
 // Config shapes a [Node]. The zero value is a guest that listens on free ports,
 // finds peers on the LAN by mDNS and contacts no outside service.
 type Config struct {
-	// Identity is who the node speaks as. The caller closes it, after the node.
-	// Nil means a new guest.
+	// Identity is who the node speaks as. Nil means a new guest.
 	Identity *identity.Identity
 	// Listen is the multiaddrs to listen on, over QUIC, TCP or WebSocket. Empty
 	// means QUIC and TCP on free ports of every interface.

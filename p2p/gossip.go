@@ -57,7 +57,9 @@ func newGossip(n *Node) (*gossip, error) {
 	params.Connectors = 1
 	params.SlowHeartbeatWarning = 0
 
-	g.pubsub, err = pubsub.NewGossipSub(ctx, &gossipHost{Host: n.host, node: n, bus: bus, ctx: ctx},
+	// Given a router, gossipsub leaves out its tagging of connections.
+	h := &gossipHost{Host: n.host, node: n, bus: bus, ctx: ctx}
+	g.pubsub, err = pubsub.NewGossipSubWithRouter(ctx, h, pubsub.DefaultGossipSubRouter(h),
 		pubsub.WithLogger(n.log),
 		pubsub.WithGossipSubParams(params),
 		pubsub.WithGossipSubProtocols([]protocol.ID{gossipProtocol}, func(f pubsub.GossipSubFeature, _ protocol.ID) bool {

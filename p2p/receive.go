@@ -103,7 +103,7 @@ func (r *room) strike(via *conn, cause error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if id := via.RemotePeer(); !r.isBanned(id) {
-		r.node.log.Warn("refusing a peer that keeps sending invalid envelopes", "peer", id, "for", banTime, "err", cause)
+		r.node.log.Warn("refusing a peer that keeps sending invalid envelopes", "peer", id, "for", banTime, "err", cause.Error())
 		r.banned.Add(id, time.Now().Add(banTime))
 	}
 	via.abort()
