@@ -19,7 +19,6 @@ import (
 	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
-	"github.com/libp2p/go-libp2p/p2p/transport/quicreuse"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	"github.com/libp2p/go-libp2p/p2p/transport/websocket"
 	"github.com/libp2p/go-libp2p/x/rate"
@@ -120,7 +119,7 @@ func New(c Config) (host.Host, error) {
 	}
 	options = append(options,
 		libp2p.Identity(key), libp2p.NoListenAddrs, libp2p.EnableRelay(),
-		libp2p.QUICReuse(quicreuse.NewConnManager), libp2p.Transport(quic.NewTransport),
+		libp2p.Transport(quic.NewTransport),
 		// With port reuse, a second process would share a port in use unnoticed.
 		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
 		libp2p.Transport(websocket.New))
