@@ -112,8 +112,9 @@ func (m *member) fill() {
 	if len(m.links)+len(m.dialling) >= minLinks {
 		return
 	}
-	for _, i := range m.node.dice.Perm(len(m.book)) {
-		if m.dial(m.book[i]); len(m.links)+len(m.dialling) >= minLinks {
+	book := slices.Clone(m.book) // a dial that fails takes its node out
+	for _, i := range m.node.dice.Perm(len(book)) {
+		if m.dial(book[i]); len(m.links)+len(m.dialling) >= minLinks {
 			return
 		}
 	}
