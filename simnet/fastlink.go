@@ -41,9 +41,13 @@ type linkEnd struct {
 	stalledAt time.Duration
 	stalls    int // tells the events of one stall from those of the next
 	held      []*frame
+	probed    bool // a probe went unanswered in this stall
 }
 
 func (e *linkEnd) peer() identity.ClientID { return e.out.to.self.Client }
+
+// silent reports whether the owner has found out that the link carries nothing.
+func (e *linkEnd) silent() bool { return e.probed && (e.stalled || e.far.stalled) }
 
 func (e *linkEnd) send(f *frame, now time.Duration) {
 	if e.stalled {
@@ -122,6 +126,9 @@ func (e *linkEnd) resume() {
 	held := e.held
 	e.stalled, e.held = false, nil
 	e.stalls++
+	if !e.far.stalled {
+		e.probed, e.far.probed = false, false
+	}
 	for _, f := range held {
 		e.send(f, e.owner.net.queue.now())
 	}

@@ -17,15 +17,18 @@ const (
 	maxLost = 32
 	// redialEvery is also how long a dial takes to fail.
 	redialEvery = 5 * time.Second
+	// patience is how long a dial, or a link that was probed, counts as a link.
+	patience = 500 * time.Millisecond
 	// dialRoundTrips covers the QUIC handshake and proving the room key.
 	dialRoundTrips = 2
 )
 
-// A mesh is how a member finds and keeps its neighbors, by the rules of package
-// p2p. The methods in this file need the network's lock.
+// A mesh is how a member finds and keeps its neighbors, much as package p2p
+// does. The methods in this file need the network's lock.
 type mesh struct {
 	links    []*linkEnd
 	dialling []*Node
+	overdue  int // how many of those dials have outlasted patience
 	book     []*Node
 	// lost are former neighbors, redialled in turn until linked or heard from.
 	lost []*Node
@@ -109,21 +112,32 @@ func (m *member) note(node *Node) {
 
 // fill dials from the book until there would be enough links.
 func (m *member) fill() {
-	if len(m.links)+len(m.dialling) >= minLinks {
+	if m.gone || !m.short() {
 		return
 	}
 	book := slices.Clone(m.book) // a dial that fails takes its node out
 	for _, i := range m.node.dice.Perm(len(book)) {
-		if m.dial(book[i]); len(m.links)+len(m.dialling) >= minLinks {
+		if m.dial(book[i]); !m.short() {
 			return
 		}
 	}
 }
 
+func (m *member) short() bool { return m.answering()+len(m.dialling)-m.overdue < minLinks }
+
+func (m *member) answering() (count int) {
+	for _, end := range m.links {
+		if !end.silent() {
+			count++
+		}
+	}
+	return count
+}
+
 // shed closes links beyond maxLinks, to the neighbors that need them least.
 // Each is referred to one that stays, so that the room is never split.
 func (m *member) shed(keep *linkEnd) {
-	for len(m.links) > maxLinks {
+	for m.answering() > maxLinks {
 		var richest *linkEnd
 		most := minLinks - 1
 		for _, end := range m.links {
@@ -174,7 +188,8 @@ func (m *member) dial(to *Node) {
 	}
 	if !reachable() {
 		m.book = without(m.book, to)
-		m.net.queue.after(redialEvery-time.Millisecond, finish)
+		m.net.queue.after(patience, func() { m.overdue++; m.fill() })
+		m.net.queue.after(redialEvery-time.Millisecond, func() { m.overdue--; finish() })
 		return
 	}
 	m.net.queue.after(out.roundTrips(dialRoundTrips), func() {
@@ -196,7 +211,7 @@ func (m *member) greet(p *fastProcess) {
 		m.book, m.lost = without(m.book, p.node), without(m.lost, p.node)
 		m.await(p)
 	case m.linkTo(p.node.self.Client) != nil:
-	case len(other.links) >= maxLinks && len(m.links) >= minLinks && !slices.Contains(m.lost, p.node):
+	case other.answering() >= maxLinks && m.answering() >= minLinks && !slices.Contains(m.lost, p.node):
 		m.seeds = without(m.seeds, p.node)
 	default:
 		near := &linkEnd{owner: m, out: path{m.node, p.node}}

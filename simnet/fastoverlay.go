@@ -135,6 +135,20 @@ func (m *member) Tell(neighbor identity.ClientID, payload []byte) {
 	})
 }
 
+func (m *member) Probe() {
+	m.net.mu.Lock()
+	defer m.net.mu.Unlock()
+	for _, end := range m.links {
+		end.post(0, func(at *linkEnd) { at.post(0, func(*linkEnd) {}) })
+	}
+	m.net.queue.after(patience, func() {
+		for _, end := range m.links {
+			end.probed = end.stalled || end.far.stalled
+		}
+		m.fill()
+	})
+}
+
 func (m *member) Farewell(ctx context.Context, r overlay.Record) {
 	m.Flood(r)
 	m.net.mu.Lock()
