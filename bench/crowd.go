@@ -1,0 +1,111 @@
+package main
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/presence"
+	"github.com/presencenode/presence-node/simnet"
+)
+
+func dataset(i int) ephemeral.Dataset { return ephemeral.Dataset{URI: "bench://" + strconv.Itoa(i)} }
+
+// A crowd is our peers in one dataset, on the full stack.
+type crowd struct {
+	net     *simnet.Network
+	config  presence.Config
+	members []*member
+}
+
+type member struct {
+	*simnet.Node
+	scope *ephemeral.Scope
+	room  *presence.Room
+}
+
+func newNetwork() *simnet.Network {
+	net, err := simnet.New(simnet.Config{Engine: simnet.FullStack, Link: simnet.Link{Latency: latency}})
+	if err != nil {
+		panic(err) // the config is a constant
+	}
+	return net
+}
+
+func newCrowd(size int, broadcastHeartbeats bool) (*crowd, error) {
+	c := &crowd{net: newNetwork(), config: presence.Config{BroadcastHeartbeats: broadcastHeartbeats}}
+	for range size {
+		if _, err := c.add(); err != nil {
+			return c, err
+		}
+		time.Sleep(arrivalGap)
+	}
+	time.Sleep(settle)
+	return c, nil
+}
+
+// add points a new peer at any other.
+func (c *crowd) add() (*member, error) {
+	node, err := c.net.Add(simnet.NodeConfig{})
+	if err != nil {
+		return nil, err
+	}
+	m, err := enter(node, dataset(0), c.config)
+	if err == nil {
+		c.members = append(c.members, m)
+	}
+	return m, err
+}
+
+func enter(node *simnet.Node, d ephemeral.Dataset, config presence.Config) (*member, error) {
+	scope, err := node.Open(context.Background(), d)
+	if err != nil {
+		return nil, err
+	}
+	room, err := presence.Join(scope, config)
+	return &member{node, scope, room}, err
+}
+
+func (c *crowd) received() (bytes int64) {
+	for _, m := range c.members {
+		bytes += m.Counters().BytesReceived
+	}
+	return bytes
+}
+
+func (c *crowd) whole() bool {
+	return !slices.ContainsFunc(c.members, func(m *member) bool { return !c.seesAll(m) })
+}
+
+func (c *crowd) seesAll(m *member) bool { return m.room.Roster().Online == len(c.members) }
+
+func (c *crowd) arrive() (func() bool, error) {
+	m, err := c.add()
+	if err != nil {
+		return nil, err
+	}
+	seen := c.allSee(m, "")
+	return func() bool { return seen() && c.seesAll(m) }, nil
+}
+
+func (c *crowd) change(path string) (func() bool, error) {
+	m := c.members[rand.IntN(len(c.members))]
+	return c.allSee(m, path), m.room.SetFocus(presence.Focus{Path: path})
+}
+
+func (c *crowd) allSee(m *member, path string) func() bool {
+	waiting := c.members
+	return func() bool {
+		for ; len(waiting) > 0; waiting = waiting[1:] {
+			if peer, ok := waiting[0].room.Roster().Peer(m.Self().Client); !ok || peer.Focus.Path != path {
+				return false
+			}
+		}
+		return true
+	}
+}
+
+func (c *crowd) close() { c.net.Close() }

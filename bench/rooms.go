@@ -1,0 +1,134 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"testing/synctest"
+	"time"
+)
+
+const (
+	latency = 20 * time.Millisecond
+	// arrivalGap is the time between the joins that form a room.
+	arrivalGap = 200 * time.Millisecond
+	// settle lets the traffic of forming a room die down.
+	settle = time.Minute
+	// trials is how many joins and changes a median is taken over.
+	trials = 7
+)
+
+type system string
+
+const (
+	ours   system = "presence-node"
+	plain  system = "broadcast heartbeats"
+	theirs system = "memberlist"
+)
+
+// A room is one system's peers on a simulated network, in virtual time.
+type room interface {
+	// received is the bytes that all peers have received, headers included.
+	received() int64
+	// whole reports whether every peer sees every other.
+	whole() bool
+	// arrive starts one more peer. It is done when all see it and it sees all.
+	arrive() (done func() bool, err error)
+	// change moves one peer to path. It is done when all see it there.
+	change(path string) (done func() bool, err error)
+	close()
+}
+
+type roomSpec struct {
+	system system
+	size   int
+}
+
+type costs struct {
+	idle                                float64 // bytes per node per second
+	joinMillis, joinBytes, changeMillis float64
+}
+
+// cycle is the longest period in the system's idle traffic.
+func (s roomSpec) cycle() time.Duration {
+	switch s.system {
+	case plain:
+		return 20 * time.Second // four beats
+	case theirs:
+		return 10 * time.Minute // several full exchanges of state
+	default:
+		return refreshCycle(s.size)
+	}
+}
+
+// refreshCycle is the time in which each of our peers refreshes once.
+func refreshCycle(size int) time.Duration { return time.Duration(size) * 20 * time.Second }
+
+func (s roomSpec) measure() (c costs, err error) {
+	var r room
+	if s.system == theirs {
+		r, err = newCluster(s.size)
+	} else {
+		r, err = newCrowd(s.size, s.system == plain)
+	}
+	defer r.close()
+	if err != nil {
+		return c, err
+	}
+	c.idle = idleRate(r.received, s.cycle()) / float64(s.size)
+	if !r.whole() {
+		return c, errors.New("not every peer sees every other")
+	}
+	if s.size != 100 || s.system == plain {
+		return c, nil
+	}
+
+	var changes, joins, joinBytes []float64
+	for i := range trials {
+		millis, err := timed(func() (func() bool, error) { return r.change("/" + strconv.Itoa(i)) })
+		if err != nil {
+			return c, fmt.Errorf("change: %w", err)
+		}
+		changes = append(changes, millis)
+		time.Sleep(3*time.Second + 137*time.Millisecond) // out of step with every timer
+	}
+	for range trials {
+		// The bytes of a join include its aftermath, less what idling costs.
+		const aftermath = 10*time.Second + 137*time.Millisecond
+		before, start := r.received(), time.Now()
+		millis, err := timed(r.arrive)
+		if err != nil {
+			return c, fmt.Errorf("join: %w", err)
+		}
+		time.Sleep(aftermath)
+		joins = append(joins, millis)
+		joinBytes = append(joinBytes, float64(r.received()-before)-c.idle*float64(s.size)*time.Since(start).Seconds())
+	}
+	c.changeMillis, c.joinMillis, c.joinBytes = median(changes), median(joins), median(joinBytes)
+	return c, nil
+}
+
+// idleRate is how much count rises in a second, over one cycle. Peers that
+// arrived together refresh together, so the window is centered on that time.
+func idleRate(count func() int64, cycle time.Duration) float64 {
+	time.Sleep(cycle / 2)
+	before := count()
+	time.Sleep(cycle)
+	return float64(count()-before) / cycle.Seconds()
+}
+
+// timed returns the milliseconds from begin until what it began is done.
+func timed(begin func() (done func() bool, err error)) (float64, error) {
+	start := time.Now()
+	done, err := begin()
+	if err != nil {
+		return 0, err
+	}
+	for synctest.Wait(); !done(); synctest.Wait() {
+		if time.Since(start) > 2*time.Minute {
+			return 0, errors.New("not done after two minutes")
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return float64(time.Since(start).Milliseconds()), nil
+}
