@@ -31,6 +31,14 @@ type reporter interface {
 	Fatalf(format string, args ...any)
 }
 
+// scaled is a tenth of count, but at least 10, under the race detector or -short.
+func scaled(count int) int {
+	if raceDetector || testing.Short() {
+		return max(count/10, 10)
+	}
+	return count
+}
+
 func run(t *testing.T, name string, config simnet.Config, story func(*world)) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
@@ -45,6 +53,11 @@ func onBothEngines(t *testing.T, config simnet.Config, story func(*world)) {
 	for _, config.Engine = range []simnet.Engine{simnet.Fast, simnet.FullStack} {
 		run(t, string(config.Engine), config, story)
 	}
+}
+
+func onFullStack(t *testing.T, config simnet.Config, story func(*world)) {
+	config.Engine = simnet.FullStack
+	run(t, string(config.Engine), config, story)
 }
 
 func must[T any](v T, err error) T {
