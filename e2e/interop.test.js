@@ -60,13 +60,13 @@ for (const dialler of ["JavaScript", "Go"]) {
     const jsHeard = [];
     member.on("message", ({ from, tag, payload }) => tag === "chat" && jsHeard.push([from.agentId, `${payload}`]));
     await (dialler === "Go" ? node.connect(member.addr) : member.connect(ticket.addrs));
-    await eventually(() => scope.status, "connected");
+    await eventually(() => scope.status.status, "connected");
 
     await channel.publish("from Go");
     await eventually(() => jsHeard, [[node.info.agentId, '"from Go"']]);
     await member.publish("chat", Buffer.from('"from JavaScript"'));
     await eventually(() => goHeard, [[member.self.agentId, "from JavaScript"]]);
     await member.close();
-    await eventually(() => scope.status, "alone");
+    await eventually(() => scope.status.status, "alone");
   });
 }
