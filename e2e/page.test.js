@@ -39,15 +39,26 @@ const wantAt = (page, name, heading) =>
     [heading],
   );
 
-/** Waits until the page labels a person with a liveness, and returns the colour of the ring. */
-async function ringWhen(page, name, liveness) {
-  const avatar = page.locator("#avatars").getByRole("img", { name: `${name}, ${liveness}` });
-  const [r, g, b, alpha = 1] = await avatar.evaluate((element) => {
-    for (const animation of element.getAnimations()) animation.finish();
-    const style = getComputedStyle(element);
-    return style.opacity === "1" && style.borderTopColor.match(/[\d.]+/g).map(Number);
-  });
-  assert.equal(alpha, 1);
+/** Starts noting each label and ring that a person's avatar takes on, so that a busy test misses none. */
+async function followRing(page, name) {
+  const noted = await page.evaluateHandle((name) => {
+    const rings = [];
+    const note = () => {
+      const avatar = document.querySelector(`#avatars [aria-label^="${name},"]`);
+      if (!avatar || avatar.ariaLabel === rings.at(-1)?.label) return;
+      for (const animation of avatar.getAnimations()) animation.finish();
+      const { opacity, borderTopColor } = getComputedStyle(avatar);
+      rings.push({ label: avatar.ariaLabel, opacity, borderTopColor });
+    };
+    new MutationObserver(note).observe(document.body, { subtree: true, childList: true, attributes: true });
+    return rings;
+  }, name);
+  return async () => (await noted.jsonValue()).map((ring) => `${ring.label}: ${colourOf(ring)}`);
+}
+
+function colourOf({ opacity, borderTopColor }) {
+  const [r, g, b, alpha = 1] = borderTopColor.match(/[\d.]+/g).map(Number);
+  if (alpha * opacity < 1) return "translucent";
   if (g > r && g > b) return "green";
   return g > r / 2 ? "amber" : "red";
 }
@@ -55,15 +66,14 @@ async function ringWhen(page, name, liveness) {
 test("a peer arrives, turns amber and red when its node dies, and is gone", async (t) => {
   const ana = await user(t, "Ana", URI, { args: QUICK });
   await wantOnline(ana.page, 1);
+  const rings = await followRing(ana.page, "Bo");
   const bo = await user(t, "Bo", ana.ticket, { args: QUICK });
   await wantOnline(ana.page, 2);
   await wantOnline(bo.page, 2);
-  assert.equal(await ringWhen(ana.page, "Bo", "online"), "green");
   await eventually(texts(ana.page, "#status"), ["Connected · 1 neighbor"]);
 
   await bo.node.crash();
-  assert.equal(await ringWhen(ana.page, "Bo", "idle"), "amber");
-  assert.equal(await ringWhen(ana.page, "Bo", "stale"), "red");
+  await eventually(rings, ["Bo, online: green", "Bo, idle: amber", "Bo, stale: red"]);
   await screenshot(ana.page, "stale");
   await wantOnline(ana.page, 1);
   await eventually(texts(bo.page, "#status"), ["Lost the node, retrying"]);
@@ -231,6 +241,22 @@ test("the page asks for a room, says what is wrong with one, and lists the node'
   const second = await window.open(node.url, { room: "demo://other" });
   await second.getByRole("link", { name: `${URI} 1 online` }).click();
   await eventually(texts(second, "#spaces [aria-current]"), [URI]);
+});
+
+test("the page of `join --web` starts where the command is, and shows who holds a claim", async (t) => {
+  const node = await launch(t, ["join", URI, "--as", "Ana", "--path", "/plans", "--private", "--web"]);
+  const page = await (await browserWindow(t, browser)).open(node.url);
+  await eventually(texts(page, "#here-path"), ["/plans"]);
+  await wantAt(page, "Ana", "/plans");
+
+  const rooms = [];
+  for (const [name, doing] of Object.entries({ Bo: "holding build", Cy: "waiting for build" })) {
+    rooms.push(await (await sidecar(t)).join(node.ticket, { custom: { name } }));
+    await rooms.at(-1).claim("build");
+    await row(page, name).getByText(doing).waitFor();
+  }
+  await rooms[0].close();
+  await row(page, "Cy").getByText("holding build").waitFor();
 });
 
 test("the node refuses a page with the wrong token, and one from another origin", async (t) => {

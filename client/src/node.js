@@ -124,11 +124,14 @@ export class PresenceNode {
   }
 
   /**
-   * Connects the node to a peer.
+   * Connects the node to a peer. It goes on redialling, even after failing as `unreachable`.
    * @param {string} addr A multiaddr that ends in `/p2p/…`.
    */
   async connect(addr) {
-    await this.#rpc.call("node.connect", { addr });
+    await this.#rpc.call("node.connect", { addr }).catch((error) => {
+      if (error.kind === "unreachable") this.#dialled.add(addr);
+      throw error;
+    });
     this.#dialled.add(addr);
   }
 

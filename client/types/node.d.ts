@@ -65,7 +65,7 @@ export declare class PresenceNode {
      */
     watch(dataset: Dataset): Promise<Roster>;
     /**
-     * Connects the node to a peer.
+     * Connects the node to a peer. It goes on redialling, even after failing as `unreachable`.
      * @param {string} addr A multiaddr that ends in `/p2p/…`.
      */
     connect(addr: string): Promise<void>;

@@ -17,12 +17,15 @@ import { startTyping } from "./typing.js";
  */
 const option = (name) => new URLSearchParams(location.hash.slice(1)).get(name) || undefined;
 
-/** @type {(name: string, value: string) => void} */
-function setOption(name, value) {
+/** @type {(name: string, value: string) => string} */
+function hashWith(name, value) {
   const options = new URLSearchParams(location.hash.slice(1));
   options.set(name, value);
-  location.hash = options.toString();
+  return `#${options}`;
 }
+
+/** @type {(name: string, value: string) => void} */
+const setOption = (name, value) => location.assign(hashWith(name, value));
 
 const here = () => option("path") ?? "/";
 
@@ -74,6 +77,18 @@ async function present(node, room) {
   await startSpaces(node, room);
 }
 
+/**
+ * Starts this tab at the path that the node publishes, so that opening the page moves nobody.
+ * @param {PresenceNode} node
+ * @param {string} ticket
+ */
+async function adoptPath(node, ticket) {
+  const roster = await node.watch(ticket);
+  const path = roster.peers.find((peer) => peer.self)?.focus?.path;
+  if (path) history.replaceState(null, "", hashWith("path", path));
+  await roster.close();
+}
+
 async function main() {
   const chosen = option("room");
   window.addEventListener("hashchange", () => option("room") !== chosen && location.reload());
@@ -86,6 +101,7 @@ async function main() {
   node.window.track(window, { awayAfterMs: Number(option("awayAfterMs")) || undefined });
 
   const known = node.info.datasets.find(({ dataset }) => !chosen || dataset === chosen);
+  if (known && !option("path")) await adoptPath(node, known.ticket);
   const dataset = known?.ticket ?? chosen;
   const room = dataset && (await node.join(dataset, { focus: { path: here() } }).catch(complain));
   if (room) return present(node, room);

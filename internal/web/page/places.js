@@ -71,10 +71,12 @@ function person(peer, clients) {
 }
 
 /** @param {Activity} activity */
-function describe({ type, nodeId, step }) {
+function describe({ type, id, nodeId, step, held }) {
   switch (type) {
     case "call":
       return "in a call";
+    case "claim":
+      return `${held === true ? "holding" : "waiting for"} ${id}`;
     case "edit":
       return nodeId ? `editing ${nodeId}` : "editing";
     case "processing":
