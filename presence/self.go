@@ -53,6 +53,15 @@ func (r *Room) Update(change func(*State)) error {
 	})
 }
 
+// Check returns the error with which Update would refuse s, and changes nothing.
+// It lets one change go to several rooms or to none.
+func (r *Room) Check(s State) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	_, err := r.check(s)
+	return err
+}
+
 // SetFocus moves the client. The zero Focus here means the dataset itself.
 func (r *Room) SetFocus(f Focus) error {
 	if f.DatasetURI == "" {
@@ -144,12 +153,18 @@ func has(activities []Activity, key activityKey) bool {
 
 // The methods below need r.mu.
 
-// adopt makes s the client's state if it is valid.
-func (r *Room) adopt(s State) error {
+// check returns s in canonical form.
+func (r *Room) check(s State) (State, error) {
 	s, err := r.codec.check(s)
 	if err == nil {
 		err = r.checkRoom(s)
 	}
+	return s, err
+}
+
+// adopt makes s the client's state if it is valid.
+func (r *Room) adopt(s State) error {
+	s, err := r.check(s)
 	if err != nil {
 		return err
 	}
