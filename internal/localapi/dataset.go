@@ -1,0 +1,173 @@
+package localapi
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/p2p"
+)
+
+// Opened is the result of dataset.open.
+type Opened struct {
+	Dataset string `json:"dataset"`
+	Ticket  string `json:"ticket"`
+}
+
+// StatusChanged is the parameters of dataset.statusChanged.
+type StatusChanged struct {
+	Dataset string `json:"dataset"`
+	ephemeral.Status
+}
+
+// DatasetStatus is the result of dataset.status.
+type DatasetStatus struct {
+	ephemeral.Status
+	Links  []Link `json:"links"`
+	Ticket string `json:"ticket"`
+}
+
+// A Link is the way to one neighbor.
+type Link struct {
+	Client  identity.ClientID `json:"clientId"`
+	Addr    string            `json:"addr"`
+	Relayed bool              `json:"relayed"`
+	RTTMs   float64           `json:"rttMs,omitempty"`
+}
+
+// A dataset is what one window holds in a space.
+type dataset struct {
+	server   *Server
+	window   *Window
+	space    *space
+	siblings *ephemeral.Scope
+	ctx      context.Context // ends when the window lets go of the dataset
+	cancel   context.CancelFunc
+
+	// Guarded by Window.mu.
+	opens    int
+	channels map[string]*channel
+
+	attendance // guarded by Server.mu
+}
+
+type openParams struct{ Dataset, Secret string }
+
+func (p openParams) ticket(nodeSecret []byte) (p2p.Ticket, error) {
+	if p.Dataset == "" {
+		return p2p.Ticket{}, missing("dataset")
+	}
+	t, err := p2p.ParseTicket(p.Dataset)
+	if err != nil {
+		return t, err
+	}
+	_, notURI := ephemeral.ParseURI(p.Dataset)
+	switch {
+	case p.Secret != "" && len(t.Dataset.Secret) > 0 && !bytes.Equal(t.Dataset.Secret, []byte(p.Secret)):
+		return t, invalidf("secret: the ticket holds another")
+	case p.Secret != "":
+		t.Dataset.Secret = []byte(p.Secret)
+	case notURI == nil:
+		t.Dataset.Secret = nodeSecret
+	}
+	return t, nil
+}
+
+func (w *Window) openDataset(p openParams) (any, error) {
+	s := w.server
+	ticket, err := p.ticket(s.secret)
+	if err != nil {
+		return nil, err
+	}
+	s.lockSettled(ticket.Dataset.URI)
+	defer s.mu.Unlock()
+	// Even in an open dataset, this checks the secret and dials the addresses.
+	scope, err := s.node.OpenTicket(w.ctx, ticket)
+	if err != nil {
+		return nil, err
+	}
+	uri := scope.URI()
+	if ticket, err = s.node.Ticket(uri); err == nil && w.datasets[uri] == nil {
+		err = w.hold(scope)
+	}
+	if sp := s.spaces[uri]; sp == nil || sp.scope != scope {
+		err = errors.Join(err, scope.Close())
+	}
+	if err != nil {
+		return nil, err
+	}
+	w.datasets[uri].opens++
+	return Opened{uri, ticket.String()}, nil
+}
+
+// hold adds a dataset to the window, and keeps scope if no window has it open.
+// It needs Server.mu.
+func (w *Window) hold(scope *ephemeral.Scope) error {
+	s, uri := w.server, scope.URI()
+	siblings, err := w.siblings.Open(w.ctx, ephemeral.Dataset{URI: uri})
+	if err != nil {
+		return err
+	}
+	sp := s.spaces[uri]
+	if sp == nil {
+		sp = &space{server: s, uri: uri, scope: scope, opened: s.tick(), channels: map[string]*sharedChannel{}}
+		s.spaces[uri] = sp
+	}
+	d := &dataset{server: s, window: w, space: sp, siblings: siblings, channels: map[string]*channel{}}
+	d.ctx, d.cancel = context.WithCancel(w.ctx)
+	sp.holders = append(sp.holders, d)
+	w.datasets[uri] = d
+	w.feeds.Go(func() {
+		for status := range sp.scope.WatchStatus(d.ctx) {
+			w.notify(d.ctx, "dataset.statusChanged", StatusChanged{uri, status})
+		}
+	})
+	return nil
+}
+
+func (d *dataset) status(noParams) (any, error) {
+	ticket, err := d.server.node.Ticket(d.space.uri)
+	if err != nil {
+		return nil, err
+	}
+	status := DatasetStatus{Status: d.space.scope.Status(), Links: []Link{}, Ticket: ticket.String()}
+	for _, n := range d.server.node.Neighbors(d.space.uri) {
+		status.Links = append(status.Links, Link{n.Client, n.Addr, n.Relayed, float64(n.RTT) / float64(time.Millisecond)})
+	}
+	return status, nil
+}
+
+func (d *dataset) close(noParams) (any, error) {
+	if d.opens--; d.opens > 0 {
+		return nil, nil
+	}
+	d.server.mu.Lock()
+	defer d.server.mu.Unlock()
+	return d.release(), nil
+}
+
+// release needs Window.mu and Server.mu.
+func (d *dataset) release() pending {
+	s, sp := d.server, d.space
+	d.cancel()
+	delete(d.window.datasets, sp.uri)
+	for tag := range d.channels {
+		d.releaseChannel(tag)
+	}
+	_ = d.siblings.Close() // in memory, it neither waits nor fails
+	left := d.reduce(0, 0)
+	sp.holders = slices.DeleteFunc(sp.holders, func(other *dataset) bool { return other == d })
+	if len(sp.holders) > 0 {
+		return left
+	}
+	delete(s.spaces, sp.uri)
+	return s.tearDown(sp.uri, func() {
+		if err := sp.scope.Close(); err != nil {
+			s.log.Warn("closing a dataset", "dataset", sp.uri, "err", err.Error())
+		}
+	})
+}

@@ -1,0 +1,183 @@
+package localapi
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/presencenode/presence-node/internal/lync"
+	"github.com/presencenode/presence-node/internal/textconn"
+	"github.com/presencenode/presence-node/internal/web"
+)
+
+// An HTTPServer serves the page, the API, lync and metrics on a loopback address.
+type HTTPServer struct {
+	// URL is the page and RPCURL the API's WebSocket. Both hold the access token.
+	URL, RPCURL string
+
+	server  *Server
+	token   string
+	lync    *lync.Endpoint
+	http    *http.Server
+	cancel  context.CancelFunc
+	sockets slots
+	close   func()
+}
+
+// ListenHTTP starts serving on addr, which is a port, or a loopback host and a
+// port. Port 0 picks a free one. Any other host is an [ephemeral.ErrInvalid].
+func (s *Server) ListenHTTP(addr string) (*HTTPServer, error) {
+	addr, err := loopbackAddr(addr)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("starting the HTTP server: %w", err)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	h := &HTTPServer{
+		server: s, token: rand.Text(), lync: lync.New(s.node, s.secret),
+		cancel: cancel, sockets: make(slots, maxWindows),
+	}
+	h.URL = fmt.Sprintf("http://%s/?token=%s", listener.Addr(), h.token)
+	h.RPCURL = fmt.Sprintf("ws://%s/rpc?token=%s", listener.Addr(), h.token)
+	h.close = sync.OnceFunc(h.shutDown)
+	h.http = &http.Server{
+		Handler:           guardOrigin(h.routes()),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+	}
+	s.mu.Lock()
+	s.http = h
+	s.mu.Unlock()
+	go func() {
+		if err := h.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			s.log.Error("the HTTP server stopped", "err", err.Error())
+		}
+	}()
+	return h, nil
+}
+
+// Close ends every connection, and waits until each has released what it held.
+// It can be called twice.
+func (h *HTTPServer) Close() { h.close() }
+
+func (h *HTTPServer) shutDown() {
+	_ = h.http.Close() // it fails only if the listener has, which is logged
+	h.cancel()
+	for range cap(h.sockets) {
+		h.sockets.take(context.Background())
+	}
+}
+
+func loopbackAddr(addr string) (string, error) {
+	addr = strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(addr), "http://"), "/")
+	host, port, err := net.SplitHostPort(addr)
+	if err != nil {
+		host, port = "", addr
+	}
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return "", invalidf("HTTP address %.80q: want a host and a port, such as 127.0.0.1:7420", addr)
+	}
+	if host == "" || strings.EqualFold(host, "localhost") {
+		host = "127.0.0.1"
+	}
+	if !isLoopback(host) {
+		return "", invalidf("HTTP address %.80q: the local API listens only on loopback, such as 127.0.0.1:%s", addr, port)
+	}
+	return net.JoinHostPort(host, port), nil
+}
+
+// isLoopback resolves no name, since whoever owns one can point it anywhere.
+func isLoopback(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return err == nil && ip.IsLoopback() || strings.EqualFold(host, "localhost")
+}
+
+func (h *HTTPServer) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /", web.Handler())
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.Handle("GET /metrics", h.guardToken(h.metrics()))
+	mux.Handle("GET /rpc", h.guardToken(h.webSocket(h.serveRPC)))
+	mux.Handle("GET /lync", h.guardToken(h.webSocket(h.lync.Serve)))
+	return mux
+}
+
+// guardOrigin refuses pages of other origins, and those that have rebound their
+// own name to this machine.
+func guardOrigin(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		origin := r.Header.Get("Origin")
+		switch {
+		case !isLoopback((&url.URL{Host: r.Host}).Hostname()):
+			http.Error(w, "the Host must be localhost or a loopback address", http.StatusForbidden)
+		case origin != "" && !strings.EqualFold(origin, "http://"+r.Host):
+			http.Error(w, "pages of other origins may not use this server", http.StatusForbidden)
+		default:
+			// The page's address holds the token.
+			w.Header().Set("Referrer-Policy", "no-referrer")
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (h *HTTPServer) guardToken(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+		if !ok {
+			token = r.URL.Query().Get("token")
+		}
+		if subtle.ConstantTimeCompare([]byte(token), []byte(h.token)) != 1 {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			http.Error(w, "the access token is missing or wrong: use the link that the node printed", http.StatusUnauthorized)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (h *HTTPServer) webSocket(serve func(context.Context, textconn.Conn)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case h.sockets <- struct{}{}:
+			defer h.sockets.give()
+		default:
+			http.Error(w, fmt.Sprintf("that would be %d WebSockets, limit %d", maxWindows+1, maxWindows), http.StatusServiceUnavailable)
+			return
+		}
+		ws, err := websocket.Accept(w, r, nil)
+		if err != nil {
+			return // Accept has answered
+		}
+		defer ws.CloseNow() //nolint:errcheck // it has usually failed already
+		serve(r.Context(), textconn.WebSocket(ws))
+	})
+}
+
+func (h *HTTPServer) serveRPC(ctx context.Context, conn textconn.Conn) {
+	w, err := h.server.attach(maxUnanswered)
+	if err != nil {
+		refusal, _ := encode(newResponse(null, nil, err)) // an error always encodes
+		_ = conn.Write(ctx, refusal)
+		return
+	}
+	w.serve(ctx, conn)
+}

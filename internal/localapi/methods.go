@@ -1,0 +1,105 @@
+package localapi
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/presencenode/presence-node/ephemeral"
+)
+
+// A method starts a request, with Window.mu held and without waiting on the
+// network. Its result is what to answer, nil for {}, or a pending.
+type method func(w *Window, params json.RawMessage) (any, error)
+
+// pending is the rest of a request, which waits for the network.
+type pending func(ctx context.Context) (any, error)
+
+var methods = map[string]method{
+	"node.info":              onWindow((*Window).info),
+	"node.connect":           onWindow((*Window).connect),
+	"window.update":          onWindow((*Window).update),
+	"window.input":           onWindow((*Window).input),
+	"dataset.open":           onWindow((*Window).openDataset),
+	"dataset.status":         onDataset((*dataset).status),
+	"dataset.close":          ifOpen((*dataset).close),
+	"channel.open":           onDataset((*dataset).openChannel),
+	"channel.publish":        onDataset((*dataset).publish),
+	"channel.close":          ifOpen((*dataset).closeChannel),
+	"presence.join":          onDataset((*dataset).join),
+	"presence.update":        joined((*dataset).write),
+	"presence.setActivity":   joined((*dataset).setActivity),
+	"presence.clearActivity": joined((*dataset).clearActivity),
+	"presence.peers":         onDataset((*dataset).peers),
+	"presence.leave":         ifOpen((*dataset).leave),
+	"presence.watch":         onDataset((*dataset).watch),
+	"presence.unwatch":       ifOpen((*dataset).unwatch),
+	"presence.claim":         joined((*dataset).claim),
+	"presence.release":       ifOpen((*dataset).releaseClaim),
+}
+
+// start needs w.mu.
+func (w *Window) start(name string, params json.RawMessage) (any, error) {
+	m, ok := methods[name]
+	if !ok {
+		return nil, protocolError{codeNoMethod, invalidf("method %.80q: there is none of that name", name)}
+	}
+	if w.ctx.Err() != nil {
+		return nil, fmt.Errorf("the window is %w", ephemeral.ErrClosed)
+	}
+	return m(w, params)
+}
+
+type noParams struct{}
+
+func onWindow[P any](f func(*Window, P) (any, error)) method {
+	return func(w *Window, params json.RawMessage) (any, error) {
+		var p P
+		if err := decode("params", params, &p); err != nil {
+			return nil, err
+		}
+		return f(w, p)
+	}
+}
+
+// onDataset makes a method of one whose dataset must be open.
+func onDataset[P any](f func(*dataset, P) (any, error)) method {
+	return withDataset(f, func(uri string) error {
+		return fmt.Errorf("dataset %.200q is %w in this window: call dataset.open first", uri, errNotOpen)
+	})
+}
+
+// ifOpen makes a method of one that undoes something, and so has nothing to do
+// in a dataset that is not open.
+func ifOpen[P any](f func(*dataset, P) (any, error)) method {
+	return withDataset(f, func(string) error { return nil })
+}
+
+func withDataset[P any](f func(*dataset, P) (any, error), notOpen func(uri string) error) method {
+	return func(w *Window, params json.RawMessage) (any, error) {
+		var in struct{ Dataset string }
+		var p P
+		if err := decode("params", params, &in); err != nil {
+			return nil, err
+		}
+		if err := decode("params", params, &p); err != nil {
+			return nil, err
+		}
+		if in.Dataset == "" {
+			return nil, missing("dataset")
+		}
+		d := w.datasets[in.Dataset]
+		if d == nil {
+			uri, err := ephemeral.ParseURI(in.Dataset)
+			if err != nil {
+				return nil, err
+			}
+			if d = w.datasets[uri]; d == nil {
+				return nil, notOpen(uri)
+			}
+		}
+		return f(d, p)
+	}
+}
+
+func missing(param string) error { return invalidf("params: %q is missing or empty", param) }

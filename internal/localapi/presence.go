@@ -1,0 +1,243 @@
+package localapi
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/presencenode/presence-node/presence"
+)
+
+// PresenceChanged is the parameters of presence.changed.
+type PresenceChanged struct {
+	Dataset string `json:"dataset"`
+	presence.Change
+	// Snapshot is true if Added is the whole roster.
+	Snapshot bool `json:"snapshot,omitempty"`
+}
+
+// attendance is one window's part in the presence of a space.
+type attendance struct {
+	joins, watches int
+	focus          presence.Focus
+	claims         map[string]*claim
+	stopRoster     context.CancelFunc // nil unless it has joined or is watching
+}
+
+func (d *dataset) join(p updateParams) (any, error) {
+	s, sp := d.server, d.space
+	s.lockSettled(sp.uri)
+	defer s.mu.Unlock()
+	if err := sp.openRoom(); err != nil {
+		return nil, err
+	}
+	if d.joins++; d.joins == 1 {
+		d.focus, d.claims = presence.Focus{DatasetURI: sp.uri}, map[string]*claim{}
+	}
+	// The room is entered last, so that its first word is the right one.
+	err := d.write(p)
+	if err == nil && d.window.focused {
+		err = sp.room.Focused()
+	}
+	if err == nil {
+		err = sp.room.Enter()
+	}
+	if err != nil {
+		d.reduce(d.joins-1, d.watches)
+		return nil, err
+	}
+	d.restartRoster()
+	return nil, nil
+}
+
+func (d *dataset) watch(noParams) (any, error) {
+	d.server.lockSettled(d.space.uri)
+	defer d.server.mu.Unlock()
+	if err := d.space.openRoom(); err != nil {
+		return nil, err
+	}
+	d.watches++
+	d.restartRoster()
+	return nil, nil
+}
+
+func (d *dataset) leave(noParams) (any, error) {
+	d.server.mu.Lock()
+	defer d.server.mu.Unlock()
+	return d.reduce(max(d.joins-1, 0), d.watches), nil
+}
+
+func (d *dataset) unwatch(noParams) (any, error) {
+	d.server.mu.Lock()
+	defer d.server.mu.Unlock()
+	return d.reduce(d.joins, max(d.watches-1, 0)), nil
+}
+
+func (d *dataset) peers(noParams) (any, error) {
+	d.server.mu.Lock()
+	room, attends := d.space.room, d.attends()
+	d.server.mu.Unlock()
+	if !attends {
+		return nil, fmt.Errorf("presence in %.200q is %w in this window: call presence.join or presence.watch first", d.space.uri, errNotOpen)
+	}
+	return room.Roster(), nil
+}
+
+// joined makes a method of one that needs Server.mu, and a window that has joined.
+func joined[P any](f func(*dataset, P) error) method {
+	return onDataset(func(d *dataset, p P) (any, error) {
+		d.server.mu.Lock()
+		defer d.server.mu.Unlock()
+		if d.joins == 0 {
+			return nil, fmt.Errorf("presence in %.200q is %w in this window: call presence.join first", d.space.uri, errNotOpen)
+		}
+		return nil, f(d, p)
+	})
+}
+
+// The methods below need Server.mu.
+
+func (d *dataset) attends() bool { return d.joins+d.watches > 0 }
+
+// restartRoster feeds the window a snapshot, and the changes from there on.
+func (d *dataset) restartRoster() {
+	if d.stopRoster != nil {
+		d.stopRoster()
+	}
+	ctx, cancel := context.WithCancel(d.ctx)
+	d.stopRoster = cancel
+	room := d.space.room
+	d.window.feeds.Go(func() {
+		snapshot := true
+		for change := range room.Watch(ctx) {
+			d.window.notify(ctx, "presence.changed", PresenceChanged{d.space.uri, change, snapshot})
+			snapshot = false
+		}
+	})
+}
+
+// reduce lowers the window's counts, lets go of what they no longer hold, and
+// returns the wait for any bye.
+func (d *dataset) reduce(joins, watches int) pending {
+	s, sp := d.server, d.space
+	left := d.joins > 0 && joins == 0
+	d.joins, d.watches = joins, watches
+	if !d.attends() && d.stopRoster != nil {
+		d.stopRoster()
+		d.stopRoster = nil
+	}
+	present := sp.leader() != nil
+	if left {
+		sp.dropActivities(func(a *activity) bool { return a.owner == d })
+		for _, c := range d.claims {
+			c.stop()
+			if present { // otherwise the bye says it all
+				c.Release()
+			}
+		}
+		d.claims = nil
+		sp.publish()
+	}
+	switch {
+	case sp.room != nil && !slices.ContainsFunc(sp.holders, (*dataset).attends):
+		return s.tearDown(sp.uri, sp.closeRoom())
+	case left && !present:
+		return s.tearDown(sp.uri, sp.room.Leave)
+	default:
+		return func(context.Context) (any, error) { return nil, nil }
+	}
+}
+
+// In updateParams, a field is nil if it is absent, which is not the same as null.
+type updateParams struct{ Focus, FocusDepth, Availability, Via, Custom json.RawMessage }
+
+// replace sets field to a value that is given, or to cleared for null.
+func replace[V any](name string, value json.RawMessage, field *V, cleared V) error {
+	if value == nil {
+		return nil
+	}
+	var given *V
+	if err := decode(name, value, &given); err != nil {
+		return err
+	}
+	*field = *cmp.Or(given, &cleared)
+	return nil
+}
+
+func (p updateParams) apply(uri string, settings *Settings, focus *presence.Focus) error {
+	err := cmp.Or(
+		replace("focus", p.Focus, focus, presence.Focus{}),
+		replace("focusDepth", p.FocusDepth, &settings.FocusDepth, presence.DepthPrecise),
+		replace("availability", p.Availability, &settings.Availability, presence.Available),
+		replace("via", p.Via, &settings.Via, ""),
+		replace("custom", p.Custom, &settings.Custom, nil),
+	)
+	switch {
+	case err != nil:
+		return err
+	// Taken for the default, an empty one would disclose more than was meant.
+	case settings.Availability == "":
+		return missing("availability")
+	case settings.FocusDepth == "":
+		return missing("focusDepth")
+	}
+	if p.Focus != nil && string(p.Focus) != "null" {
+		focus.DatasetURI = cmp.Or(focus.DatasetURI, uri)
+	}
+	return nil
+}
+
+// write applies an update in every room, or in none.
+func (d *dataset) write(p updateParams) error {
+	s := d.server
+	settings, focus := s.settings, d.focus
+	if err := p.apply(d.space.uri, &settings, &focus); err != nil {
+		return err
+	}
+	state := d.space.state(settings, d)
+	state.Focus = focus
+	if err := d.space.check(state); err != nil {
+		return err
+	}
+	changed := !reflect.DeepEqual(settings, s.settings)
+	if changed {
+		if err := s.checkElsewhere(settings, d); err != nil {
+			return err
+		}
+	}
+	if s.save != nil && (p.Availability != nil || p.FocusDepth != nil) {
+		if err := s.save(settings); err != nil {
+			return fmt.Errorf("saving the settings: %w", err)
+		}
+	}
+	s.settings, d.focus = settings, focus
+	if p.Availability != nil {
+		s.away.lastInput = time.Now() // somebody chose it
+		s.reviewAutoAway()
+	}
+	if changed {
+		s.announceSettings(d.window)
+	} else {
+		d.space.publish()
+	}
+	return nil
+}
+
+// checkElsewhere fails if settings are refused in a room that writer does not lead.
+func (s *Server) checkElsewhere(settings Settings, writer *dataset) error {
+	if settings.Via == s.settings.Via && reflect.DeepEqual(settings.Custom, s.settings.Custom) {
+		return nil // the rest takes no space
+	}
+	for _, sp := range s.spaces {
+		if leader := sp.leader(); leader != nil && leader != writer {
+			if err := sp.check(sp.state(settings, leader)); err != nil {
+				return fmt.Errorf("%w (in %.200q)", err, sp.uri)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+package localapi
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/presence"
+)
+
+// A space is what the windows share in one dataset. Its uri and scope never
+// change; the rest, and its methods, need Server.mu.
+type space struct {
+	server   *Server
+	uri      string
+	scope    *ephemeral.Scope
+	opened   uint64
+	holders  []*dataset
+	channels map[string]*sharedChannel
+	// room is nil while no window has joined or is watching, and only observes
+	// while none has joined.
+	room       *presence.Room
+	activities []*activity // of all windows, in the order set
+}
+
+func (sp *space) openRoom() (err error) {
+	if sp.room == nil {
+		sp.room, err = presence.Observe(sp.scope, sp.server.presence)
+	}
+	return err
+}
+
+// closeRoom returns what says bye and ends the room, which may wait.
+func (sp *space) closeRoom() func() {
+	room := sp.room
+	sp.room = nil
+	for reason, n := range room.Drops() {
+		sp.server.pastDrops[reason] += n
+	}
+	return room.Close
+}
+
+// leader returns the window whose focus is published, or nil if none has joined.
+func (sp *space) leader() (leader *dataset) {
+	for _, d := range sp.holders {
+		if d.joins > 0 && (leader == nil || d.window.leads(leader.window)) {
+			leader = d
+		}
+	}
+	return leader
+}
+
+// state returns what the client would say with those settings and that leader.
+func (sp *space) state(settings Settings, leader *dataset) presence.State {
+	state := presence.State{
+		Availability: settings.Availability, FocusDepth: settings.FocusDepth, Via: settings.Via, Custom: settings.Custom,
+		Focus: leader.focus, Pinned: leader.window.pinned,
+	}
+	if sp.server.away.on && state.Availability == presence.Available {
+		state.Availability = presence.Away
+	}
+	for _, a := range sp.activities {
+		state.Activities = append(state.Activities, a.Activity)
+	}
+	// In a fixed order, renewing one is no change. The later of two stays later.
+	slices.SortStableFunc(state.Activities, func(a, b presence.Activity) int {
+		return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.ID, b.ID))
+	})
+	return state
+}
+
+// publish brings the room up to date, if a window has joined.
+func (sp *space) publish() {
+	leader := sp.leader()
+	if leader == nil {
+		return
+	}
+	// Every write was checked, but a focus or activity that another window's had
+	// hidden may not fit any more. Settings such as invisible must still get out.
+	state := sp.state(sp.server.settings, leader)
+	if err := sp.set(state); err != nil {
+		sp.server.log.Warn("leaving out the focus and activities", "dataset", sp.uri, "err", err.Error())
+		state.Focus, state.Activities = presence.Focus{DatasetURI: sp.uri}, nil
+		_ = sp.set(state) // it fails only if the node has closed
+	}
+}
+
+func (sp *space) set(state presence.State) error {
+	return sp.room.Update(func(s *presence.State) { *s = state })
+}
+
+// check tries a state on a room that nobody can see.
+func (sp *space) check(state presence.State) error {
+	trial, err := presence.Observe(sp.holders[0].siblings, sp.server.presence)
+	if err != nil {
+		return err
+	}
+	defer trial.Close()
+	return trial.Update(func(s *presence.State) { *s = state })
+}
