@@ -99,8 +99,12 @@ func decodeExport(text []byte) (ed25519.PrivateKey, error) {
 	}
 	// An export holds no space, so any that a mail or chat program has wrapped
 	// it with can go.
+	text = bytes.Join(bytes.Fields(text), nil)
+	if len(text) > 0 && text[0] != '{' {
+		return nil, errors.New("want only what was exported, from its first { to its last }")
+	}
 	var stored exportedAgent
-	if err := decode(bytes.Join(bytes.Fields(text), nil), &stored); err != nil {
+	if err := decode(text, &stored); err != nil {
 		return nil, err
 	}
 	return loadKey("agent", stored.Agent, AgentIDOf)

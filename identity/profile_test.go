@@ -265,7 +265,7 @@ func TestImportNeverOverwrites(t *testing.T) {
 func TestBadImportOrExportMakesNoProfile(t *testing.T) {
 	home := newHome(t)
 	for text, want := range map[string]string{
-		"": "empty", zeroAgent: "public id", `{"version":1,"agent":{"id":"did`: "cut short", strings.Repeat("x", 1<<20): "limit",
+		"": "empty", "```json\n{}\n```": "only what was exported", zeroAgent: "public id", `{"version":1,"agent":{"id":"did`: "cut short", strings.Repeat("x", 1<<20): "limit",
 	} {
 		if _, err := home.Import("ana", strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("Import(%.40q) = %v, want %q", text, err, want)
