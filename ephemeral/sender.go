@@ -97,11 +97,12 @@ func (o *outbox) finish(l *lane, p *parcel, err error) {
 		o.scope.mux.drops.Add("send-failed", len(p.Items))
 	}
 	p.channel.failures.record(err)
-	p.receipt.err = err
-	close(p.receipt.done)
 
+	// Under the lock, so that a flush does not report what its caller has seen.
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	p.receipt.err = err
+	close(p.receipt.done)
 	l.inFlight = nil
 	l.bytes -= p.cost()
 	close(l.freed)

@@ -3,7 +3,6 @@ package p2p
 import (
 	"bytes"
 	"context"
-	"crypto/ed25519"
 	"errors"
 	"io"
 	"strconv"
@@ -35,30 +34,30 @@ func (m *member) inject(raw []byte) {
 
 func TestAMemberCannotSpeakAsAnother(t *testing.T) {
 	// Each forgery starts from a message that Ana has really sent.
-	for name, forge := range map[string]func(mal, ana *author, real letter) []byte{
-		"with her grant": func(mal, ana *author, real letter) []byte {
-			return mal.sign(mal.seal(real.body, ""), "")
+	for name, forge := range map[string]func(mal, ana *author, sent letter) []byte{
+		"with her grant": func(mal, _ *author, sent letter) []byte {
+			return mal.sign(mal.seal(sent.body, ""), "")
 		},
-		"by signing her ciphertext as its own": func(mal, _ *author, real letter) []byte {
-			real.envelope.Device = mal.device
-			return mal.sign(real.envelope, "")
+		"by signing her ciphertext as its own": func(mal, _ *author, sent letter) []byte {
+			sent.envelope.Device = mal.device
+			return mal.sign(sent.envelope, "")
 		},
-		"by sealing with her key": func(mal, ana *author, real letter) []byte {
-			real.body.Seq++
-			return mal.sign(ana.seal(real.body, ""), "")
+		"by sealing with her key": func(mal, ana *author, sent letter) []byte {
+			sent.body.Seq++
+			return mal.sign(ana.seal(sent.body, ""), "")
 		},
-		"with her signature on other text": func(_, ana *author, real letter) []byte {
-			forged := ana.seal(ana.body(real.body.GetSeq()+1, chat("forged")), "")
-			forged.Signature = real.envelope.GetSignature()
+		"with her signature on other text": func(_, ana *author, sent letter) []byte {
+			forged := ana.seal(ana.body(sent.body.GetSeq()+1, chat("forged")), "")
+			forged.Signature = sent.envelope.GetSignature()
 			return must(proto.Marshal(forged))
 		},
-		"by outdating her with a huge epoch": func(mal, ana *author, real letter) []byte {
+		"by outdating her with a huge epoch": func(mal, ana *author, sent letter) []byte {
 			future := *ana
 			future.epoch = 1 << 62
 			future.cipher = ana.keys.cipher(ana.device, future.epoch)
-			return mal.sign(future.seal(real.body, ""), "")
+			return mal.sign(future.seal(sent.body, ""), "")
 		},
-		"by broadcasting what she sent it directly": func(mal, ana *author, real letter) []byte {
+		"by broadcasting what she sent it directly": func(mal, ana *author, _ letter) []byte {
 			to := deviceKey(mal.device).peerID()
 			return ana.sign(ana.seal(ana.body(99, chat("private")), to), to)
 		},
@@ -297,7 +296,7 @@ func FuzzEnvelope(f *testing.F) {
 			}
 			return
 		}
-		if _, err := identity.VerifyGrant(l.body.GetGrant(), ed25519.PublicKey(ana.device)); err == nil && !bytes.Equal(l.body.GetGrant(), ana.grant) {
+		if _, err := identity.VerifyGrant(l.body.GetGrant(), ana.device); err == nil && !bytes.Equal(l.body.GetGrant(), ana.grant) {
 			t.Errorf("accepted a grant that was never made: %x", l.body.GetGrant())
 		}
 		if d := l.delivery(ephemeral.Sender{}, false); len(d.Batch.Items) != len(l.body.GetItems()) {
