@@ -49,6 +49,7 @@ func (m *Memory) NewPort(id *identity.Identity) (*Mux, error) {
 		Capabilities: Capabilities{
 			Fanout: true, Unicast: m.config.Unicast, Reliability: BestEffort,
 			HeartbeatRequired: true, AuthenticatedSender: true,
+			Encrypted: true, // nothing leaves the process
 		},
 		Limits: m.config.Limits,
 		Attach: func(_ context.Context, d Dataset, inbox *Inbox) (Transport, error) {

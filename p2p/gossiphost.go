@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"maps"
 	"time"
 
 	pubsubpb "github.com/libp2p/go-libp2p-pubsub/pb"
@@ -70,7 +71,22 @@ type aliasNetwork struct {
 	conns *connTable
 }
 
-func (aliasNetwork) Peers() []peer.ID                   { return nil }
+// Peers is read once, when gossipsub has begun to listen for announcements. It
+// does that on a goroutine of its own, which a first link can outrun.
+func (n aliasNetwork) Peers() (started []peer.ID) {
+	n.conns.mu.Lock()
+	conns := maps.Clone(n.conns.byAlias)
+	n.conns.mu.Unlock()
+	for alias, c := range conns {
+		c.gossip.mu.Lock()
+		if c.gossip.started {
+			started = append(started, alias)
+		}
+		c.gossip.mu.Unlock()
+	}
+	return started
+}
+
 func (aliasNetwork) ConnsToPeer(peer.ID) []network.Conn { return nil }
 
 func (n aliasNetwork) Connectedness(alias peer.ID) network.Connectedness {
