@@ -1,0 +1,94 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// envAnnotation marks the flags that the environment can set.
+const envAnnotation = "env"
+
+// addFromEnvironment adds to cmd the flags that define makes, and has each read
+// from the environment unless it is given.
+func addFromEnvironment(cmd *cobra.Command, define func(*pflag.FlagSet)) {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.SortFlags, cmd.Flags().SortFlags = false, false
+	define(flags)
+	flags.VisitAll(func(f *pflag.Flag) {
+		f.Annotations = map[string][]string{envAnnotation: {"PRESENCE_NODE_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))}}
+	})
+	cmd.Flags().AddFlagSet(flags)
+}
+
+func readEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		for _, name := range f.Annotations[envAnnotation] {
+			value := strings.TrimSpace(os.Getenv(name))
+			if f.Changed || value == "" {
+				continue
+			}
+			if setErr := flags.Set(f.Name, value); setErr != nil {
+				err = fmt.Errorf("%s: %w", name, setErr)
+			}
+		}
+	})
+	return err
+}
+
+// addrList is a repeatable flag whose values may also be lists with commas.
+type addrList []string
+
+func (l *addrList) Type() string   { return "MULTIADDR" }
+func (l *addrList) String() string { return strings.Join(*l, ",") }
+
+func (l *addrList) Set(text string) error {
+	for addr := range strings.SplitSeq(text, ",") {
+		if addr = strings.TrimSpace(addr); addr != "" {
+			*l = append(*l, addr)
+		}
+	}
+	return nil
+}
+
+// A choice is a flag whose value is one of a few words, in any case.
+type choice[T ~string] struct {
+	value *T
+	words []T
+}
+
+func (c choice[T]) Type() string   { return "WORD" }
+func (c choice[T]) String() string { return string(*c.value) }
+
+func (c choice[T]) Set(text string) error {
+	word := T(strings.ToLower(strings.TrimSpace(text)))
+	if !slices.Contains(c.words, word) {
+		return fmt.Errorf("want %s", c.list())
+	}
+	*c.value = word
+	return nil
+}
+
+func (c choice[T]) strings() []string {
+	words := make([]string, len(c.words))
+	for i, word := range c.words {
+		words[i] = string(word)
+	}
+	return words
+}
+
+func (c choice[T]) list() string {
+	words := c.strings()
+	return strings.Join(words[:len(words)-1], ", ") + " or " + words[len(words)-1]
+}
+
+// addChoice adds a choice that the help lists and the shell completes.
+func addChoice[T ~string](cmd *cobra.Command, value *T, name, usage string, words ...T) {
+	c := choice[T]{value, words}
+	cmd.Flags().Var(c, name, usage+": "+c.list())
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(c.strings(), cobra.ShellCompDirectiveNoFileComp)))
+}

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/presencenode/presence-node/internal/localapi"
+	"github.com/presencenode/presence-node/internal/terminal"
+	"github.com/presencenode/presence-node/p2p"
+	"github.com/presencenode/presence-node/presence"
+)
+
+type joinFlags struct {
+	nodeFlags
+	path, nodeID         string
+	availability         presence.Availability
+	focusDepth           presence.FocusDepth
+	private, web, asJSON bool
+}
+
+func joinCommand() *cobra.Command {
+	var f joinFlags
+	cmd := &cobra.Command{
+		Use:   "join ROOM",
+		Short: "Be present in a room, and see who else is",
+		Long:  "Be present in a room. A terminal gets a live view; with --json or a pipe, each\nline is a JSON-RPC notification, starting with ready and its ticket.",
+		Example: `  presence-node join demo://lobby --as Ana
+  presence-node join team://acme/design --private --web
+  presence-node join @ticket.txt --path /board --availability busy`,
+		Args: arguments,
+		RunE: func(cmd *cobra.Command, args []string) error { return f.join(cmd.Context(), args[0]) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.path, "path", "", "the `PATH` that you are looking at")
+	flags.StringVar(&f.nodeID, "node", "", "the `ID` of the item that you are looking at")
+	addChoice(cmd, &f.availability, "availability", "how you show",
+		presence.Available, presence.Busy, presence.Away, presence.Invisible)
+	addChoice(cmd, &f.focusDepth, "focus-depth", "how much of your focus is sent",
+		presence.DepthOff, presence.DepthSpace, presence.DepthRoute, presence.DepthPrecise)
+	flags.BoolVar(&f.private, "private", false, "make a secret, so that only holders of the ticket can enter")
+	flags.BoolVar(&f.web, "web", false, "also serve the page, and print its link")
+	flags.BoolVar(&f.asJSON, "json", false, "print notifications in place of the live view")
+	f.add(cmd)
+	return cmd
+}
+
+func (f *joinFlags) join(ctx context.Context, text string) error {
+	room, err := f.readRoom(text)
+	if err != nil {
+		return err
+	}
+	if f.private && len(room.Dataset.Secret) == 0 {
+		if len(room.Addrs)+len(room.Relays) > 0 {
+			return invalidf("--private: the ticket is for a public room; to start a private one, join %s --private", room.Dataset.URI)
+		}
+		room.Dataset.Secret = p2p.NewSecret()
+	}
+	return f.run(ctx, func(ctx context.Context, n *node) error {
+		window, ready, err := n.enter(ctx, room)
+		if err != nil {
+			return err
+		}
+		if err := window.Call(ctx, "presence.join", f.state(ready.Dataset), nil); err != nil {
+			return err
+		}
+		ready.Settings = n.api.Ready().Settings
+		if f.web {
+			stop, err := n.servePage(&ready)
+			if err != nil {
+				return err
+			}
+			defer stop()
+		}
+		if f.asJSON || !isTerminal(os.Stdout) {
+			return untilSignal(ctx, func() error { return printNotifications(ctx, window, ready) })
+		}
+		return showView(ctx, window, ready, f.path)
+	})
+}
+
+// state returns the parameters of presence.join. What they leave out stays as
+// the profile has it.
+func (f *joinFlags) state(uri string) params {
+	state := params{"dataset": uri, "via": "presence-node", "focus": presence.Focus{Path: f.path, NodeID: f.nodeID}}
+	if f.name != "" {
+		state["custom"] = params{"name": strings.TrimSpace(f.name)}
+	}
+	if f.availability != "" {
+		state["availability"] = f.availability
+	}
+	if f.focusDepth != "" {
+		state["focusDepth"] = f.focusDepth
+	}
+	return state
+}
+
+func printNotifications(ctx context.Context, window *localapi.Window, ready localapi.Ready) error {
+	if err := printReady(ready); err != nil {
+		return err
+	}
+	for n := range window.Notifications(ctx) {
+		if err := printJSON(n); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func showView(ctx context.Context, window *localapi.Window, ready localapi.Ready, path string) error {
+	view := terminal.NewView(window, ready)
+	if isTerminal(os.Stderr) {
+		divert := view.Println
+		divertLogs.Store(&divert)
+		defer divertLogs.Store(nil)
+	}
+	return view.Run(ctx, path)
+}

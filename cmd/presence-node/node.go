@@ -1,0 +1,181 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/localapi"
+	"github.com/presencenode/presence-node/p2p"
+	"github.com/presencenode/presence-node/presence"
+)
+
+// hostFlags are those that a relay shares with a node.
+type hostFlags struct {
+	profileFlags
+	listen            addrList
+	loopback, portMap bool
+	logLevel          string
+}
+
+func (f *hostFlags) add(cmd *cobra.Command) {
+	f.profileFlags.add(cmd, "use the profile `NAME`, which is made on first use")
+	addFromEnvironment(cmd, func(flags *pflag.FlagSet) {
+		flags.Var(&f.listen, "listen", "listen on this address (repeatable)")
+		flags.BoolVar(&f.loopback, "loopback", false, "listen on and dial loopback only: no mDNS, no port mapping")
+		flags.BoolVar(&f.portMap, "port-map", false, "ask the router to forward a port, by UPnP or NAT-PMP")
+		flags.StringVar(&f.logLevel, "log-level", "", "the `LEVEL` of our logs and libp2p's: debug, info, warn or error")
+	})
+}
+
+// start sets up logging and opens the profile, which is nil for a guest.
+func (f *hostFlags) start() (*identity.Profile, error) {
+	if err := startLogging(f.logLevel); err != nil {
+		return nil, invalidf("--log-level %q: want debug, info, warn or error", f.logLevel)
+	}
+	if f.name == "" {
+		return nil, nil
+	}
+	return f.home.Open(f.name)
+}
+
+// nodeFlags are those of every command that starts a node.
+type nodeFlags struct {
+	hostFlags
+	peers, relays addrList
+	secretFile    string
+	secret        []byte // set by readSecret
+	presence      presence.Config
+}
+
+func (f *nodeFlags) add(cmd *cobra.Command) {
+	f.hostFlags.add(cmd)
+	addFromEnvironment(cmd, func(flags *pflag.FlagSet) {
+		flags.Var(&f.peers, "peer", "keep dialling this peer (repeatable)")
+		flags.Var(&f.relays, "relay", "meet peers, and be reachable, through this relay (repeatable)")
+		flags.StringVar(&f.secretFile, "secret-file", "", "make the dataset private with the secret in `FILE`")
+		t := &f.presence.Timings
+		flags.DurationVar(&t.Heartbeat, "heartbeat", 0, "the gap between signs of life (default 5s)")
+		flags.DurationVar(&t.IdleAfter, "idle-after", 0, "the silence after which a peer is idle (default 3 heartbeats)")
+		flags.DurationVar(&t.StaleAfter, "stale-after", 0, "… stale (default 6 heartbeats)")
+		flags.DurationVar(&t.OfflineAfter, "offline-after", 0, "… offline and off the roster (default 12 heartbeats)")
+		flags.DurationVar(&t.EvictAfter, "evict-after", 0, "… forgotten (default 60 heartbeats)")
+	})
+}
+
+// A node is a running peer with its local API, which the commands use as any
+// application would.
+type node struct {
+	*p2p.Node
+	api *localapi.Server
+}
+
+// run starts a node, and has it say bye and stop when use returns.
+func (f *nodeFlags) run(ctx context.Context, use func(context.Context, *node) error) (err error) {
+	if err := f.presence.Validate(); err != nil {
+		return err
+	}
+	profile, err := f.start()
+	if err != nil {
+		return err
+	}
+	config := p2p.Config{Listen: f.listen, Peers: f.peers, Relays: f.relays, Loopback: f.loopback, PortMap: f.portMap}
+	api := localapi.Config{Presence: f.presence, Secret: f.secret, Version: buildVersion(), Logger: log}
+	if profile != nil {
+		defer func() { err = errors.Join(err, profile.Close()) }()
+		config.Identity = profile.Identity()
+		if api.Settings, api.Save, err = savedSettings(profile); err != nil {
+			return err
+		}
+	}
+	n := &node{}
+	if n.Node, err = p2p.New(ctx, config); err != nil {
+		return unlessSignalled(ctx, err)
+	}
+	defer func() { err = errors.Join(err, n.Close()) }()
+	api.Node = n.Node
+	n.api = localapi.New(api)
+	defer n.api.Close()
+	return unlessSignalled(ctx, use(ctx, n))
+}
+
+// unlessSignalled drops the error of a start that a signal cut short.
+func unlessSignalled(ctx context.Context, err error) error {
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+// savedSettings returns what the user chose last, and how to save a new choice.
+func savedSettings(profile *identity.Profile) (localapi.Settings, func(localapi.Settings) error, error) {
+	saved, err := profile.Preferences()
+	last := localapi.Settings{
+		Availability: cmp.Or(presence.Availability(saved.Availability), presence.Available),
+		FocusDepth:   cmp.Or(presence.FocusDepth(saved.FocusDepth), presence.DepthPrecise),
+	}
+	return last, func(now localapi.Settings) error {
+		// Only what changed is written: another process may have chosen the rest.
+		var chosen identity.Preferences
+		if now.Availability != last.Availability {
+			chosen.Availability = string(now.Availability)
+		}
+		if now.FocusDepth != last.FocusDepth {
+			chosen.FocusDepth = string(now.FocusDepth)
+		}
+		err := profile.SavePreferences(chosen)
+		if err == nil {
+			last = now
+		}
+		return err
+	}, err
+}
+
+// params are those of a call to the local API.
+type params = map[string]any
+
+// enter opens a room in a new window, which closes with the node.
+func (n *node) enter(ctx context.Context, room p2p.Ticket) (*localapi.Window, localapi.Ready, error) {
+	window, err := n.api.Attach()
+	if err != nil {
+		return nil, localapi.Ready{}, err
+	}
+	var opened localapi.Opened
+	err = window.Call(ctx, "dataset.open", params{"dataset": room.String()}, &opened)
+	ready := n.api.Ready()
+	ready.Dataset, ready.Ticket = opened.Dataset, opened.Ticket
+	return window, ready, err
+}
+
+// servePage serves the page on a free port, and adds its links to ready.
+func (n *node) servePage(ready *localapi.Ready) (stop func(), err error) {
+	server, err := n.api.ListenHTTP("127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	ready.URL, ready.RPCURL = server.URL, server.RPCURL
+	return server.Close, nil
+}
+
+func checkTimeout(timeout time.Duration) error {
+	if timeout <= 0 {
+		return invalidf("--timeout %v: it must be above zero", timeout)
+	}
+	return nil
+}
+
+// unreachable says why a dataset has no neighbor after a wait.
+func unreachable(uri string, status ephemeral.Status, waited time.Duration) error {
+	why := "nobody else is there"
+	if status.State != ephemeral.Alone {
+		why = cmp.Or(status.Reason, "no peer has answered yet; a longer --timeout may help")
+	}
+	return fmt.Errorf("%w: %s is %s after %v: %s", ephemeral.ErrUnreachable, uri, status.State, waited, why)
+}
