@@ -10,6 +10,11 @@ test("a restarted node is given back everything that is still wanted", async (t)
   const { fake, node } = await connected(t);
   await node.window.update({ pinned: true });
   await node.connect("/ip4/127.0.0.1/tcp/1/p2p/x");
+  for (const kind of ["invalid", "unreachable"]) {
+    fake.refuse("node.connect", kind);
+    await assert.rejects(node.connect(kind), { kind });
+  }
+  delete fake.replies["node.connect"];
   const room = await node.join("ticket", { availability: "invisible", custom: { name: "Ana" } });
   await room.update({ focus: { path: "/board" } });
   await room.setActivity({ type: "call", id: "kept" });
@@ -31,6 +36,7 @@ test("a restarted node is given back everything that is still wanted", async (t)
   assert.deepEqual(fake.take(), [
     ["window.update", { pinned: true }],
     ["node.connect", { addr: "/ip4/127.0.0.1/tcp/1/p2p/x" }],
+    ["node.connect", { addr: "unreachable" }],
     ["dataset.open", { dataset: "ticket" }],
     ["presence.join", { dataset, ...settings, focus: { path: "/board" } }],
     ["presence.setActivity", { dataset, activity: { type: "call", id: "kept" } }],
