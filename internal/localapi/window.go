@@ -25,7 +25,7 @@ type Window struct {
 	server *Server
 	ctx    context.Context // ends when the window closes
 	cancel context.CancelFunc
-	close  func()
+	done   chan struct{} // closed once it has released all that it held
 	feeds  sync.WaitGroup
 	// siblings is the window's port on Server.siblings.
 	siblings        *ephemeral.Mux
@@ -65,12 +65,12 @@ func (s *Server) attach(responses int) (*Window, error) {
 		return nil, err
 	}
 	w := &Window{
-		server: s, siblings: siblings, settingsChanged: tasks.NewSignal(),
+		server: s, done: make(chan struct{}), siblings: siblings, settingsChanged: tasks.NewSignal(),
 		out: make(chan any, maxUnread+responses), unread: make(slots, maxUnread),
 		mu: make(lock, 1), datasets: map[string]*dataset{}, focused: true, focusRank: s.tick(),
 	}
 	w.ctx, w.cancel = context.WithCancel(context.Background())
-	w.close = sync.OnceFunc(w.release)
+	context.AfterFunc(w.ctx, w.release)
 	s.windows = append(s.windows, w)
 	w.feeds.Go(w.feedSettings)
 	return w, nil
@@ -123,11 +123,14 @@ func (w *Window) Notifications(ctx context.Context) iter.Seq[Notification] {
 
 // Close releases all that the window holds, and returns once any bye has left.
 // It can be called twice.
-func (w *Window) Close() { w.close() }
+func (w *Window) Close() {
+	w.cancel()
+	<-w.done
+}
 
 func (w *Window) release() {
+	defer close(w.done)
 	s := w.server
-	w.cancel()
 	w.mu.Lock()
 	s.mu.Lock()
 	var teardowns []pending
