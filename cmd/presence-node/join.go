@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"net/url"
 	"os"
 	"strings"
 
@@ -73,11 +74,14 @@ func (f *joinFlags) join(ctx context.Context, text string) error {
 				return err
 			}
 			defer stop()
+			if f.path != "" { // the page takes over the focus, so it opens there too
+				ready.URL += "#path=" + url.QueryEscape(f.path)
+			}
 		}
 		if f.asJSON || !isTerminal(os.Stdout) {
 			return untilSignal(ctx, func() error { return printNotifications(ctx, window, ready) })
 		}
-		return showView(ctx, window, ready, f.path)
+		return showView(ctx, window, ready)
 	})
 }
 
@@ -109,12 +113,12 @@ func printNotifications(ctx context.Context, window *localapi.Window, ready loca
 	return nil
 }
 
-func showView(ctx context.Context, window *localapi.Window, ready localapi.Ready, path string) error {
+func showView(ctx context.Context, window *localapi.Window, ready localapi.Ready) error {
 	view := terminal.NewView(window, ready)
 	if isTerminal(os.Stderr) {
 		divert := view.Println
 		divertLogs.Store(&divert)
 		defer divertLogs.Store(nil)
 	}
-	return view.Run(ctx, path)
+	return view.Run(ctx)
 }

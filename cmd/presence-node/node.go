@@ -122,9 +122,10 @@ func savedSettings(profile *identity.Profile) (localapi.Settings, func(localapi.
 		FocusDepth:   cmp.Or(presence.FocusDepth(saved.FocusDepth), presence.DepthPrecise),
 	}
 	return last, func(now localapi.Settings) error {
-		// Only what changed is written: another process may have chosen the rest.
+		// Another process may have chosen the rest, so only what changed is
+		// written, and invisibility, which is the safer of any two choices.
 		var chosen identity.Preferences
-		if now.Availability != last.Availability {
+		if now.Availability != last.Availability || now.Availability == presence.Invisible {
 			chosen.Availability = string(now.Availability)
 		}
 		if now.FocusDepth != last.FocusDepth {

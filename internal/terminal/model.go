@@ -41,7 +41,6 @@ type model struct {
 	snapshot
 
 	width, height int
-	path          string
 	top           int // the first row of the roster that shows
 	editing       bool
 	draft         string // the path being typed
@@ -108,9 +107,7 @@ func (m *model) edit(key tea.KeyPressMsg) {
 	switch key.String() {
 	case "enter":
 		m.editing = false
-		if path := strings.TrimSpace(m.draft); m.write("focus", presence.Focus{Path: path}) {
-			m.path = path
-		}
+		m.write("focus", presence.Focus{Path: strings.TrimSpace(m.draft)})
 	case "esc":
 		m.editing = false
 	case "backspace", "ctrl+h":
@@ -203,7 +200,7 @@ func (m *model) neighbor(client identity.ClientID) string {
 	return shortID(client)
 }
 
-// self says what the user has chosen, which the roster may not show.
+// self says what the user has chosen, even if their row is out of sight.
 func (m *model) self() string {
 	text := "You are " + bold.Render(string(m.settings.Availability))
 	switch {
@@ -212,8 +209,10 @@ func (m *model) self() string {
 	case m.settings.AutoAway:
 		text += " (shown as away)"
 	}
-	if m.path != "" {
-		text += " at " + Plain(m.path)
+	for _, p := range m.roster.Peers {
+		if p.Self && p.Focus.Path != "" {
+			text += " at " + Plain(p.Focus.Path)
+		}
 	}
 	if depth := m.settings.FocusDepth; depth != presence.DepthPrecise {
 		text += ", with focus depth " + string(depth)

@@ -58,7 +58,7 @@ func TestViewOfARoom(t *testing.T) {
 	cy.Focus, cy.Availability = presence.Focus{}, presence.Busy
 
 	m := newModel(cy, phone, bo, ana)
-	m.width, m.path, m.status.State = 100, "/board", ephemeral.Connected
+	m.width, m.status.State = 100, ephemeral.Connected
 	m.status.Links = []localapi.Link{{Client: bo.Client, RTTMs: 0.42}, {Client: "invisible", Relayed: true, RTTMs: 31}, {Client: cy.Client}}
 	want := `
 3 online now in demo://lobby

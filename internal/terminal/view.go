@@ -9,6 +9,7 @@ import (
 	"time"
 
 	tea "charm.land/bubbletea/v2"
+	"golang.org/x/term"
 
 	"github.com/presencenode/presence-node/internal/localapi"
 	"github.com/presencenode/presence-node/presence"
@@ -48,19 +49,26 @@ func (v *View) Println(line string) {
 }
 
 // Run takes over the terminal, and the window's notifications, until the user
-// quits or ctx ends. The window's path is path to begin with.
-func (v *View) Run(ctx context.Context, path string) error {
+// quits or ctx ends.
+func (v *View) Run(ctx context.Context) error {
 	first, err := v.read(ctx)
 	if err != nil {
 		return err
 	}
-	m := &model{uri: v.ready.Dataset, page: v.ready.URL, path: path, snapshot: first, update: func(fields map[string]any) error {
+	m := &model{uri: v.ready.Dataset, page: v.ready.URL, snapshot: first, update: func(fields map[string]any) error {
 		fields["dataset"] = v.ready.Dataset
-		return v.window.Call(ctx, "presence.update", fields, nil)
+		// Whoever types here is looking here, and not at the page.
+		return cmp.Or(
+			v.window.Call(ctx, "presence.update", fields, nil),
+			v.window.Call(ctx, "window.update", map[string]any{"focused": true}, nil))
 	}}
 	fmt.Fprintln(os.Stdout, m.invitation())
 
-	program := tea.NewProgram(m, tea.WithoutSignalHandler())
+	options := []tea.ProgramOption{tea.WithoutSignalHandler()}
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		options = append(options, tea.WithInput(nil))
+	}
+	program := tea.NewProgram(m, options...)
 	feeding, stop := context.WithCancel(ctx)
 	defer stop()
 	go v.feed(feeding, program)
