@@ -59,6 +59,7 @@ type link struct {
 	lastPing             uint64
 	pingedAt             time.Time
 	rtt                  time.Duration
+	probedAt             time.Time // zero once anything has arrived since
 }
 
 type sentPing struct {
@@ -155,6 +156,7 @@ func (l *link) write(ctx context.Context) error {
 func (r *room) handleFrame(l *link, frame *wirepb.LinkFrame) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	l.answered()
 	switch kind := frame.GetKind().(type) {
 	case *wirepb.LinkFrame_Tell:
 		if r.listener != nil && r.links[l.id] != nil {

@@ -73,9 +73,10 @@ func (p *planner) wakeAt(t time.Time) bool {
 	return t.After(p.now)
 }
 
-// keepers returns the links that neither side has asked to end, oldest first.
+// keepers returns the links that answer and that neither side has asked to end,
+// oldest first.
 func (p *planner) keepers() []*link {
-	links := slices.DeleteFunc(slices.Collect(maps.Values(p.links)), func(l *link) bool { return l.crowded || l.nudged })
+	links := slices.DeleteFunc(slices.Collect(maps.Values(p.links)), func(l *link) bool { return l.crowded || l.nudged || p.silent(l) })
 	slices.SortFunc(links, func(a, b *link) int { return a.since.Compare(b.since) })
 	return links
 }
@@ -106,6 +107,7 @@ func (p *planner) shed() {
 
 func (p *planner) dial() {
 	short, dials := minLinks-len(p.keepers()), 0
+	stranded := len(p.links) == 0 || slices.ContainsFunc(slices.Collect(maps.Values(p.links)), p.silent)
 	var due, spare []*contact
 	for _, c := range p.book.contacts {
 		switch {
@@ -120,8 +122,8 @@ func (p *planner) dial() {
 			}
 		case c.linking > 0:
 			short--
-		case (len(p.links) > 0 || c.err != nil || !c.due.IsZero() && !c.due.After(p.now)) && p.wakeAt(c.notBefore):
-			// Held back; but with no link at all, resting peers are tried too.
+		case (!stranded || c.err != nil || !c.due.IsZero() && !c.due.After(p.now)) && p.wakeAt(c.notBefore):
+			// Held back; but with no link, or one that is silent, resting peers are tried too.
 		case !c.due.IsZero() && !p.wakeAt(c.due):
 			due = append(due, c)
 		default:

@@ -100,7 +100,11 @@ func (r *room) unlink(l *link, goodbye *wirepb.Goodbye) {
 	delete(r.byClient, l.client)
 	r.book.unlinked(l.id, goodbye)
 	r.linksChanged()
-	if r.listener != nil {
+	switch {
+	case r.listener == nil:
+	case goodbye != nil && goodbye.GetReason() == wirepb.Goodbye_SURPLUS:
+		r.listener.Shed(l.client)
+	default:
 		r.listener.Unlinked(l.client)
 	}
 }

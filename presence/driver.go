@@ -1,6 +1,7 @@
 package presence
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -89,8 +90,11 @@ func (r *Room) act(effects liveness.Effects[Peer]) {
 	for _, tell := range effects.Tells {
 		r.net.Tell(tell.To, tell.Payload)
 	}
+	if effects.Probe {
+		r.net.Probe()
+	}
 	for _, event := range effects.Events {
-		p := event.State.at(livenesses[event.Rung])
+		p := cmp.Or(event.State, r.view.peers[event.From.Client]).at(livenesses[event.Rung])
 		p.Agent, p.Client = event.From.Agent, event.From.Client
 		if event.Left {
 			p.Reason = Left
@@ -130,6 +134,10 @@ func (in *inbox) Linked(neighbor identity.ClientID) {
 
 func (in *inbox) Unlinked(neighbor identity.ClientID) {
 	in.push(0, func(now time.Duration, m *liveness.Machine[Peer]) { m.Unlinked(now, neighbor) })
+}
+
+func (in *inbox) Shed(neighbor identity.ClientID) {
+	in.push(0, func(now time.Duration, m *liveness.Machine[Peer]) { m.Shed(now, neighbor) })
 }
 
 func (in *inbox) Heard(r overlay.Record, via identity.ClientID) {

@@ -122,6 +122,8 @@ func (f *fanout) Flood(r overlay.Record) {
 
 func (f *fanout) Tell(identity.ClientID, []byte) {}
 
+func (f *fanout) Probe() {}
+
 func (f *fanout) Farewell(ctx context.Context, r overlay.Record) {
 	ctx, cancel := context.WithTimeout(ctx, farewellTimeout)
 	defer cancel()

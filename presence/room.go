@@ -48,14 +48,27 @@ type Room struct {
 // Join makes the client present in the scope's dataset, and returns without
 // waiting for peers. A client has one room in a dataset at a time; a second is
 // [ephemeral.ErrBusy]. Closing the scope closes the room.
-func Join(scope *ephemeral.Scope, config Config) (*Room, error) { return open(scope, config, true) }
+func Join(scope *ephemeral.Scope, config Config) (*Room, error) {
+	return open(scope, config, overlayOf(scope), true)
+}
 
 // Observe returns a room that shows who is in the scope's dataset without being
 // present there, as for a sidebar of spaces. It discloses no more than an
 // [Invisible] client does. [Room.Enter] makes it present.
-func Observe(scope *ephemeral.Scope, config Config) (*Room, error) { return open(scope, config, false) }
+func Observe(scope *ephemeral.Scope, config Config) (*Room, error) {
+	return open(scope, config, overlayOf(scope), false)
+}
 
-func open(scope *ephemeral.Scope, config Config, entered bool) (*Room, error) {
+// overlayOf returns nil unless the scope's backend has direct neighbors.
+func overlayOf(scope *ephemeral.Scope) overlay.Transport {
+	if scope == nil {
+		return nil
+	}
+	net, _ := scope.Transport().(overlay.Transport)
+	return net
+}
+
+func open(scope *ephemeral.Scope, config Config, net overlay.Transport, entered bool) (*Room, error) {
 	if scope == nil {
 		return nil, fmt.Errorf("%w: the scope is nil", ephemeral.ErrNoDataset)
 	}
@@ -80,13 +93,12 @@ func open(scope *ephemeral.Scope, config Config, entered bool) (*Room, error) {
 	if err := r.adopt(config.state(scope.URI())); err != nil {
 		return nil, err
 	}
-	var neighbors bool
-	if r.net, neighbors = scope.Transport().(overlay.Transport); !neighbors {
+	if r.net = net; net == nil {
 		r.net = newFanout(scope, r.drop)
 	}
 	r.machine = liveness.New(liveness.Config[Peer]{
 		Self: r.id.Client, Timings: liveness.Timings(config.Timings), Clients: config.Limits.Clients,
-		Neighbors: neighbors, Plain: config.BroadcastHeartbeats || !neighbors,
+		Neighbors: net != nil, Plain: config.BroadcastHeartbeats,
 		Seed: rand.Uint64(), Notary: r.net, Decode: r.codec.decode, Dropped: r.drop,
 	})
 	if err := r.attach(); err != nil {

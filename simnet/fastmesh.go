@@ -6,6 +6,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/overlay"
 )
 
 const (
@@ -151,9 +152,9 @@ func (m *member) shed(keep *linkEnd) {
 		referral := m.poorest(richest)
 		richest.post(0, func(at *linkEnd) {
 			at.owner.dial(referral)
-			at.owner.unlink(at)
+			at.owner.unlink(at, overlay.Listener.Shed)
 		})
-		m.unlink(richest)
+		m.unlink(richest, overlay.Listener.Shed)
 	}
 }
 
@@ -249,11 +250,11 @@ func (m *member) found(client identity.ClientID) {
 	}
 }
 
-func (m *member) unlink(end *linkEnd) {
+func (m *member) unlink(end *linkEnd, tell func(overlay.Listener, identity.ClientID)) {
 	end.close()
 	m.report()
 	if m.listener != nil {
-		m.listener.Unlinked(end.peer())
+		tell(m.listener, end.peer())
 	}
 	m.fill()
 }
@@ -275,7 +276,7 @@ func (m *member) forget(end *linkEnd) {
 		m.seeds = with(m.seeds, node)
 	}
 	m.book = without(m.book, node)
-	m.unlink(end)
+	m.unlink(end, overlay.Listener.Unlinked)
 }
 
 // leave closes every link in good order.

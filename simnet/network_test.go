@@ -172,3 +172,21 @@ func TestBadConfigIsRefused(t *testing.T) {
 		}
 	})
 }
+
+func TestProbeFindsWhoIsLeftBeforeLinksTimeOut(t *testing.T) {
+	onBothEngines(t, simnet.Config{}, func(w *world) {
+		for range 14 {
+			w.open(w.add())
+			time.Sleep(200 * time.Millisecond)
+		}
+		nodes := w.Nodes()
+		a := w.talker(nodes[13])
+		linked := a.Neighbors(lobby.URI)
+		b := w.talker(nodes[slices.IndexFunc(nodes, func(n *simnet.Node) bool { return !slices.Contains(linked, n.Self().Client) })])
+		w.Partition(a.Node, b.Node)
+		overlayOf(a.scope).Probe()
+		time.Sleep(2 * time.Second)
+		a.say("anyone?")
+		w.within(100*time.Millisecond, b.hears("anyone?"))
+	})
+}

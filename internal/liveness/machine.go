@@ -1,14 +1,20 @@
-// Package liveness is the presence protocol as a pure state machine: it has no
-// goroutine, clock, random source or I/O of its own.
+// Package liveness is the presence protocol of docs/protocol-presence.md as a
+// pure state machine. It has no goroutine, clock or I/O, and its dice come from
+// a seed. A driver gives it what arrived and the time, calls [Machine.Advance],
+// does what that returns, and calls again at [Machine.WakeAt].
+//
+// Plain clients broadcast every heartbeat (beats.go), and receivers time the
+// silence (ladder.go, records.go). Where there are direct neighbors, a few of
+// them watch each client instead (partners.go), which lets it promise a long
+// silence. The room hears when a watcher misses it (doubts.go), a promise counts
+// only while somebody can be watching (vouch.go), and neighbors repair each
+// other's rosters (exchange.go).
 package liveness
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
 	"math"
+	"math/rand/v2"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
@@ -16,65 +22,45 @@ import (
 	pb "github.com/presencenode/presence-node/internal/presencepb"
 )
 
-// Bounds of the protocol.
+// Times are durations since any fixed moment.
 const (
-	Never         = time.Duration(math.MaxInt64)
-	MinHeartbeat  = 10 * time.Millisecond
-	MaxHeartbeat  = 10 * time.Minute
-	FrameOverhead = 64
+	// Never is later than every time.
+	Never = time.Duration(math.MaxInt64)
+	// longAgo is earlier than every time, and safe to subtract from one.
+	longAgo = -Never / 2
 )
 
-// A Rung is a step of the ladder.
-type Rung uint8
-
-// The rungs, most alive first.
-const (
-	Online Rung = iota
-	Idle
-	Stale
-	Offline
-)
-
-// Timings is the ladder.
-type Timings struct{ Heartbeat, IdleAfter, StaleAfter, OfflineAfter, EvictAfter time.Duration }
-
-// Rung returns where so long a silence leads.
-func (t Timings) Rung(silence time.Duration) Rung {
-	switch {
-	case silence < t.IdleAfter:
-		return Online
-	case silence < t.StaleAfter:
-		return Idle
-	case silence < t.OfflineAfter:
-		return Stale
-	default:
-		return Offline
-	}
-}
-
-// A Notary signs and checks records.
+// A Notary signs this client's records and checks those passed on.
 type Notary interface {
 	Sign(payload []byte, anonymous bool) overlay.Record
 	Verify(raw []byte) (overlay.Record, error)
 }
 
-// Config is all that a machine depends on.
+// Config is all that a machine depends on. S is a decoded state.
 type Config[S any] struct {
-	Self             identity.ClientID
-	Timings          Timings
-	Clients          int
-	Neighbors, Plain bool
-	Seed             uint64
-	Notary           Notary
-	Decode           func(state []byte) (S, error)
-	Dropped          func(reason string, cause error)
+	Self    identity.ClientID
+	Timings Timings
+	// Clients bounds the roster, and also the memory of those who have gone.
+	Clients int
+	// Neighbors is true if tells are carried and records can be passed on.
+	Neighbors bool
+	// Plain makes the client broadcast every heartbeat, and take no partners.
+	Plain  bool
+	Seed   uint64
+	Notary Notary
+	// Decode refuses an invalid state.
+	Decode func(state []byte) (S, error)
+	// Dropped is told of all that is discarded. The cause may be nil.
+	Dropped func(reason string, cause error)
 }
 
-// Effects is what the driver must do.
+// Effects is what the driver must do, each list in order.
 type Effects[S any] struct {
 	Floods []overlay.Record
 	Tells  []Tell
 	Events []Event[S]
+	// Probe is true if a neighbor has gone quiet, so that the links need checking.
+	Probe bool
 }
 
 // A Tell is a payload for one neighbor.
@@ -83,151 +69,142 @@ type Tell struct {
 	Payload []byte
 }
 
-// An Event is a client's new entry in the roster.
+// An Event adds another client to the roster, changes it, or with the rung
+// [Offline] removes it.
 type Event[S any] struct {
-	From  ephemeral.Sender
-	State S
+	From ephemeral.Sender
+	// State is nil if it is as in the client's last event. It never is in one
+	// that adds.
+	State *S
 	Rung  Rung
-	Left  bool
+	// Left is true if the client said goodbye.
+	Left bool
 }
 
-type entry[S any] struct {
-	Event[S]
-	epoch, seq, hash uint64
-	heard            time.Duration
-}
-
-// A Machine is one client's part in one room.
+// A Machine is one client's part in one room. It is not safe for concurrent use.
 type Machine[S any] struct {
-	Config[S]
-	entries          map[identity.ClientID]*entry[S]
-	out              Effects[S]
-	state            []byte
-	full, hello      bool
-	beatAt, syncedAt time.Duration
-	now              time.Duration
+	config Config[S]
+	self   key
+	dice   *rand.Rand
+	now    time.Duration
+	out    Effects[S]
+
+	table
+	voice
+	partners
+	doubts
+	audit
+	exchange
 }
 
-// New returns a machine that is silent until Publish.
-func New[S any](c Config[S]) *Machine[S] {
-	return &Machine[S]{Config: c, entries: map[identity.ClientID]*entry[S]{}, beatAt: Never, syncedAt: Never}
-}
-
-func hash(b []byte) uint64 { sum := sha256.Sum256(b); return binary.BigEndian.Uint64(sum[:]) }
-
-func (m *Machine[S]) sign(f *pb.Frame) overlay.Record {
-	payload, _ := proto.Marshal(f)
-	return m.Notary.Sign(payload, m.state == nil)
-}
-
-// Publish sets the client's state. Nil makes it silent.
-func (m *Machine[S]) Publish(now time.Duration, state []byte) {
-	m.state, m.full, m.beatAt = state, true, now
-}
-
-// Bye returns the goodbye to send, if one is owed.
-func (m *Machine[S]) Bye(time.Duration) (r overlay.Record, owed bool) {
-	if owed = m.state != nil; owed {
-		r = m.sign(&pb.Frame{Kind: &pb.Frame_Bye{Bye: &pb.Bye{}}})
+// New returns a machine that only listens until [Machine.Publish].
+func New[S any](config Config[S]) *Machine[S] {
+	return &Machine[S]{
+		config: config, self: keyOf(config.Self), dice: rand.New(rand.NewPCG(config.Seed, 0)),
+		table: newTable(config.Clients), voice: newVoice(), partners: newPartners(),
+		doubts: newDoubts(), audit: newAudit(), exchange: newExchange(),
 	}
-	m.state = nil
-	return r, owed
 }
 
-// Linked takes a new neighbor.
-func (m *Machine[S]) Linked(now time.Duration, _ identity.ClientID) {
-	m.hello, m.full, m.beatAt, m.syncedAt = true, true, now, min(m.syncedAt, now+time.Second)
-}
-
-// Unlinked takes a lost neighbor.
-func (m *Machine[S]) Unlinked(time.Duration, identity.ClientID) {}
-
-// Told takes a direct message.
-func (m *Machine[S]) Told(time.Duration, identity.ClientID, []byte) {}
-
-// Heard takes a broadcast.
-func (m *Machine[S]) Heard(now time.Duration, r overlay.Record, _ identity.ClientID) {
-	var f pb.Frame
-	if err := proto.Unmarshal(r.Payload, &f); err != nil {
-		m.Dropped("malformed", err)
+// Heard takes another client's broadcast, and the neighbor that brought it.
+func (m *Machine[S]) Heard(now time.Duration, r overlay.Record, via identity.ClientID) {
+	m.now = now
+	frame, err := parseFrame(r.Payload)
+	if err != nil {
+		m.config.Dropped("malformed", err)
 		return
 	}
-	if f.GetAsk() != nil || f.GetBeat().GetHello() {
-		m.full, m.beatAt = true, min(m.beatAt, now+20*time.Millisecond)
-	}
-	e := m.entries[r.From.Client]
-	if e == nil {
-		e = &entry[S]{Event: Event[S]{From: r.From, Rung: Offline}}
-	}
-	if r.From.Agent == "" || r.Epoch < e.epoch || r.Epoch == e.epoch && r.Seq <= e.seq {
-		return
-	}
-	was := *e
-	switch beat := f.GetBeat(); {
-	case f.GetBye() != nil:
-		e.Rung, e.Left = Offline, true
-	case beat == nil:
-		return
-	case beat.GetState() != nil:
-		state, err := m.Decode(beat.GetState())
-		if err != nil {
-			m.Dropped("invalid-state", err)
-			return
-		}
-		e.State, e.hash, e.Rung, e.Left = state, hash(beat.GetState()), Online, false
-	case beat.GetStateHash() != e.hash:
-		m.out.Floods = append(m.out.Floods, m.sign(&pb.Frame{Kind: &pb.Frame_Ask{Ask: &pb.Ask{}}}))
-		return
-	default:
-		e.Rung, e.Left = Online, false
-	}
-	e.epoch, e.seq, e.heard, m.entries[r.From.Client] = r.Epoch, r.Seq, now, e
-	if e.Rung != was.Rung || e.hash != was.hash {
-		m.out.Events = append(m.out.Events, e.Event)
+	switch kind := frame.GetKind().(type) {
+	case *pb.Frame_Beat, *pb.Frame_Bye:
+		m.accept(r, frame, hearsay{via: m.neighbor(via)})
+	case *pb.Frame_Ask:
+		m.heardAsk(kind.Ask.GetClients())
+	case *pb.Frame_Doubt:
+		m.heardDoubt(kind.Doubt.GetClients())
 	}
 }
 
-// Advance runs the timers, and returns all that is to be done.
+// Told takes what a neighbor sent directly.
+func (m *Machine[S]) Told(now time.Duration, from identity.ClientID, payload []byte) {
+	m.now = now
+	n := m.neighbor(from)
+	if n == nil {
+		return
+	}
+	note, err := parseNote(payload)
+	if err != nil {
+		m.config.Dropped("malformed", err)
+		return
+	}
+	n.toldAt = now
+	m.toldRecords(n, note.GetRecords())
+	if summary := note.GetSummary(); summary != nil {
+		m.toldSummary(n, summary)
+	}
+	if pulse := note.GetPulse(); pulse != nil {
+		m.toldPulse(n, pulse)
+	}
+}
+
+// Advance runs the timers that are due, and returns all that is to be done.
 func (m *Machine[S]) Advance(now time.Duration) Effects[S] {
 	m.now = now
-	for id, e := range m.entries {
-		if rung := m.Timings.Rung(now - e.heard); rung > e.Rung {
-			e.Rung = rung
-			m.out.Events = append(m.out.Events, e.Event)
-		}
-		if now-e.heard >= m.Timings.EvictAfter {
-			delete(m.entries, id)
-		}
-	}
-	if now >= m.beatAt {
-		beat := &pb.Beat{HeartbeatMs: uint32(m.Timings.Heartbeat.Milliseconds()), Hello: m.hello, Body: &pb.Beat_StateHash{StateHash: hash(m.state)}}
-		if m.full {
-			beat.Body = &pb.Beat_State{State: m.state}
-		}
-		if m.state != nil {
-			m.out.Floods = append(m.out.Floods, m.sign(&pb.Frame{Kind: &pb.Frame_Beat{Beat: beat}}))
-		} else if m.hello {
-			m.out.Floods = append(m.out.Floods, m.sign(&pb.Frame{Kind: &pb.Frame_Ask{Ask: &pb.Ask{}}}))
-		}
-		m.hello, m.full, m.beatAt = false, false, now+m.Timings.Heartbeat
-	}
+	m.advanceAudit()
+	m.advanceLadder()
+	m.advancePartners()
+	m.advanceDoubts()
+	m.advanceVoice()
+	m.advanceExchange()
 	out := m.out
 	m.out = Effects[S]{}
 	return out
 }
 
-// Synced reports whether the roster has been complete.
-func (m *Machine[S]) Synced() bool { return m.now >= m.syncedAt }
-
-// WakeAt returns when Advance must next be called.
+// WakeAt returns when Advance must next be called, if nothing arrives first.
 func (m *Machine[S]) WakeAt() time.Duration {
-	at := m.beatAt
-	if !m.Synced() {
-		at = min(at, m.syncedAt)
-	}
-	t := m.Timings
-	for _, e := range m.entries {
-		at = min(at, e.heard+[]time.Duration{t.IdleAfter, t.StaleAfter, t.OfflineAfter, t.EvictAfter}[e.Rung])
+	at := min(
+		m.table.wakeAt(), m.auditAt, m.beatAt, m.askAt, m.pulseAt, m.chooseAt, m.cutOffAt,
+		m.sayAt, m.rollCallAt, m.offerAt, m.wantedUntil, m.greetedAt,
+	)
+	for _, n := range m.neighbors {
+		at = min(at, n.lateAt)
 	}
 	return at
+}
+
+// due reports whether a timer has run out, and if so stops it.
+func (m *Machine[S]) due(timer *time.Duration) bool {
+	if *timer > m.now {
+		return false
+	}
+	*timer = Never
+	return true
+}
+
+// upTo picks a duration below most.
+func (m *Machine[S]) upTo(most time.Duration) time.Duration {
+	return time.Duration(m.dice.Float64() * float64(most))
+}
+
+// backOff picks how long to wait before saying what the whole room may be about
+// to say. Few pick an early moment, and the rest hear them and keep quiet.
+func (m *Machine[S]) backOff(most time.Duration) time.Duration {
+	crowd := float64(m.size())
+	return time.Duration(float64(most) * math.Log1p(m.dice.Float64()*crowd) / math.Log1p(crowd))
+}
+
+// size counts the room, with this client.
+func (m *Machine[S]) size() int { return len(m.entries) - m.offline.Len() + 1 }
+
+// An allowance is a token bucket whose tokens are time. Its zero value is full.
+type allowance struct{ fullAt time.Duration }
+
+// spend takes cost from a bucket that holds burst, if that much is left.
+func (a *allowance) spend(now, cost, burst time.Duration) bool {
+	fullAt := max(a.fullAt, now) + cost
+	if fullAt-now > burst {
+		return false
+	}
+	a.fullAt = fullAt
+	return true
 }

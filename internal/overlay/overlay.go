@@ -42,6 +42,9 @@ type Listener interface {
 	Linked(neighbor identity.ClientID)
 	// Unlinked reports that the link to a neighbor has closed or died.
 	Unlinked(neighbor identity.ClientID)
+	// Shed comes instead of Unlinked when the link was closed as one too many,
+	// and both ends stay in the room.
+	Shed(neighbor identity.ClientID)
 	// Heard reports another client's broadcast, once, and its last hop.
 	Heard(r Record, via identity.ClientID)
 	// Told reports what a neighbor sent with Tell.
@@ -68,6 +71,10 @@ type Transport interface {
 	// Tell sends payload to one neighbor, unsigned and in order while the link
 	// lives. It discloses no agent, and is dropped if there is no such link.
 	Tell(neighbor identity.ClientID, payload []byte)
+	// Probe is for when a neighbor has gone quiet. It checks every link, and looks
+	// for others in place of those that do not answer, without waiting for them
+	// to time out. They stay open meanwhile.
+	Probe()
 	// Farewell floods r and returns once the neighbors have acknowledged it,
 	// or at most a second later, or when ctx ends.
 	Farewell(ctx context.Context, r Record)
