@@ -109,7 +109,8 @@ func (t Timings) check() error {
 	return fmt.Errorf("%w timings: %s", ephemeral.ErrInvalid, fault)
 }
 
-// Liveness returns the step for a client that has been silent for so long.
+// Liveness returns the step that so long a silence leads to. A roster applies it
+// already; it is for timing something else on the same ladder.
 func (t Timings) Liveness(silence time.Duration) Liveness {
 	return livenesses[liveness.Timings(t.withDefaults()).Rung(silence)]
 }

@@ -78,7 +78,7 @@ func (c *crowd) join(config presence.Config, peers ...*simnet.Node) *member {
 		for change := range m.room.Watch(c.Context()) {
 			m.mu.Lock()
 			for _, p := range slices.Concat(change.Added, change.Updated, change.Removed) {
-				if p.Liveness != presence.Online && p.Reason != presence.Left {
+				if p.Liveness != presence.Online && p.Reason != presence.ReasonLeft {
 					m.fell[fall{p.Client, p.Liveness}] = time.Now()
 				}
 			}

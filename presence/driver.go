@@ -97,9 +97,9 @@ func (r *Room) act(effects liveness.Effects[Peer]) {
 		p := cmp.Or(event.State, r.view.peers[event.From.Client]).at(livenesses[event.Rung])
 		p.Agent, p.Client = event.From.Agent, event.From.Client
 		if event.Left {
-			p.Reason = Left
+			p.Reason = ReasonLeft
 		} else if p.Liveness == Offline {
-			p.Reason = Timeout
+			p.Reason = ReasonTimeout
 		}
 		r.claims.observe(r.view.put(p), p)
 	}

@@ -28,23 +28,23 @@ type Tone string
 
 // The tones of [Online], [Idle], [Stale] and [Offline].
 const (
-	Success Tone = "success"
-	Warning Tone = "warning"
-	Danger  Tone = "danger"
-	Neutral Tone = "neutral"
+	ToneSuccess Tone = "success"
+	ToneWarning Tone = "warning"
+	ToneDanger  Tone = "danger"
+	ToneNeutral Tone = "neutral"
 )
 
 // Tone returns how to show l.
 func (l Liveness) Tone() Tone {
 	switch l {
 	case Online:
-		return Success
+		return ToneSuccess
 	case Idle:
-		return Warning
+		return ToneWarning
 	case Stale:
-		return Danger
+		return ToneDanger
 	default:
-		return Neutral
+		return ToneNeutral
 	}
 }
 
@@ -52,10 +52,10 @@ func (l Liveness) Tone() Tone {
 type Reason string
 
 const (
-	// Left means that it said goodbye.
-	Left Reason = "left"
-	// Timeout means that it was silent for [Timings.OfflineAfter].
-	Timeout Reason = "timeout"
+	// ReasonLeft means that it said goodbye.
+	ReasonLeft Reason = "left"
+	// ReasonTimeout means that it was silent for [Timings.OfflineAfter].
+	ReasonTimeout Reason = "timeout"
 )
 
 // A Peer is one client in a roster. Its ids are proven; everything from

@@ -11,7 +11,8 @@ import (
 // A Roster is who was in a room at one moment. It belongs to its reader, and
 // its methods are pure.
 type Roster struct {
-	// Online counts people, not processes: it is the length of Agents.
+	// Online counts people, not processes: it is the length of Agents, so it
+	// includes those who are idle or stale.
 	Online int `json:"online"`
 	// Agents has each agent's leading client, in the order of [Compare].
 	Agents []Peer `json:"agents"`

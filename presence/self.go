@@ -37,12 +37,15 @@ func (r *Room) State() State {
 // as one change. An update that is refused, with [ephemeral.ErrInvalid] or
 // [ephemeral.ErrTooLarge], changes nothing, and one that peers could not tell
 // from the last sends nothing. It does not wait for the network. The function
-// may read the room, but not write to it.
+// may read the room, but not write to it. The Custom that it gets is never nil.
 func (r *Room) Update(change func(*State)) error {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	before := r.State()
 	s := before.clone()
+	if s.Custom == nil {
+		s.Custom = map[string]any{}
+	}
 	change(&s)
 	return r.write(func(time.Duration) error {
 		s.Activities = slices.DeleteFunc(slices.Clone(s.Activities), func(a Activity) bool {
@@ -112,9 +115,9 @@ func (r *Room) ClearActivity(activityType, id string) error {
 	})
 }
 
-// Focused reports that the client's window has gained the user's attention, so
+// ReportFocused reports that the client's window has gained the user's attention, so
 // that it leads its agent's other clients unless one of them is pinned.
-func (r *Room) Focused() error {
+func (r *Room) ReportFocused() error {
 	return r.write(func(time.Duration) error {
 		rank := r.self.rank
 		for _, p := range r.view.peers {
@@ -221,7 +224,7 @@ func (r *Room) show(now time.Duration) {
 	var p Peer
 	if doc == nil {
 		p = r.view.peers[r.id.Client].at(Offline)
-		p.Reason = Left
+		p.Reason = ReasonLeft
 	} else {
 		p, _ = r.codec.decode(doc)
 		p = p.at(Online)

@@ -71,7 +71,7 @@ func (h *history) take(s step) {
 	case s.Action == "change":
 		h.move(a)
 	case s.Action == "attend":
-		h.check(a.room.Focused())
+		h.check(a.room.ReportFocused())
 	case s.Action == "pin":
 		h.check(a.room.Update(func(s *presence.State) { s.Pinned = !s.Pinned }))
 	case s.Action == "leave" && a != first:

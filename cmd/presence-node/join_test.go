@@ -30,12 +30,12 @@ func TestThreeMeetByTicketThenOneLeavesAndOneCrashes(t *testing.T) {
 	}
 
 	bo.stop(os.Interrupt)
-	ana.wantGone(bo, presence.Left)
-	cy.wantGone(bo, presence.Left)
+	ana.wantGone(bo, presence.ReasonLeft)
+	cy.wantGone(bo, presence.ReasonLeft)
 
 	eventually(t, "Cy to be online", func() bool { return ana.view(cy).Liveness == presence.Online })
 	cy.kill()
-	ana.wantGone(cy, presence.Timeout)
+	ana.wantGone(cy, presence.ReasonTimeout)
 	var steps []presence.Liveness
 	for _, state := range ana.history(cy.ready.Client) {
 		steps = append(steps, state.Liveness)
@@ -56,7 +56,7 @@ func TestEveryWayToStopSaysBye(t *testing.T) {
 		bo := launch(t, "join", ana.ready.Ticket)
 		ana.wantOnline(2)
 		bo.stop(s)
-		ana.wantGone(bo, presence.Left)
+		ana.wantGone(bo, presence.ReasonLeft)
 	}
 
 	// As in "join | head", the reader goes away; the next change finds that out.
@@ -70,7 +70,7 @@ func TestEveryWayToStopSaysBye(t *testing.T) {
 	stdout.Close()
 	launch(t, "join", ana.ready.Ticket)
 	bo.wantExit(0)
-	ana.wantGone(bo, presence.Left)
+	ana.wantGone(bo, presence.ReasonLeft)
 }
 
 func TestPeersLooksWithoutBeingSeen(t *testing.T) {

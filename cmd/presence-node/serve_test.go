@@ -81,7 +81,7 @@ func TestSidecarSaysByeWhenStdinEnds(t *testing.T) {
 	ana.wantOnline(2)
 	bo.stdin.Close()
 	bo.wantExit(0)
-	ana.wantGone(bo, presence.Left)
+	ana.wantGone(bo, presence.ReasonLeft)
 }
 
 func TestSidecarSaysByeWhenItsParentDies(t *testing.T) {
@@ -102,5 +102,5 @@ func TestSidecarSaysByeWhenItsParentDies(t *testing.T) {
 	if err := bo.cmd.Process.Kill(); err != nil {
 		t.Fatal(err)
 	}
-	ana.wantGone(bo, presence.Left)
+	ana.wantGone(bo, presence.ReasonLeft)
 }

@@ -61,7 +61,7 @@ func TestKeysOfTheLiveView(t *testing.T) {
 	})
 	fmt.Fprint(bo.stdin, "\x03")
 	bo.wantExit(0)
-	ana.wantGone(bo, presence.Left)
+	ana.wantGone(bo, presence.ReasonLeft)
 }
 
 func TestPeersTextStaysTextOnATerminal(t *testing.T) {

@@ -47,7 +47,7 @@ func TestPrintsTheRosterAndSaysBye(t *testing.T) {
 
 	for change := range ana.Watch(ctx) {
 		if len(change.Removed) > 0 {
-			if gone := change.Removed[0]; gone.Name() != "Gopher" || gone.Reason != presence.Left {
+			if gone := change.Removed[0]; gone.Name() != "Gopher" || gone.Reason != presence.ReasonLeft {
 				t.Errorf("%q was removed as %q, want Gopher to have left", gone.Name(), gone.Reason)
 			}
 			break

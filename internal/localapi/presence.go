@@ -41,7 +41,7 @@ func (d *dataset) join(p updateParams) (any, error) {
 	// The room is entered last, so that its first word is the right one.
 	err := d.write(p)
 	if err == nil && d.window.focused {
-		err = sp.room.Focused()
+		err = sp.room.ReportFocused()
 	}
 	if err == nil {
 		err = sp.room.Enter()

@@ -164,7 +164,7 @@ func (w *Window) update(p struct{ Focused, Pinned *bool }) (any, error) {
 		if d.joins > 0 {
 			d.space.publish()
 			if gained {
-				_ = d.space.room.Focused() // it fails only if the node has closed
+				_ = d.space.room.ReportFocused() // it fails only if the node has closed
 			}
 		}
 	}

@@ -43,7 +43,7 @@ func TestChurnHasUsersLeaveCrashAndReturn(t *testing.T) {
 		for _, p := range change.Added {
 			returns[gone[p.Client]] = true
 		}
-		if returns[presence.Left] && returns[presence.Timeout] {
+		if returns[presence.ReasonLeft] && returns[presence.ReasonTimeout] {
 			return
 		}
 	}

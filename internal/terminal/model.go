@@ -20,8 +20,8 @@ var (
 		"a": presence.Available, "b": presence.Busy, "w": presence.Away, "i": presence.Invisible,
 	}
 	statusTones = map[ephemeral.Connectivity]presence.Tone{
-		ephemeral.Connected: presence.Success, ephemeral.Connecting: presence.Warning,
-		ephemeral.Disconnected: presence.Danger, ephemeral.Alone: presence.Neutral,
+		ephemeral.Connected: presence.ToneSuccess, ephemeral.Connecting: presence.ToneWarning,
+		ephemeral.Disconnected: presence.ToneDanger, ephemeral.Alone: presence.ToneNeutral,
 	}
 )
 
@@ -123,7 +123,7 @@ func (m *model) edit(key tea.KeyPressMsg) {
 func (m *model) write(field string, value any) bool {
 	err := m.update(map[string]any{field: value})
 	if err != nil {
-		m.notice = tones[presence.Danger].Render(Plain(err.Error()))
+		m.notice = tones[presence.ToneDanger].Render(Plain(err.Error()))
 	}
 	return err == nil
 }

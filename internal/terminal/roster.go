@@ -17,10 +17,10 @@ var (
 	bold  = lipgloss.NewStyle().Bold(true)
 	faint = lipgloss.NewStyle().Faint(true)
 	tones = map[presence.Tone]lipgloss.Style{
-		presence.Success: lipgloss.NewStyle().Foreground(lipgloss.Green),
-		presence.Warning: lipgloss.NewStyle().Foreground(lipgloss.Yellow),
-		presence.Danger:  lipgloss.NewStyle().Foreground(lipgloss.Red),
-		presence.Neutral: faint,
+		presence.ToneSuccess: lipgloss.NewStyle().Foreground(lipgloss.Green),
+		presence.ToneWarning: lipgloss.NewStyle().Foreground(lipgloss.Yellow),
+		presence.ToneDanger:  lipgloss.NewStyle().Foreground(lipgloss.Red),
+		presence.ToneNeutral: faint,
 	}
 )
 
