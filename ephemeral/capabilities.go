@@ -103,6 +103,9 @@ func Plan(need Requirements, have Capabilities) Gaps {
 	if need.Fanout && !have.Fanout {
 		gaps = append(gaps, Gap{"fanout", "the backend cannot broadcast"})
 	}
+	if need.Unicast.rank() == 0 && need.Unicast != "" && need.Unicast != UnicastNone {
+		gaps = append(gaps, Gap{"unicast", fmt.Sprintf("needs %q, which is not native, emulated or none", need.Unicast)})
+	}
 	if have.Unicast.rank() < need.Unicast.rank() {
 		gaps = append(gaps, Gap{"unicast", fmt.Sprintf("needs %s, the backend has %s", need.Unicast, have.Unicast)})
 	}

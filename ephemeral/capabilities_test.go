@@ -20,6 +20,8 @@ func TestPlanNamesEachGap(t *testing.T) {
 		{everything, ephemeral.Capabilities{Fanout: true, Unicast: ephemeral.UnicastNative, AuthenticatedSender: true, Encrypted: true}, nil},
 		{ephemeral.Requirements{Unicast: ephemeral.UnicastEmulated}, ephemeral.Capabilities{Unicast: ephemeral.UnicastNative}, nil},
 		{ephemeral.Requirements{Unicast: ephemeral.UnicastEmulated}, ephemeral.Capabilities{Unicast: ephemeral.UnicastNone}, []string{"unicast"}},
+		{ephemeral.Requirements{Unicast: ephemeral.UnicastNone}, ephemeral.Capabilities{}, nil},
+		{ephemeral.Requirements{Unicast: "Native"}, ephemeral.Capabilities{Unicast: ephemeral.UnicastNone}, []string{"unicast"}},
 		{ephemeral.Requirements{Confidential: true}, ephemeral.Capabilities{Unicast: ephemeral.UnicastEmulated, Encrypted: true}, []string{"confidential"}},
 		{ephemeral.Requirements{Confidential: true}, ephemeral.Capabilities{Unicast: ephemeral.UnicastNative}, []string{"confidential"}},
 	} {

@@ -37,9 +37,10 @@ type Channel struct {
 // Publish broadcasts payload to the other members, best effort.
 //
 // While the scope is connected and sending works, it returns as soon as the
-// payload is queued, so it can be called from a tight loop or an event handler;
-// a failure after that is reported by [Channel.Flush]. Otherwise it waits for the
-// outcome: up to 2 s for a first neighbor, and then [ErrUnreachable].
+// payload is queued, so it can be called from a tight loop; a failure after that
+// is reported by [Channel.Flush]. Otherwise, as in an empty room, it waits for the
+// outcome: up to 2 s for a first neighbor, and then [ErrUnreachable]. An event
+// handler, which must not wait, calls [Channel.Post].
 func (c *Channel) Publish(ctx context.Context, payload []byte) error {
 	healthy := c.scope.Status().State == Connected && !c.shared.failures.failing()
 	receipt, err := c.Post(ctx, Outgoing{Payload: payload})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"log/slog"
 	"regexp"
 	"strings"
 	"unicode"
@@ -21,6 +22,17 @@ type Dataset struct {
 	// one, anyone who knows or guesses the URI can enter.
 	Secret []byte
 }
+
+// String returns the URI, marked if the dataset is private, and never the secret.
+func (d Dataset) String() string {
+	if len(d.Secret) > 0 {
+		return d.URI + " (private)"
+	}
+	return d.URI
+}
+
+// LogValue keeps the secret out of structured logs.
+func (d Dataset) LogValue() slog.Value { return slog.StringValue(d.String()) }
 
 // One letter before the colon is a Windows drive, not a scheme.
 var schemePattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]+$`)

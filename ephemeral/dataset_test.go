@@ -2,6 +2,8 @@ package ephemeral_test
 
 import (
 	"errors"
+	"fmt"
+	"log/slog"
 	"strings"
 	"testing"
 
@@ -35,5 +37,17 @@ func TestWhatIsNotAURIIsRefusedWithTheCause(t *testing.T) {
 		if _, err := ephemeral.ParseURI(typed); !errors.Is(err, ephemeral.ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", typed, err, want)
 		}
+	}
+}
+
+func TestPrintingADatasetLeavesOutItsSecret(t *testing.T) {
+	d := ephemeral.Dataset{URI: "demo://lobby", Secret: []byte("sixteen or more bytes")}
+	if got := fmt.Sprintf("%+v", d); got != "demo://lobby (private)" {
+		t.Errorf("it prints as %q", got)
+	}
+	var line strings.Builder
+	slog.New(slog.NewJSONHandler(&line, nil)).Info("opened", "dataset", d)
+	if !strings.Contains(line.String(), `"dataset":"demo://lobby (private)"`) {
+		t.Errorf("it is logged as %s", &line)
 	}
 }
