@@ -78,11 +78,12 @@ func (u user) waitFor(ctx context.Context, online int) {
 	log.Fatalf("waiting for %d online: %v", online, ctx.Err())
 }
 
-// drag publishes every move, as a mouse handler would, and leaves the
-// throttling to the channel.
+// drag posts every move, as a mouse handler would, and leaves the throttling to
+// the channel. Unlike Publish, Post does not wait for a neighbor in an empty room.
 func (u user) drag(ctx context.Context) {
 	for x := 1; x <= moves; x++ {
-		if err := u.cursors.Publish(ctx, must(json.Marshal(point{x, x / 2}))); err != nil {
+		move := ephemeral.Outgoing{Payload: must(json.Marshal(point{x, x / 2}))}
+		if _, err := u.cursors.Post(ctx, move); err != nil {
 			log.Print(err)
 		}
 		time.Sleep(time.Millisecond)
