@@ -36,6 +36,8 @@ const (
 	pinnedRest  = 15 * time.Minute
 )
 
+var errAbandoned = errors.New("it has new addresses")
+
 // source is how a room came to know of a peer.
 type source int
 
@@ -58,8 +60,11 @@ type contact struct {
 	notBefore, due time.Time
 	dialing        time.Time // zero while no dial is under way
 	linking        int       // proved links that are not yet installed
-	failures       int
-	err            error // of the last dial
+	// abandon ends that dial unless it has connected, so that new addresses need
+	// not wait for dead ones to time out.
+	abandon  func()
+	failures int
+	err      error // of the last dial
 }
 
 // unreachable reports whether c ought to be there and does not answer.
@@ -122,6 +127,9 @@ func (b book) learn(from source, p peer.AddrInfo) *contact {
 	if from == pinned || moved && from != hearsay {
 		c.notBefore, c.failures = time.Time{}, 0
 	}
+	if moved && from != hearsay && !c.dialing.IsZero() {
+		c.abandon()
+	}
 	return c
 }
 
@@ -152,7 +160,7 @@ func shuffle[T any](s []T) { rand.Shuffle(len(s), func(i, j int) { s[i], s[j] = 
 
 func (b book) linked(id peer.ID) {
 	c := b.learn(hearsay, peer.AddrInfo{ID: id})
-	*c = contact{AddrInfo: c.AddrInfo, pinned: c.pinned, dialing: c.dialing, linking: c.linking, linked: true}
+	*c = contact{AddrInfo: c.AddrInfo, pinned: c.pinned, dialing: c.dialing, abandon: c.abandon, linking: c.linking, linked: true}
 }
 
 // unlinked schedules the next dial to a former neighbor, by how it went.
@@ -214,7 +222,7 @@ func (b book) accounted(id peer.ID) {
 func (b book) dialed(c *contact, err error) {
 	started, now := c.dialing, time.Now()
 	c.dialing = time.Time{}
-	if err == nil {
+	if err == nil || errors.Is(err, errAbandoned) {
 		return
 	}
 	if c.linked {

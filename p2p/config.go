@@ -97,7 +97,7 @@ func (c Config) newHost(id *identity.Identity) (host.Host, error) {
 		return hostopts.New(config)
 	}
 	config.Defaults = []string{"/ip4/0.0.0.0/udp/0/quic-v1", "/ip4/0.0.0.0/tcp/0", "/ip6/::/udp/0/quic-v1", "/ip6/::/tcp/0"}
-	config.Options = []libp2p.Option{libp2p.EnableHolePunching(), libp2p.EnableAutoNATv2()}
+	config.Options = []libp2p.Option{libp2p.EnableAutoNATv2()}
 	if c.PortMap {
 		config.Options = append(config.Options, libp2p.NATPortMap())
 	}

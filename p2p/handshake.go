@@ -24,12 +24,8 @@ const (
 // errDeclined means that a peer was reached and is not a member, or not now.
 var errDeclined = errors.New("it is not in this dataset")
 
-// dialLink connects to p and links with it.
-func (r *room) dialLink(ctx context.Context, p peer.AddrInfo, wantPeers bool) error {
-	c, err := r.node.conns.dial(ctx, p)
-	if err != nil {
-		return err
-	}
+// dialLink links with the peer of c.
+func (r *room) dialLink(ctx context.Context, c *conn, wantPeers bool) error {
 	defer c.hold()()
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
@@ -129,6 +125,9 @@ func (r *room) establish(ctx context.Context, l *link, hello *wirepb.Hello) erro
 	}
 	// Known at once, so that peers who arrive together hear of each other.
 	contact := r.book.learn(hearsay, peer.AddrInfo{ID: l.id})
+	if len(contact.Addrs) == 0 {
+		contact.Addrs = append(contact.Addrs, l.conn.RemoteMultiaddr()) // until it gives its own
+	}
 	contact.linking++
 	r.mu.Unlock()
 	defer func() {

@@ -131,18 +131,30 @@ func (l *lan) serve(ctx context.Context, addrs []ma.Multiaddr) error {
 	}
 	defer server.Shutdown()
 
+	// A browse over both versions of IP fails on a machine that lacks either.
+	var wg sync.WaitGroup
+	var v4, v6 error
+	wg.Go(func() { v4 = l.browse(ctx, interfaces, zeroconf.IPv4) })
+	wg.Go(func() { v6 = l.browse(ctx, interfaces, zeroconf.IPv6) })
+	if wg.Wait(); v4 != nil && v6 != nil {
+		return errors.Join(v4, v6)
+	}
+	return nil
+}
+
+func (l *lan) browse(ctx context.Context, interfaces []net.Interface, version zeroconf.IPType) error {
 	entries := make(chan *zeroconf.ServiceEntry, 64)
 	failed := make(chan error, 1)
 	go func() {
-		failed <- zeroconf.Browse(ctx, lanService, lanDomain, entries, zeroconf.SelectIfaces(interfaces))
+		failed <- zeroconf.Browse(ctx, lanService, lanDomain, entries, zeroconf.SelectIfaces(interfaces), zeroconf.SelectIPTraffic(version))
 	}()
-	for {
+	for received := entries; ; {
 		select {
-		case entry, ok := <-entries:
+		case entry, ok := <-received:
 			if ok {
 				l.heard(entry.Text)
 			} else {
-				entries = nil
+				received = nil
 			}
 		case err := <-failed:
 			return err

@@ -160,10 +160,17 @@ func (p *planner) canGoDirect(l *link) bool {
 
 func (p *planner) start(c *contact) {
 	r, target, wantPeers := p.room, c.AddrInfo, len(p.book.contacts) < sampleSize
-	c.dialing = p.now
+	connecting, abandon := context.WithCancel(r.tasks.Context())
+	c.dialing, c.abandon = p.now, abandon
 	p.wakeAt(p.now.Add(dialPatience))
 	r.tasks.Go(func(ctx context.Context) {
-		err := r.dialLink(ctx, target, wantPeers)
+		defer abandon()
+		conn, err := r.node.conns.dial(connecting, target)
+		if err == nil {
+			err = r.dialLink(ctx, conn, wantPeers)
+		} else if connecting.Err() != nil {
+			err = errAbandoned
+		}
 		if err != nil {
 			r.node.log.Debug("no link", "dataset", r.dataset.URI, "peer", target.ID, "err", err)
 		}

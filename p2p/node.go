@@ -107,6 +107,10 @@ func (n *Node) start() (err error) {
 		return errors.Join(err, n.closeHost())
 	}
 	if n.config.Host == nil && !n.config.Loopback {
+		if err := n.startPunching(); err != nil {
+			n.gossip.close()
+			return errors.Join(err, n.closeHost())
+		}
 		n.lan = startLAN(n)
 	}
 	n.notifiee = &network.NotifyBundle{ConnectedF: n.connected, DisconnectedF: n.disconnected}

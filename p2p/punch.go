@@ -1,0 +1,85 @@
+package p2p
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/libp2p/go-libp2p/core/event"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/p2p/protocol/holepunch"
+	"github.com/libp2p/go-libp2p/p2p/protocol/identify"
+	ma "github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
+
+	"github.com/presencenode/presence-node/internal/hostopts"
+	"github.com/presencenode/presence-node/internal/wire"
+)
+
+// A puncher runs libp2p's hole punching from the moment that a peer tells the
+// node its public address. Left to itself libp2p polls for that, by which time
+// the first relayed connections are up, and it never goes back to them.
+type puncher struct {
+	node *Node
+
+	mu sync.Mutex
+	// seenAs is the node's address as the far end of each connection sees it.
+	seenAs map[network.Conn]ma.Multiaddr
+}
+
+func (n *Node) startPunching() error {
+	host, ok := n.host.(interface{ IDService() identify.IDService })
+	if !ok {
+		return errors.New("the libp2p host has no identify service")
+	}
+	identified, err := n.host.EventBus().Subscribe(new(event.EvtPeerIdentificationCompleted))
+	if err != nil {
+		return err
+	}
+	p := &puncher{node: n, seenAs: map[network.Conn]ma.Multiaddr{}}
+	n.tasks.Go(func(ctx context.Context) { p.run(ctx, host.IDService(), identified) })
+	return nil
+}
+
+func (p *puncher) run(ctx context.Context, ids identify.IDService, identified event.Subscription) {
+	var service *holepunch.Service
+	for {
+		select {
+		case e := <-identified.Out():
+			if p.observe(e.(event.EvtPeerIdentificationCompleted)); service == nil && len(p.publicAddrs()) > 0 {
+				service = must(holepunch.NewService(p.node.host, ids, p.publicAddrs, holepunch.DirectDialTimeout(dialTimeout)))
+			}
+		case <-ctx.Done():
+			_ = identified.Close()
+			if service != nil {
+				_ = service.Close()
+			}
+			return
+		}
+	}
+}
+
+// observe keeps only what was seen over QUIC, which dials from the port that it
+// listens on.
+func (p *puncher) observe(e event.EvtPeerIdentificationCompleted) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.DeleteFunc(p.seenAs, func(c network.Conn, _ ma.Multiaddr) bool { return c.IsClosed() })
+	if addr := e.ObservedAddr; len(addr) == 3 && addr[2].Code() == ma.P_QUIC_V1 && manet.IsPublicAddr(addr) {
+		p.seenAs[e.Conn] = addr
+	}
+}
+
+func (p *puncher) publicAddrs() []ma.Multiaddr {
+	addrs := slices.DeleteFunc(hostopts.DirectAddrs(p.node.host), func(addr ma.Multiaddr) bool { return !manet.IsPublicAddr(addr) })
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for c, addr := range p.seenAs {
+		if !c.IsClosed() && !ma.Contains(addrs, addr) {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs[:min(len(addrs), wire.MaxAddrs)]
+}
