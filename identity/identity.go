@@ -11,7 +11,8 @@ import (
 )
 
 // An Identity is an agent on one device, for one run. It never changes, and is
-// safe for concurrent use. Two live nodes must not share one.
+// safe for concurrent use. Two live nodes must not share one. The zero value is
+// not usable: get one from [Guest] or a [Profile].
 type Identity struct {
 	agent, device ed25519.PrivateKey
 	grant         []byte
@@ -43,6 +44,10 @@ func (id *Identity) Agent() AgentID { return AgentIDOf(publicKey(id.agent)) }
 // Client returns the id of the device.
 func (id *Identity) Client() ClientID { return ClientIDOf(publicKey(id.device)) }
 
+// String names the agent and the client, so that printing or logging an identity
+// never shows its keys.
+func (id Identity) String() string { return string(id.Agent()) + " on " + string(id.Client()) }
+
 // Epoch orders the runs of one client: a later run has a greater epoch, even
 // if the clock was set back between them.
 func (id *Identity) Epoch() uint64 { return id.epoch }
@@ -54,7 +59,7 @@ func (id *Identity) Grant() []byte { return slices.Clone(id.grant) }
 func (id *Identity) DeviceKey() ed25519.PrivateKey { return slices.Clone(id.device) }
 
 // WithDevice returns the same agent on another device, which is a new one if
-// key is nil.
+// key is nil. Like package ed25519, it panics on a key of the wrong length.
 func (id *Identity) WithDevice(key ed25519.PrivateKey) *Identity {
 	if key == nil {
 		key = newKey()

@@ -3,6 +3,7 @@ package identity
 import (
 	"crypto/ed25519"
 	"encoding/hex"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -90,6 +91,14 @@ func TestWithDeviceKeepsTheAgent(t *testing.T) {
 	got, err := VerifyGrant(phone.Grant(), publicKey(phone.DeviceKey()))
 	if err != nil || got != laptop.Agent() || phone.Client() == laptop.Client() {
 		t.Errorf("the second device is %s of %s (%v); the first is %s of %s", phone.Client(), got, err, laptop.Client(), laptop.Agent())
+	}
+}
+
+func TestPrintingShowsNoKey(t *testing.T) {
+	id := Guest()
+	names := string(id.Agent()) + " on " + string(id.Client())
+	if got, want := fmt.Sprintf("%v, %+v", id, *id), names+", "+names; got != want {
+		t.Errorf("printed %q, want %q", got, want)
 	}
 }
 

@@ -31,12 +31,14 @@ const (
 	maxIDLength = 64
 )
 
-// AgentIDOf returns the id of the agent that holds key.
+// AgentIDOf returns the id of the agent that holds key, which must be
+// [ed25519.PublicKeySize] bytes.
 func AgentIDOf(key ed25519.PublicKey) AgentID {
 	return AgentID(didKeyPrefix + encodeKey(agentHeader, key))
 }
 
-// ClientIDOf returns the id of the client whose device key is key.
+// ClientIDOf returns the id of the client whose device key is key, which must be
+// [ed25519.PublicKeySize] bytes.
 func ClientIDOf(key ed25519.PublicKey) ClientID {
 	return ClientID(encodeKey(clientHeader, key))
 }

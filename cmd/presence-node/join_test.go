@@ -150,7 +150,10 @@ func withoutID(addr string) string {
 func TestMeshIsLivelyAndLeavesTogether(t *testing.T) {
 	t.Parallel()
 	mesh := launch(t, "mesh", lobby, "-n", "5", "--web", "--json")
-	page := must(http.Get(mesh.ready.URL))
+	page, err := http.Get(mesh.ready.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
 	page.Body.Close()
 	if page.StatusCode != http.StatusOK {
 		t.Errorf("the page is %s", page.Status)

@@ -168,10 +168,11 @@ func (p *process) history(client identity.ClientID) (states []presence.Peer) {
 }
 
 // view returns how p shows other now: the zero Peer if it never has.
-func (p *process) view(other *process) (last presence.Peer) {
-	for _, last = range p.history(other.ready.Client) {
+func (p *process) view(other *process) presence.Peer {
+	if states := p.history(other.ready.Client); len(states) > 0 {
+		return states[len(states)-1]
 	}
-	return last
+	return presence.Peer{}
 }
 
 func (p *process) wantOnline(n int) {
