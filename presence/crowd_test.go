@@ -1,8 +1,6 @@
 package presence_test
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -222,9 +220,4 @@ func (t *tap) lastPulse() (last time.Time, partners []identity.ClientID) {
 		}
 	}
 	return last, partners
-}
-
-func keyOf(client identity.ClientID) uint64 {
-	sum := sha256.Sum256([]byte(client))
-	return binary.BigEndian.Uint64(sum[:])
 }

@@ -14,15 +14,6 @@ import (
 	"github.com/presencenode/presence-node/simnet"
 )
 
-const lobby = "demo://lobby"
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 // A trial is one event and what every observer must make of it. It leaves the
 // crowd whole, so that a large one need be gathered only once.
 type trial struct {
@@ -119,13 +110,6 @@ func split(side, rest []*member, clients []identity.ClientID) (_, _ []*member) {
 		return moves
 	})
 	return side, rest
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func (c *crowd) silenceOne(silence func(*member)) *member {

@@ -71,7 +71,7 @@ func (m *Machine[S]) Publish(now time.Duration, state []byte) {
 // Bye makes the client fall silent, and returns its goodbye unless it was unseen.
 func (m *Machine[S]) Bye(now time.Duration) (r overlay.Record, owed bool) {
 	m.now = now
-	if owed = m.state != nil; owed {
+	if owed = m.said != 0; owed {
 		r = m.sign(&pb.Frame{Kind: &pb.Frame_Bye{Bye: &pb.Bye{}}})
 	}
 	m.fallSilent()
@@ -100,7 +100,7 @@ func (m *Machine[S]) beatSoon(delay time.Duration) {
 }
 
 func (m *Machine[S]) advanceVoice() {
-	if m.due(&m.beatAt) {
+	if m.due(&m.beatAt) && len(m.neighbors) > 0 { // a first link brings a beat
 		m.beat()
 	}
 	if m.due(&m.askAt) && len(m.missing) > 0 {
