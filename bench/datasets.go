@@ -36,7 +36,7 @@ func manyDatasets(count, size int) (float64, error) {
 		}
 	}
 	time.Sleep(settle)
-	idle := idleRate(func() int64 { return us.Counters().BytesReceived }, refreshCycle(size))
+	idle := rate(func() int64 { return us.Counters().BytesReceived }, 5*time.Minute)
 	for _, m := range ours {
 		if online := m.room.Roster().Online; online != size {
 			return 0, fmt.Errorf("%s has %d online, not %d", m.scope.URI(), online, size)

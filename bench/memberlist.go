@@ -185,6 +185,9 @@ func (w *wire) DialTimeout(addr string, _ time.Duration) (net.Conn, error) {
 	far.received.Add(3 * tcpHeaders)
 	nearEnd, nearTap := net.Pipe()
 	farEnd, farTap := net.Pipe()
+	// A node that has shut down never takes its end.
+	deadline := time.Now().Add(time.Minute)
+	_, _ = nearTap.SetDeadline(deadline), farTap.SetDeadline(deadline)
 	go far.carry(nearTap, farTap)
 	go w.carry(farTap, nearTap)
 	far.streams <- farEnd

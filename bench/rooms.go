@@ -49,20 +49,15 @@ type costs struct {
 	joinMillis, joinBytes, changeMillis float64
 }
 
-// cycle is the longest period in the system's idle traffic.
-func (s roomSpec) cycle() time.Duration {
-	switch s.system {
-	case plain:
-		return 20 * time.Second // four beats
-	case theirs:
-		return 10 * time.Minute // several full exchanges of state
-	default:
-		return refreshCycle(s.size)
+// window is how long idle traffic is counted for.
+func (s roomSpec) window() time.Duration {
+	if s.system == plain {
+		return 20 * time.Second // four beats; it has no slower cycle
 	}
+	// One of our rooms makes a refresh a minute, whatever its size. Each node of
+	// memberlist exchanges its whole state every 60 or 90 s.
+	return 20 * time.Minute
 }
-
-// refreshCycle is the time in which each of our peers refreshes once.
-func refreshCycle(size int) time.Duration { return time.Duration(size) * 20 * time.Second }
 
 func (s roomSpec) measure() (c costs, err error) {
 	var r room
@@ -75,7 +70,7 @@ func (s roomSpec) measure() (c costs, err error) {
 	if err != nil {
 		return c, err
 	}
-	c.idle = idleRate(r.received, s.cycle()) / float64(s.size)
+	c.idle = rate(r.received, s.window()) / float64(s.size)
 	if !r.whole() {
 		return c, errors.New("not every peer sees every other")
 	}
@@ -108,13 +103,11 @@ func (s roomSpec) measure() (c costs, err error) {
 	return c, nil
 }
 
-// idleRate is how much count rises in a second, over one cycle. Peers that
-// arrived together refresh together, so the window is centered on that time.
-func idleRate(count func() int64, cycle time.Duration) float64 {
-	time.Sleep(cycle / 2)
+// rate is how much count rises in a second, over window.
+func rate(count func() int64, window time.Duration) float64 {
 	before := count()
-	time.Sleep(cycle)
-	return float64(count()-before) / cycle.Seconds()
+	time.Sleep(window)
+	return float64(count()-before) / window.Seconds()
 }
 
 // timed returns the milliseconds from begin until what it began is done.
