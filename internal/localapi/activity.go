@@ -35,7 +35,7 @@ func (d *dataset) setActivity(p activityParams) error {
 	a := &activity{Activity: *p.Activity, owner: d}
 	state := sp.state(s.settings, sp.leader())
 	state.Activities = append(slices.DeleteFunc(state.Activities, a.sameKey), a.Activity)
-	if err := sp.check(state); err != nil {
+	if err := sp.room.Check(state); err != nil {
 		return err
 	}
 	if ttl == 0 && a.Type == presence.ActivityTyping {

@@ -96,7 +96,7 @@ func (c *connection) answer(req request, result any, err error) {
 		return
 	}
 	if err != nil {
-		c.server.log.Debug("a request with no id failed", "method", req.method, "err", err.Error())
+		c.server.log.Debug("a request with no id failed", "method", req.method, "err", err)
 	}
 	c.unanswered.give()
 }
@@ -138,7 +138,7 @@ func (c *connection) write(first Notification) {
 func (c *connection) send(m any) bool {
 	message, err := encode(m)
 	if err != nil {
-		c.server.log.Error("encoding a message for a window", "err", err.Error())
+		c.server.log.Error("encoding a message for a window", "err", err)
 		return true
 	}
 	return c.conn.Write(c.ctx, message) == nil

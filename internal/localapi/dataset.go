@@ -167,7 +167,7 @@ func (d *dataset) release() pending {
 	delete(s.spaces, sp.uri)
 	return s.tearDown(sp.uri, func() {
 		if err := sp.scope.Close(); err != nil {
-			s.log.Warn("closing a dataset", "dataset", sp.uri, "err", err.Error())
+			s.log.Warn("closing a dataset", "dataset", sp.uri, "err", err)
 		}
 	})
 }

@@ -69,7 +69,7 @@ func (s *Server) ListenHTTP(addr string) (*HTTPServer, error) {
 	s.mu.Unlock()
 	go func() {
 		if err := h.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			s.log.Error("the HTTP server stopped", "err", err.Error())
+			s.log.Error("the HTTP server stopped", "err", err)
 		}
 	}()
 	return h, nil

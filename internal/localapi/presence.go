@@ -200,7 +200,7 @@ func (d *dataset) write(p updateParams) error {
 	}
 	state := d.space.state(settings, d)
 	state.Focus = focus
-	if err := d.space.check(state); err != nil {
+	if err := d.space.room.Check(state); err != nil {
 		return err
 	}
 	changed := !reflect.DeepEqual(settings, s.settings)
@@ -234,7 +234,7 @@ func (s *Server) checkElsewhere(settings Settings, writer *dataset) error {
 	}
 	for _, sp := range s.spaces {
 		if leader := sp.leader(); leader != nil && leader != writer {
-			if err := sp.check(sp.state(settings, leader)); err != nil {
+			if err := sp.room.Check(sp.state(settings, leader)); err != nil {
 				return fmt.Errorf("%w (in %.200q)", err, sp.uri)
 			}
 		}

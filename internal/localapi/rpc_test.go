@@ -131,7 +131,7 @@ func TestReadyComesFirst(t *testing.T) {
 		wantJSON(t, c.inbox, `[{"ID":null,"Method":"ready","Result":null,"Error":null,"Params":{%s,"addrs":[],"version":"v1",
 			"settings":{"availability":"available","focusDepth":"precise","autoAway":false},"datasets":[%s]}}]`, c.ids(), opened)
 		wantJSON(t, as[map[string]any](t, c.call("node.info", ""))["capabilities"], `{"fanout":true,"unicast":"native",
-			"reliability":"best-effort","heartbeatRequired":true,"authenticatedSender":true,"encrypted":false}`)
+			"reliability":"best-effort","heartbeatRequired":true,"authenticatedSender":true,"encrypted":true}`)
 	})
 }
 

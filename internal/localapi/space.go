@@ -79,7 +79,7 @@ func (sp *space) publish() {
 	// hidden may not fit any more. Settings such as invisible must still get out.
 	state := sp.state(sp.server.settings, leader)
 	if err := sp.set(state); err != nil {
-		sp.server.log.Warn("leaving out the focus and activities", "dataset", sp.uri, "err", err.Error())
+		sp.server.log.Warn("leaving out the focus and activities", "dataset", sp.uri, "err", err)
 		state.Focus, state.Activities = presence.Focus{DatasetURI: sp.uri}, nil
 		_ = sp.set(state) // it fails only if the node has closed
 	}
@@ -87,14 +87,4 @@ func (sp *space) publish() {
 
 func (sp *space) set(state presence.State) error {
 	return sp.room.Update(func(s *presence.State) { *s = state })
-}
-
-// check tries a state on a room that nobody can see.
-func (sp *space) check(state presence.State) error {
-	trial, err := presence.Observe(sp.holders[0].siblings, sp.server.presence)
-	if err != nil {
-		return err
-	}
-	defer trial.Close()
-	return trial.Update(func(s *presence.State) { *s = state })
 }
