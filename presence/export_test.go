@@ -19,3 +19,12 @@ func (r *Room) Peers() []*Peer {
 	defer r.mu.Unlock()
 	return slices.Collect(maps.Values(r.view.peers))
 }
+
+// Hear applies a broadcast on the caller's goroutine.
+func (r *Room) Hear(record overlay.Record) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	now := r.now()
+	r.machine.Heard(now, record, "")
+	r.step(now, false)
+}

@@ -47,7 +47,10 @@ func (m *Machine[S]) Linked(now time.Duration, id identity.ClientID) {
 	}
 	n.served = allowance{}
 	if first {
-		m.beatBy(now, true)
+		// At once, so that the summary below has this client in it.
+		if m.withState = m.state != nil; m.withState {
+			m.beat()
+		}
 		m.cutOffAt = Never
 		m.greet()
 	}
