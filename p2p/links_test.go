@@ -166,3 +166,14 @@ func TestABorrowedHostKeepsItsOwnGossipsubAndStaysOpen(t *testing.T) {
 		w.check(w.start(Config{}).Connect(ctx, node.Addrs()[0]))
 	})
 }
+
+func TestANewAddressNeedNotWaitForADialToADeadOne(t *testing.T) {
+	inWorld(t, func(w *world) {
+		b := w.join(w.start(Config{}))
+		a := w.join(w.start(Config{Peers: []string{"/ip4/10.0.0.99/udp/4001/quic-v1/p2p/" + string(b.Self().Client)}}))
+		time.Sleep(time.Second)
+		a.room.learn(discovered, b.self())
+		time.Sleep(time.Second)
+		a.wantState(ephemeral.Connected)
+	})
+}
