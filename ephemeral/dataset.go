@@ -76,7 +76,8 @@ type Limits struct {
 	// Channels is how many tags may be open in one dataset. Zero means 256.
 	Channels int
 	// Clients is how many clients of one dataset are remembered, for replay
-	// windows and addresses; the longest silent is forgotten. Zero means 4,096.
+	// windows and addresses. A crowd of newcomers displaces only its own, and
+	// those silent for an hour. Zero means 4,096.
 	Clients int
 	// QueueBytes bounds each send queue and each subscription, counting 128
 	// bytes of overhead a payload. A full send queue makes the sender wait; a

@@ -46,7 +46,7 @@ func (r *room) clientsOf(key lookup) (found *listing, clients []peer.ID, ask boo
 	if ask = !ok || len(found.clients) == 0 || time.Since(found.asked) > listingAge || found.membership != r.membership; ask {
 		found = &listing{clients: map[peer.ID]bool{}, asked: time.Now(), membership: r.membership}
 		r.directory.Add(key, found)
-		for _, s := range slices.Backward(r.senders.Values()) {
+		for _, s := range slices.Backward(r.senders.all()) {
 			if s.agent == key.agent && !s.unreachable && len(found.clients) < maxAgentClients {
 				found.clients[s.id] = true
 			}
@@ -65,7 +65,7 @@ func (r *room) noteOutcome(found *listing, id peer.ID, err error) {
 	}
 	delete(found.clients, id)
 	device, _ := deviceOf(id)
-	if s, ok := r.senders.Peek(device); ok {
+	if s, ok := r.senders.peek(device); ok {
 		s.unreachable = true
 	}
 }

@@ -269,7 +269,7 @@ func TestNewIdentitiesAreBudgetedAndForgotten(t *testing.T) {
 		}
 		heard := len(ana.heard())
 		ana.room.mu.Lock()
-		remembered := ana.room.senders.Len()
+		remembered := len(ana.room.senders.all())
 		ana.room.mu.Unlock()
 		if heard > 1200 || remembered > 100 {
 			w.Errorf("%d identities were heard and %d remembered", heard, remembered)

@@ -195,7 +195,7 @@ func (r *room) handleFrame(l *link, frame *wirepb.LinkFrame) {
 // seenSeq returns the latest of a neighbor's broadcasts that has arrived. It
 // needs r.mu.
 func (r *room) seenSeq(l *link) uint64 {
-	if s, ok := r.senders.Peek(l.device); ok && s.window.epoch == l.epoch {
+	if s, ok := r.senders.peek(l.device); ok && s.window.epoch == l.epoch {
 		return s.window.top
 	}
 	return 0

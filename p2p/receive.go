@@ -64,7 +64,7 @@ func (r *room) admit(l letter, via *conn) bool {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s, known := r.senders.Peek(l.device())
+	s, known := r.senders.peek(l.device())
 	switch {
 	case r.isBanned(via.RemotePeer()):
 		r.node.drop("banned")

@@ -46,7 +46,7 @@ type room struct {
 	byClient map[identity.ClientID]*link
 	book     book
 	banned   *simplelru.LRU[peer.ID, time.Time]
-	senders  *simplelru.LRU[deviceKey, *sender]
+	senders  senderTable
 	listener overlay.Listener
 	// published is the latest broadcast from a channel, and confirmed the latest
 	// of any kind that a neighbor has acknowledged.
@@ -71,7 +71,7 @@ func (n *Node) attach(ctx context.Context, d ephemeral.Dataset, inbox *ephemeral
 		answers: rate.NewLimiter(50, 500),
 		links:   map[peer.ID]*link{}, byClient: map[identity.ClientID]*link{}, book: newBook(),
 		banned:    must(simplelru.NewLRU[peer.ID, time.Time](maxContacts, nil)),
-		senders:   must(simplelru.NewLRU[deviceKey, *sender](n.limits.Clients, nil)),
+		senders:   newSenderTable(n.limits.Clients),
 		directory: must(simplelru.NewLRU[lookup, *listing](n.limits.Clients, nil)),
 		progress:  make(chan struct{}),
 		questions: map[uint64]*question{}, outlets: map[peer.ID]*outlet{},

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/ed25519"
 	"strings"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -45,6 +46,7 @@ type sender struct {
 	appRate, ownRate *rate.Limiter
 	// unreachable is set by a failed direct send, until the client is heard again.
 	unreachable bool
+	heardAt     time.Time
 }
 
 func (s *sender) allowance(tag string) *rate.Limiter {
@@ -56,7 +58,7 @@ func (s *sender) allowance(tag string) *rate.Limiter {
 
 // sender returns the entry for device, adding it if need be. It needs r.mu.
 func (r *room) sender(device deviceKey) *sender {
-	s, ok := r.senders.Get(device)
+	s, ok := r.senders.peek(device)
 	if !ok {
 		perSecond := r.node.config.InboundRate
 		s = &sender{
@@ -64,9 +66,9 @@ func (r *room) sender(device deviceKey) *sender {
 			appRate: rate.NewLimiter(rate.Limit(perSecond), 2*perSecond),
 			ownRate: rate.NewLimiter(rate.Limit(perSecond), 2*perSecond),
 		}
-		if r.senders.Add(device, s) {
-			r.node.drop("client-forgotten")
-		}
+	}
+	if r.senders.heard(device, s) {
+		r.node.drop("client-forgotten")
 	}
 	return s
 }
@@ -79,7 +81,7 @@ func (r *room) agentOf(l letter) (identity.AgentID, error) {
 		return "", nil
 	}
 	r.mu.Lock()
-	s, ok := r.senders.Peek(l.device())
+	s, ok := r.senders.peek(l.device())
 	if ok && bytes.Equal(s.grant, grant) {
 		defer r.mu.Unlock()
 		return s.agent, nil

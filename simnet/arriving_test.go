@@ -96,13 +96,15 @@ func TestRejoiningAtOnceIsSeenEachTime(t *testing.T) {
 // A recorder is a member that runs no presence, and keeps every record it hears.
 type recorder struct {
 	overlay.Transport
+	stop func()
+
 	mu      sync.Mutex
 	records []overlay.Record
 }
 
 func (w *world) recorder(node *simnet.Node) *recorder {
 	r := &recorder{Transport: overlayOf(w.open(node))}
-	must(r.Listen(r))
+	r.stop = must(r.Listen(r))
 	return r
 }
 

@@ -10,6 +10,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"runtime"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -22,6 +23,11 @@ import (
 	"github.com/presencenode/presence-node/internal/wirepb"
 	"github.com/presencenode/presence-node/simnet"
 )
+
+// seenIDsExpire is how long gossipsub takes to forget the ids of messages. Its map
+// of them never shrinks, so growth is measured from one flood to the next, which is
+// no larger.
+const seenIDsExpire = 2 * time.Minute
 
 // liveHeap is in bytes, and counts every node of the network.
 func liveHeap() int64 {
@@ -58,6 +64,7 @@ func (w *world) forger(peers ...*simnet.Node) *forger {
 	visitor := w.join(w.add(peers...))
 	time.Sleep(time.Second)
 	f.hello = f.by(visitor)[0].Payload
+	f.stop()
 	w.check(visitor.Stop())
 	time.Sleep(time.Second)
 	return f
@@ -120,6 +127,62 @@ func TestMemberCannotSpeakAsAnother(t *testing.T) {
 	})
 }
 
+func TestTenThousandInventedClientsDisplaceNobodyAndFade(t *testing.T) {
+	onFullStack(t, simnet.Config{Topology: simnet.Star, Strict: true}, func(w *world) {
+		room := w.crowd(2)
+		m := w.forger(room[0].Node)
+		before := liveHeap()
+		for range 10 {
+			for range scaled(1000) {
+				m.invent()
+				time.Sleep(time.Millisecond)
+			}
+			w.wantChangesSeen(room...)
+		}
+		w.wantGrowthUnder(12<<20, before)
+		time.Sleep(75 * time.Second)
+		room = append(room, w.join(w.add()))
+		w.within(time.Second, agree(room...))
+		w.wantSteady(room...)
+	})
+}
+
+// The tables are small so that they fill quickly, and the pace is just over the
+// budget for new clients, so that none of that is left for anyone else.
+func TestEndlessInventedClientsCostNoMoreMemoryAndSilenceNobody(t *testing.T) {
+	const clients = 100
+	config := simnet.Config{Topology: simnet.Star, Strict: true, Limits: ephemeral.Limits{Clients: clients}}
+	onFullStack(t, config, func(w *world) {
+		w.presence.Limits.Clients = clients
+		room := w.crowd(3)
+		speaker, listener := w.talker(room[1].Node), w.talker(room[2].Node)
+		speaker.say("before")
+		m := w.forger(room[0].Node)
+		invent := func(count int, gap time.Duration) {
+			for range count {
+				m.invent()
+				time.Sleep(gap)
+			}
+		}
+		siege := func(name string, rounds int) {
+			invent(1100, time.Millisecond)
+			for round := range rounds {
+				invent(2*clients, 17*time.Millisecond)
+				speaker.say(name + strconv.Itoa(round))
+				invent(10, 17*time.Millisecond)
+				w.check(listener.hears(name + strconv.Itoa(round))())
+			}
+			time.Sleep(seenIDsExpire)
+		}
+		siege("first", 6)
+		full := liveHeap()
+		siege("second", 2)
+		w.wantGrowthUnder(500<<10, full)
+		w.wantChangesSeen(room...)
+		w.wantSteady(room...)
+	})
+}
+
 // wantChangesSeen has everyone move, and be seen to within a second.
 func (w *world) wantChangesSeen(peers ...*peer) {
 	w.Helper()
@@ -130,36 +193,40 @@ func (w *world) wantChangesSeen(peers ...*peer) {
 }
 
 func TestFloodStarvesNeitherPresenceNorUnicast(t *testing.T) {
-	onFullStack(t, simnet.Config{}, func(w *world) {
+	onFullStack(t, simnet.Config{Limits: ephemeral.Limits{QueueBytes: 256 << 10}}, func(w *world) {
 		room := w.crowd(2)
 		a, b := w.talker(room[0].Node), w.talker(room[1].Node)
 		stalled := must(a.scope.Channel("noise", ephemeral.ChannelOptions{})).Subscribe()
 		m, id := w.forger(a.Node), identity.Guest()
-		before := liveHeap()
+		body := &wirepb.Body{Grant: id.Grant(), Tag: "noise", Items: []*wirepb.Item{{Payload: make([]byte, 1000)}}}
 
-		// Three times the rate that a sender is allowed, and 40 MB in all.
-		ctx, stop := context.WithCancel(w.Context())
-		defer stop()
-		go func() {
-			body := &wirepb.Body{Grant: id.Grant(), Tag: "noise", Items: []*wirepb.Item{{Payload: make([]byte, 4000)}}}
-			for ctx.Err() == nil {
-				for range 30 {
-					body.Seq++
-					m.send(deviceOf(id), id.Epoch(), body, id.DeviceKey())
+		// Three times the rate that a sender is allowed, and 6 MB in all.
+		flood := func() {
+			ctx, stop := context.WithCancel(w.Context())
+			defer stop()
+			go func() {
+				for ctx.Err() == nil {
+					for range 30 {
+						body.Seq++
+						m.send(deviceOf(id), id.Epoch(), body, id.DeviceKey())
+					}
+					time.Sleep(10 * time.Millisecond)
 				}
-				time.Sleep(10 * time.Millisecond)
+			}()
+			for range 6 {
+				time.Sleep(300 * time.Millisecond)
+				w.wantChangesSeen(room...)
+				if _, err := a.channel.Send(ctx, ephemeral.Recipient{Client: b.Self().Client}, nil); err != nil {
+					w.Fatal(err)
+				}
 			}
-		}()
-		for range scaled(10) {
-			time.Sleep(300 * time.Millisecond)
-			w.wantChangesSeen(room...)
-			if _, err := a.channel.Send(ctx, ephemeral.Recipient{Client: b.Self().Client}, nil); err != nil {
-				w.Fatal(err)
-			}
+			stop()
+			time.Sleep(seenIDsExpire)
 		}
-		stop()
-		time.Sleep(time.Minute)
-		w.wantGrowthUnder(16<<20, before) // the stalled subscription may hold 8 MiB
+		flood()
+		before := liveHeap()
+		flood()
+		w.wantGrowthUnder(1<<20, before)
 		if first := must(stalled.Next(w.Context())); first.From.Client != id.Client() {
 			w.Fatalf("the flood came from %v", first.From)
 		}

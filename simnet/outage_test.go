@@ -125,6 +125,38 @@ func TestPausedPeerDecaysAndRecoversWithoutUpsettingOthers(t *testing.T) {
 	})
 }
 
+func TestPartitionDecaysTheOtherSideAndHeals(t *testing.T) {
+	size := scaled(20)
+	for name, cut := range map[string]int{"halves": size / 2, "three": 3, "one": 1} {
+		t.Run(name, func(t *testing.T) {
+			onBothEngines(t, simnet.Config{}, func(w *world) {
+				room := w.crowd(size)
+				time.Sleep(20 * time.Second)
+				left, right := room[:size-cut], room[size-cut:]
+				w.Partition(nodesOf(right)...)
+				since := time.Now()
+				time.Sleep(time.Minute + 5*time.Second)
+				for _, l := range left {
+					for _, r := range right {
+						w.wantLadder(l, r, since, [3][2]float64{{10, 17}, {25, 32}, {55, 62}})
+						w.wantLadder(r, l, since, [3][2]float64{{10, 17}, {25, 32}, {55, 62}})
+					}
+				}
+				left[0].focus("/left")
+				right[0].focus("/right")
+				time.Sleep(55 * time.Second)
+				w.check(agree(left...)())
+				w.check(agree(right...)())
+
+				w.Heal()
+				w.within(10*time.Second, agree(room...))
+				w.wantSteady(left...)
+				w.wantSteady(right...)
+			})
+		})
+	}
+}
+
 func TestPartitionShorterThanTheLinkTimeoutHeals(t *testing.T) {
 	onBothEngines(t, simnet.Config{}, func(w *world) {
 		room := w.crowd(10)
@@ -137,6 +169,28 @@ func TestPartitionShorterThanTheLinkTimeoutHeals(t *testing.T) {
 		w.wantSteady(room[:5]...)
 		w.wantSteady(room[5:]...)
 	})
+}
+
+func TestFirstPeerReturnsKnowingNobody(t *testing.T) {
+	stops := map[string]func(*simnet.Node) error{
+		"stop":  (*simnet.Node).Stop,
+		"crash": func(n *simnet.Node) error { n.Crash(); return nil },
+	}
+	for name, stop := range stops {
+		t.Run(name, func(t *testing.T) {
+			onBothEngines(t, simnet.Config{Topology: simnet.Star}, func(w *world) {
+				room := w.crowd(9)
+				hub, rest := room[0], room[1:]
+				w.check(stop(hub.Node))
+				time.Sleep(2 * time.Minute)
+				w.check(agree(rest...)())
+				w.check(hub.Restart())
+				room[0] = w.join(hub.Node)
+				w.within(15*time.Second, agree(room...))
+				w.wantSteady(rest...)
+			})
+		})
+	}
 }
 
 func TestFlappingLinkWorksBothWaysAfterwards(t *testing.T) {

@@ -53,7 +53,7 @@ func (c change) String() string {
 
 func (w *world) join(node *simnet.Node) *peer {
 	p := &peer{Node: node, w: w, scope: w.open(node)}
-	p.room = must(presence.Join(p.scope, presence.Config{}))
+	p.room = must(presence.Join(p.scope, w.presence))
 	go func() {
 		for c := range p.room.Watch(w.Context()) {
 			p.note("added", c.Added)

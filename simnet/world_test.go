@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/presence"
 	"github.com/presencenode/presence-node/simnet"
 )
 
@@ -19,6 +20,7 @@ var lobby = ephemeral.Dataset{URI: "sim://lobby"}
 type world struct {
 	reporter
 	*simnet.Network
+	presence presence.Config // of those who join
 }
 
 // A reporter is a *testing.T or a *rapid.T.
