@@ -42,7 +42,10 @@ export async function browserWindow(t, browser, options) {
       page.on("pageerror", (error) => faults.push(error.stack));
       page.on("console", (message) => /Content.Security.Policy/.test(message.text()) && faults.push(message.text()));
       page.on("request", (request) => request.url().startsWith(`${origin}/`) || faults.push(request.url()));
-      await page.goto(`${url}#${new URLSearchParams(hash)}`);
+      const link = new URL(url);
+      const options = { ...Object.fromEntries(new URLSearchParams(link.hash.slice(1))), ...hash };
+      link.hash = `${new URLSearchParams(options)}`;
+      await page.goto(link.href);
       return page;
     },
   };

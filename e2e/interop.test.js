@@ -2,13 +2,16 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { peerIdFromString } from "@libp2p/peer-id";
 import { open, seal } from "./interop/envelope.js";
 import { datasetKeys, newIdentity } from "./interop/keys.js";
 import { Member } from "./interop/member.js";
-import { Body, Envelope, LinkFrame } from "./interop/messages.js";
+import { Body, Envelope, Frame, LinkFrame } from "./interop/messages.js";
+import { hash64, Presence } from "./interop/presence.js";
+import { readState } from "./interop/state.js";
 import { readTicket } from "./interop/ticket.js";
-import { eventually, REPO, sidecar } from "./nodes.js";
+import { eventually, launch, REPO, sidecar } from "./nodes.js";
 
 const bytes = (text) => Buffer.from(text, "hex");
 const hex = (data) => Buffer.from(data).toString("hex");
@@ -46,6 +49,19 @@ test("the js-libp2p peer reproduces the test vectors", async () => {
   await assert.rejects(open(keys, bytes(want.direct)), /unable to authenticate/);
 });
 
+test("the js-libp2p peer reproduces the presence vectors", () => {
+  const want = JSON.parse(readFileSync(join(REPO, "presence/testdata/vectors-v1.json")));
+  const hashed = (text) => hash64(text).toString(16).padStart(16, "0");
+  for (const [clientId, key] of Object.entries(want.keys)) assert.equal(hashed(clientId), key);
+  for (const { name, state, hash, shown } of want.states) {
+    const read = () => readState(Buffer.from(state), want.dataset);
+    assert.equal(hashed(state), hash, name);
+    if (shown) assert.deepEqual(read(), shown, name);
+    else assert.throws(read, Error, name);
+  }
+  for (const { name, hex: payload, message } of want.frames) assert.equal(hex(Frame.encode(message)), payload, name);
+});
+
 for (const dialler of ["JavaScript", "Go"]) {
   test(`the js-libp2p peer and a Go node exchange broadcasts, when ${dialler} dials`, async (t) => {
     const node = await sidecar(t);
@@ -70,3 +86,58 @@ for (const dialler of ["JavaScript", "Go"]) {
     await eventually(() => scope.status.status, "alone");
   });
 }
+
+const shown = (peers) =>
+  peers
+    .filter((peer) => !peer.self)
+    .map(({ custom, liveness, focus }) => `${custom.name} ${liveness} ${focus.path}`)
+    .sort();
+
+async function jsPeer(t, ticketText, options) {
+  const ticket = readTicket(ticketText);
+  const member = await Member.start(ticket);
+  t.after(() => member.close());
+  const state = { focus: { path: "/js" }, custom: { name: "Jo" } };
+  const presence = new Presence(member, { uri: ticket.uri, state, ...options });
+  await member.connect(ticket.addrs);
+  return { member, presence };
+}
+
+test("the js-libp2p peer and Go nodes see each other arrive, change and leave in a private dataset", async (t) => {
+  const ana = await (await sidecar(t)).join(PRIVATE, { custom: { name: "Ana" }, focus: { path: "/go" } });
+  const { member, presence } = await jsPeer(t, ana.scope.ticket);
+  await eventually(() => shown(ana.peers), ["Jo online /js"]);
+  await eventually(() => shown(presence.peers), ["Ana online /go"]);
+  assert.equal(ana.peers.find((peer) => !peer.self).agentId, member.self.agentId);
+
+  const bo = await (await sidecar(t)).join(ana.scope.ticket, { custom: { name: "Bo" }, focus: { path: "/go" } });
+  await eventually(() => shown(bo.peers), ["Ana online /go", "Jo online /js"]);
+  await presence.update({ focus: { path: "/moved" }, custom: { name: "Jo" } });
+  await ana.update({ focus: { path: "/moved" } });
+  await eventually(() => shown(bo.peers), ["Ana online /moved", "Jo online /moved"]);
+  await eventually(() => shown(presence.peers), ["Ana online /moved", "Bo online /go"]);
+
+  await bo.close();
+  await eventually(() => shown(presence.peers), ["Ana online /moved"]);
+  const reasons = [];
+  ana.onChange(({ removed }) => reasons.push(...removed.filter((p) => p.custom.name === "Jo").map((p) => p.reason)));
+  await presence.leave();
+  await member.close();
+  await eventually(() => reasons, ["left"]);
+});
+
+test("the js-libp2p peer honors a Go node's promise, and sees it decay once it is doubted", async (t) => {
+  const quick = ["--heartbeat", "1s"];
+  const ana = await (await sidecar(t, quick)).join(PRIVATE, { custom: { name: "Ana" }, focus: { path: "/go" } });
+  const bo = await launch(t, ["join", ana.scope.ticket, "--as", "Bo", "--path", "/go", "--json", ...quick]);
+  const { presence } = await jsPeer(t, ana.scope.ticket, { heartbeatMs: 1000 });
+  const both = ["Ana online /go", "Bo online /go"];
+  await eventually(() => shown(presence.peers), both);
+
+  await sleep(6000); // twice the silence that makes a plain peer idle
+  await eventually(() => shown(presence.peers), both);
+  await bo.crash();
+  await eventually(() => shown(presence.peers), ["Ana online /go", "Bo stale /go"]);
+  await eventually(() => shown(presence.peers), ["Ana online /go"]);
+  await eventually(() => shown(ana.peers), ["Jo online /js"]);
+});

@@ -90,17 +90,22 @@ test("two tabs are one agent that follows the focused tab, and two pinned tabs s
   await wantOnline(ana.page, 2);
   await wantOnline(first, 2);
 
-  // Playwright makes every page believe that it has the focus, so the browser sends no such event.
-  const focus = (page) => page.evaluate(() => window.dispatchEvent(new FocusEvent("focus")));
-  await focus(first);
+  // Left to itself, Playwright makes every page believe that it has the focus.
+  for (const page of [first, second]) {
+    const session = await bo.window.context.newCDPSession(page);
+    await session.send("Emulation.setFocusEmulationEnabled", { enabled: false });
+  }
+  await first.bringToFront();
   await wantAt(ana.page, "Bo", "/first");
-  await second.getByLabel("Pin my focus").check();
+  await second.bringToFront();
   await wantAt(ana.page, "Bo", "/second");
 
-  // A tab's requests are carried out in order, so its typing shows that its focus has been heard.
-  await focus(first);
-  await first.locator("#draft").fill("x");
-  await eventually(texts(ana.page, "#typing"), ["Bo is typing"]);
+  // A tab's requests are carried out in order, so its call shows that its focus has been heard.
+  await second.getByLabel("Pin my focus").check();
+  await first.bringToFront();
+  await eventually(() => first.evaluate(() => document.hasFocus()), true);
+  await first.getByRole("button", { name: "Start" }).click();
+  await row(ana.page, "Bo").getByText("in a call").waitFor();
   await wantAt(ana.page, "Bo", "/second");
 
   await first.getByLabel("Pin my focus").check();

@@ -49,7 +49,7 @@ async function newHost(self) {
   return host;
 }
 
-/** Emits "neighbor" when a link is up, and "message" with `{from, epoch, seq, tag, payload}`. */
+/** Emits "neighbors" with their number and what it was before, and "message" with `{from, epoch, seq, tag, payload}`. */
 export class Member extends EventEmitter {
   #keys;
   #host;
@@ -157,8 +157,11 @@ export class Member extends EventEmitter {
     this.#links.add(send);
     serve()
       .catch((error) => stream.abort(error))
-      .finally(() => this.#links.delete(send));
-    this.emit("neighbor");
+      .finally(() => {
+        this.#links.delete(send);
+        this.emit("neighbors", this.#links.size, this.#links.size + 1);
+      });
+    this.emit("neighbors", this.#links.size, this.#links.size - 1);
   }
 
   /**
