@@ -112,13 +112,13 @@ export class PresenceNode {
    * Follows who is in a dataset without being present in it, as for a sidebar of spaces.
    * @param {Dataset} dataset
    */
-  watch(dataset) {
+  observe(dataset) {
     return this.#follow(dataset, async (scope, life) => {
       const roster = new Roster(scope, life);
       const params = { dataset: scope.uri };
-      await this.#rpc.call("presence.watch", params);
-      life.onReconnect(() => this.#rpc.tell("presence.watch", params));
-      life.defer(() => this.#rpc.tell("presence.unwatch", params));
+      await this.#rpc.call("presence.observe", params);
+      life.onReconnect(() => this.#rpc.tell("presence.observe", params));
+      life.defer(() => this.#rpc.tell("presence.unobserve", params));
       return roster;
     });
   }

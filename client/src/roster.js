@@ -41,7 +41,7 @@ export class Roster {
   #changed = new Listeners();
 
   /**
-   * Use `node.watch` or `node.join`.
+   * Use `node.observe` or `node.join`.
    * @param {Scope} scope
    * @param {Lifetime} life The scope's.
    */
@@ -124,7 +124,7 @@ export class Roster {
     return this.#changed.add(callback);
   }
 
-  /** Stops watching, or leaves the room, and closes the scope. Closing twice succeeds. */
+  /** Stops observing, or leaves the room, and closes the scope. Closing twice succeeds. */
   close() {
     return this.scope.close();
   }

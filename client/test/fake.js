@@ -80,7 +80,7 @@ class FakeNode {
     } catch (error) {
       return received(JSON.stringify({ jsonrpc: "2.0", id, error }));
     }
-    if (method === "presence.join" || method === "presence.watch") {
+    if (method === "presence.join" || method === "presence.observe") {
       const snapshot = { dataset: params.dataset, snapshot: true, added: this.everyone, updated: [], removed: [] };
       this.notify("presence.changed", snapshot);
     }

@@ -25,7 +25,7 @@ test("a restarted node is given back everything that is still wanted", async (t)
   await (await room.claim("released")).release();
   await room.scope.channel("kept", { coalesce: true });
   await (await room.scope.channel("closed")).close();
-  await node.watch({ uri: "demo://side", secret: "sixteen bytes or more" });
+  await node.observe({ uri: "demo://side", secret: "sixteen bytes or more" });
   fake.refuse("presence.update", "invalid");
   await assert.rejects(room.update({ focus: { datasetUri: "demo://other" } }));
 
@@ -43,7 +43,7 @@ test("a restarted node is given back everything that is still wanted", async (t)
     ["presence.claim", { dataset, key: "job" }],
     ["channel.open", { dataset, tag: "kept", coalesce: true }],
     ["dataset.open", { dataset: "demo://side", secret: "sixteen bytes or more" }],
-    ["presence.watch", { dataset: "demo://side" }],
+    ["presence.observe", { dataset: "demo://side" }],
   ]);
 });
 

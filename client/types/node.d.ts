@@ -63,7 +63,7 @@ export declare class PresenceNode {
      * Follows who is in a dataset without being present in it, as for a sidebar of spaces.
      * @param {Dataset} dataset
      */
-    watch(dataset: Dataset): Promise<Roster>;
+    observe(dataset: Dataset): Promise<Roster>;
     /**
      * Connects the node to a peer. It goes on redialling, even after failing as `unreachable`.
      * @param {string} addr A multiaddr that ends in `/p2p/…`.

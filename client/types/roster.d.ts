@@ -17,7 +17,7 @@ export declare class Roster {
      */
     readonly scope: Scope;
     /**
-     * Use `node.watch` or `node.join`.
+     * Use `node.observe` or `node.join`.
      * @param {Scope} scope
      * @param {Lifetime} life The scope's.
      */
@@ -66,6 +66,6 @@ export declare class Roster {
      * @returns {Unsubscribe}
      */
     onChange(callback: (change: Change) => void): Unsubscribe;
-    /** Stops watching, or leaves the room, and closes the scope. Closing twice succeeds. */
+    /** Stops observing, or leaves the room, and closes the scope. Closing twice succeeds. */
     close(): Promise<void>;
 }

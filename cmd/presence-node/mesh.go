@@ -50,8 +50,8 @@ calls, and print a ticket to their room. It implies --loopback.`,
 			if err != nil {
 				return err
 			}
-			// Watching lets it hand the roster to whoever comes by the ticket.
-			if err := window.Call(ctx, "presence.watch", params{"dataset": ready.Dataset}, nil); err != nil {
+			// Observing lets it hand the roster to whoever comes by the ticket.
+			if err := window.Call(ctx, "presence.observe", params{"dataset": ready.Dataset}, nil); err != nil {
 				return err
 			}
 			if config.Ticket, err = n.Ticket(ready.Dataset); err != nil {

@@ -6,7 +6,7 @@ const [ana, bo] = await twoNodes();
 const rooms = [await ana.join("demo://design"), await ana.join("demo://support")];
 
 for (const { scope } of rooms) {
-  const roster = await bo.watch(scope.ticket);
+  const roster = await bo.observe(scope.ticket);
   await until(roster, () => roster.online > 0);
   console.log(`${roster.scope.uri}: ${roster.online} online`);
 }

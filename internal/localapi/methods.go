@@ -32,8 +32,8 @@ var methods = map[string]method{
 	"presence.clearActivity": joined((*dataset).clearActivity),
 	"presence.peers":         onDataset((*dataset).peers),
 	"presence.leave":         ifOpen((*dataset).leave),
-	"presence.watch":         onDataset((*dataset).watch),
-	"presence.unwatch":       ifOpen((*dataset).unwatch),
+	"presence.observe":       onDataset((*dataset).observe),
+	"presence.unobserve":     ifOpen((*dataset).unobserve),
 	"presence.claim":         joined((*dataset).claim),
 	"presence.release":       ifOpen((*dataset).releaseClaim),
 }

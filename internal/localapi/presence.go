@@ -22,10 +22,10 @@ type PresenceChanged struct {
 
 // attendance is one window's part in the presence of a space.
 type attendance struct {
-	joins, watches int
-	focus          presence.Focus
-	claims         map[string]*claim
-	stopRoster     context.CancelFunc // nil unless it has joined or is watching
+	joins, observes int
+	focus           presence.Focus
+	claims          map[string]*claim
+	stopRoster      context.CancelFunc // nil unless it has joined or is observing
 }
 
 func (d *dataset) join(p updateParams) (any, error) {
@@ -47,20 +47,20 @@ func (d *dataset) join(p updateParams) (any, error) {
 		err = sp.room.Enter()
 	}
 	if err != nil {
-		d.reduce(d.joins-1, d.watches)
+		d.reduce(d.joins-1, d.observes)
 		return nil, err
 	}
 	d.restartRoster()
 	return nil, nil
 }
 
-func (d *dataset) watch(noParams) (any, error) {
+func (d *dataset) observe(noParams) (any, error) {
 	d.server.lockSettled(d.space.uri)
 	defer d.server.mu.Unlock()
 	if err := d.space.openRoom(); err != nil {
 		return nil, err
 	}
-	d.watches++
+	d.observes++
 	d.restartRoster()
 	return nil, nil
 }
@@ -68,13 +68,13 @@ func (d *dataset) watch(noParams) (any, error) {
 func (d *dataset) leave(noParams) (any, error) {
 	d.server.mu.Lock()
 	defer d.server.mu.Unlock()
-	return d.reduce(max(d.joins-1, 0), d.watches), nil
+	return d.reduce(max(d.joins-1, 0), d.observes), nil
 }
 
-func (d *dataset) unwatch(noParams) (any, error) {
+func (d *dataset) unobserve(noParams) (any, error) {
 	d.server.mu.Lock()
 	defer d.server.mu.Unlock()
-	return d.reduce(d.joins, max(d.watches-1, 0)), nil
+	return d.reduce(d.joins, max(d.observes-1, 0)), nil
 }
 
 func (d *dataset) peers(noParams) (any, error) {
@@ -82,7 +82,7 @@ func (d *dataset) peers(noParams) (any, error) {
 	room, attends := d.space.room, d.attends()
 	d.server.mu.Unlock()
 	if !attends {
-		return nil, fmt.Errorf("presence in %.200q is %w in this window: call presence.join or presence.watch first", d.space.uri, errNotOpen)
+		return nil, fmt.Errorf("presence in %.200q is %w in this window: call presence.join or presence.observe first", d.space.uri, errNotOpen)
 	}
 	return room.Roster(), nil
 }
@@ -101,7 +101,7 @@ func joined[P any](f func(*dataset, P) error) method {
 
 // The methods below need Server.mu.
 
-func (d *dataset) attends() bool { return d.joins+d.watches > 0 }
+func (d *dataset) attends() bool { return d.joins+d.observes > 0 }
 
 // restartRoster feeds the window a snapshot, and the changes from there on.
 func (d *dataset) restartRoster() {
@@ -122,10 +122,10 @@ func (d *dataset) restartRoster() {
 
 // reduce lowers the window's counts, lets go of what they no longer hold, and
 // returns the wait for any bye.
-func (d *dataset) reduce(joins, watches int) pending {
+func (d *dataset) reduce(joins, observes int) pending {
 	s, sp := d.server, d.space
 	left := d.joins > 0 && joins == 0
-	d.joins, d.watches = joins, watches
+	d.joins, d.observes = joins, observes
 	if !d.attends() && d.stopRoster != nil {
 		d.stopRoster()
 		d.stopRoster = nil

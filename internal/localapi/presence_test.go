@@ -67,7 +67,7 @@ func TestOnlyTheLeadingWindowsFocusIsPublished(t *testing.T) {
 		leads("/2")
 		first.call("presence.update", `"focus":{"path":"/one"}`)
 		second.call("window.update", `"focused":false`)
-		w.window(s, "dataset.open", "presence.watch")
+		w.window(s, "dataset.open", "presence.observe")
 		leads("/2")
 		first.call("window.update", `"focused":true`)
 		leads("/one")
@@ -145,10 +145,10 @@ func TestJoinsAreCounted(t *testing.T) {
 	})
 }
 
-func TestWatcherSeesTheRoomWithoutBeingInIt(t *testing.T) {
+func TestObserverSeesTheRoomWithoutBeingInIt(t *testing.T) {
 	story(t, func(w world) {
 		s, bo := w.node(Config{}), w.joined(w.node(Config{}))
-		sidebar := w.window(s, "dataset.open", "presence.watch")
+		sidebar := w.window(s, "dataset.open", "presence.observe")
 		roster := map[any]bool{}
 		wantOnline := func(here, there int) {
 			t.Helper()
@@ -177,7 +177,7 @@ func TestWatcherSeesTheRoomWithoutBeingInIt(t *testing.T) {
 		wantOnline(2, 2)
 		sidebar.call("presence.leave", "")
 		wantOnline(1, 1)
-		sidebar.call("presence.unwatch", "")
+		sidebar.call("presence.unobserve", "")
 		sidebar.refused("not-open", "presence.peers", "")
 	})
 }

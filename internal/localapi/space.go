@@ -17,7 +17,7 @@ type space struct {
 	opened   uint64
 	holders  []*dataset
 	channels map[string]*sharedChannel
-	// room is nil while no window has joined or is watching, and only observes
+	// room is nil while no window has joined or is observing, and only observes
 	// while none has joined.
 	room       *presence.Room
 	activities []*activity // of all windows, in the order set

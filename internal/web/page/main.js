@@ -83,7 +83,7 @@ async function present(node, room) {
  * @param {string} ticket
  */
 async function adoptPath(node, ticket) {
-  const roster = await node.watch(ticket);
+  const roster = await node.observe(ticket);
   const path = roster.peers.find((peer) => peer.self)?.focus?.path;
   if (path) history.replaceState(null, "", hashWith("path", path));
   await roster.close();

@@ -10,7 +10,7 @@ import { isolated } from "./text.js";
  */
 export async function startSpaces(node, room) {
   const others = node.info.datasets.filter(({ dataset }) => dataset !== room.scope.uri);
-  const rosters = await Promise.all(others.map(({ ticket }) => node.watch(ticket)));
+  const rosters = await Promise.all(others.map(({ ticket }) => node.observe(ticket)));
   const draw = perFrame(() =>
     show(
       byId("spaces"),
