@@ -54,7 +54,7 @@ func (s roomSpec) window() time.Duration {
 	if s.system == plain {
 		return 20 * time.Second // four beats; it has no slower cycle
 	}
-	// One of our rooms makes a refresh a minute, whatever its size. Each node of
+	// One of our rooms makes a refresh in 4 minutes, whatever its size. Each node of
 	// memberlist exchanges its whole state every 60 or 90 s.
 	return 20 * time.Minute
 }

@@ -15,11 +15,13 @@ const (
 	changeCost  = 50 * time.Millisecond
 	changeBurst = 10 * changeCost
 	// A watched client beats once in this many heartbeats for each member of the
-	// room, so that the room as a whole hears about one such refresh a minute.
-	refreshBeats = 12
+	// room, so that the room as a whole hears one such refresh in four minutes.
+	// Each costs a node as much as 20 s of pulses, and is only a last resort.
+	refreshBeats = 48
 	// smallestShare keeps a small room from using up the whole of that budget.
 	smallestShare = 16
-	maxPromise    = 24 * time.Hour
+	// maxPromise, with its jitter, still fits in 32 bits of milliseconds.
+	maxPromise = 30 * 24 * time.Hour
 	// When all must answer, each takes up to answerSlot for each member, but
 	// no more than maxSpread.
 	answerSlot = 5 * time.Millisecond

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"maps"
 	"net/url"
+	"os"
 	"path"
 	"regexp"
 	"slices"
@@ -14,6 +15,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 )
+
+// The manual's commands are checked in cmd/presence-node, where their flags are.
+func TestManualIsTrue(t *testing.T) {
+	for _, fault := range faults(t, os.DirFS("../..")) {
+		t.Error(fault)
+	}
+}
 
 func TestFaultsAreFound(t *testing.T) {
 	got := faults(t, fstest.MapFS{
