@@ -36,7 +36,11 @@ const (
 	pinnedRest  = 15 * time.Minute
 )
 
-var errAbandoned = errors.New("it has new addresses")
+// The reasons for calling off a dial.
+var (
+	errAbandoned = errors.New("it has new addresses")
+	errNeedless  = errors.New("it is in the room, and there are links enough")
+)
 
 // source is how a room came to know of a peer.
 type source int
@@ -53,6 +57,8 @@ type contact struct {
 	peer.AddrInfo
 	pinned bool
 	linked bool
+	// resting is true of a pinned peer whose last link was one too many.
+	resting bool
 	// lostAt is when its link died with no goodbye, and zero once it is back.
 	lostAt time.Time
 	// notBefore holds back any dial. From due on it is dialled even when there
@@ -122,7 +128,7 @@ func (b book) learn(from source, p peer.AddrInfo) *contact {
 		c.Addrs = mergeAddrs(p.Addrs, c.Addrs)
 	}
 	if from == pinned {
-		c.pinned, c.due = true, time.Now()
+		c.pinned, c.resting, c.due = true, false, time.Now()
 	}
 	if from == pinned || moved && from != hearsay {
 		c.notBefore, c.failures = time.Time{}, 0
@@ -175,7 +181,7 @@ func (b book) unlinked(id peer.ID, goodbye *wirepb.Goodbye) {
 		c.due = now // in case the link that replaces it never comes up
 	case goodbye.GetReason() == wirepb.Goodbye_SURPLUS:
 		if c.notBefore = now.Add(surplusRest); c.pinned {
-			c.due = now.Add(pinnedRest + rand.N(pinnedRest))
+			c.resting, c.due = true, now.Add(pinnedRest+rand.N(pinnedRest))
 		}
 	case c.pinned:
 		c.due = now
@@ -223,6 +229,10 @@ func (b book) dialed(c *contact, err error) {
 	started, now := c.dialing, time.Now()
 	c.dialing = time.Time{}
 	if err == nil || errors.Is(err, errAbandoned) {
+		return
+	}
+	if errors.Is(err, errNeedless) {
+		c.due = now.Add(surplusRest)
 		return
 	}
 	if c.linked {

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/overlay"
 )
 
 func TestARoomOutlivesItsInviterWithAHandfulOfLinksEach(t *testing.T) {
@@ -175,5 +177,39 @@ func TestANewAddressNeedNotWaitForADialToADeadOne(t *testing.T) {
 		a.room.learn(discovered, b.self())
 		time.Sleep(time.Second)
 		a.wantState(ephemeral.Connected)
+	})
+}
+
+// A roster is a presence listener that shows everyone or nobody.
+type roster struct {
+	shows atomic.Bool
+	links atomic.Int64
+}
+
+func (r *roster) Shows(identity.ClientID) bool          { return r.shows.Load() }
+func (r *roster) Linked(identity.ClientID)              { r.links.Add(1) }
+func (*roster) Unlinked(identity.ClientID)              {}
+func (*roster) Shed(identity.ClientID)                  {}
+func (*roster) Heard(overlay.Record, identity.ClientID) {}
+func (*roster) Told(identity.ClientID, []byte)          {}
+
+func TestAnInviterWithLinksEnoughIsRedialledOnlyOnceItIsMissed(t *testing.T) {
+	inWorld(t, func(w *world) {
+		room, all := w.room(14), &roster{}
+		all.shows.Store(true)
+		for _, m := range room {
+			must(m.room.Listen(all))
+		}
+		time.Sleep(5 * time.Minute)
+		all.links.Store(0)
+		time.Sleep(2 * pinnedRest)
+		if links := all.links.Load(); links != 0 {
+			w.Errorf("a settled room made %d links", links/2)
+		}
+		all.shows.Store(false)
+		time.Sleep(2 * surplusRest)
+		if all.links.Load() == 0 {
+			w.Error("nobody dialled the inviter")
+		}
 	})
 }

@@ -7,7 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/peer"
+
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/tasks"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
@@ -160,19 +163,17 @@ func (p *planner) canGoDirect(l *link) bool {
 
 func (p *planner) start(c *contact) {
 	r, target, wantPeers := p.room, c.AddrInfo, len(p.book.contacts) < sampleSize
+	// A new link displaces another, and may make both ends of that one beat.
+	listener := r.listener
+	spare := c.resting && listener != nil && len(p.keepers()) >= minLinks
 	connecting, abandon := context.WithCancel(r.tasks.Context())
 	c.dialing, c.abandon = p.now, abandon
 	p.wakeAt(p.now.Add(dialPatience))
 	r.tasks.Go(func(ctx context.Context) {
 		defer abandon()
-		conn, err := r.node.conns.dial(connecting, target)
-		if err == nil {
-			err = r.dialLink(ctx, conn, wantPeers)
-		} else if connecting.Err() != nil {
-			err = errAbandoned
-		}
-		if err != nil {
-			r.node.log.Debug("no link", "dataset", r.dataset.URI, "peer", target.ID, "err", err)
+		err := errNeedless
+		if !spare || !listener.Shows(identity.ClientID(target.ID.String())) {
+			err = r.dialContact(ctx, connecting, target, wantPeers)
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -181,6 +182,20 @@ func (p *planner) start(c *contact) {
 		}
 		r.replan.Raise()
 	})
+}
+
+// dialContact gives up when connecting ends, unless it has a connection by then.
+func (r *room) dialContact(ctx, connecting context.Context, target peer.AddrInfo, wantPeers bool) error {
+	conn, err := r.node.conns.dial(connecting, target)
+	if err == nil {
+		err = r.dialLink(ctx, conn, wantPeers)
+	} else if connecting.Err() != nil {
+		err = errAbandoned
+	}
+	if err != nil {
+		r.node.log.Debug("no link", "dataset", r.dataset.URI, "peer", target.ID, "err", err)
+	}
+	return err
 }
 
 func (p *planner) askForContacts() {

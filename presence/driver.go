@@ -112,7 +112,19 @@ const (
 	arrivalOverhead = 256
 )
 
-// An inbox is the room's [overlay.Listener]. It never blocks the transport.
+// A listener is the room's [overlay.Listener].
+type listener struct {
+	*inbox
+	room *Room
+}
+
+func (l listener) Shows(client identity.ClientID) bool {
+	l.room.mu.Lock()
+	defer l.room.mu.Unlock()
+	return l.room.view.peers[client] != nil
+}
+
+// An inbox holds what has arrived for the protocol. It never blocks the transport.
 type inbox struct {
 	wake    tasks.Signal
 	dropped func(reason string, cause error)

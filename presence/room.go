@@ -110,7 +110,7 @@ func open(scope *ephemeral.Scope, config Config, net overlay.Transport, entered 
 func (r *Room) attach() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	stop, err := r.net.Listen(r.inbox)
+	stop, err := r.net.Listen(listener{r.inbox, r})
 	if err != nil {
 		return err
 	}

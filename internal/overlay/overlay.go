@@ -49,6 +49,9 @@ type Listener interface {
 	Heard(r Record, via identity.ClientID)
 	// Told reports what a neighbor sent with Tell.
 	Told(neighbor identity.ClientID, payload []byte)
+	// Shows reports whether a client is in the roster. Unlike the others it may
+	// wait for a call into the Transport, so hold no lock around it.
+	Shows(client identity.ClientID) bool
 }
 
 // Transport is implemented by an [ephemeral.Transport] that has neighbors. Its
