@@ -202,3 +202,15 @@ func TestAgentOnTwoClientsCountsOnce(t *testing.T) {
 		w.wantOnline(2, a, phone)
 	})
 }
+
+func TestTwentyWhoArriveTogetherSeeEachOtherAtOnce(t *testing.T) {
+	for seed := range uint64(3) {
+		onBothEngines(t, simnet.Config{Seed: seed}, func(w *world) {
+			var room []*peer
+			for range 20 {
+				room = append(room, w.join(w.add()))
+			}
+			w.within(time.Second, agree(room...))
+		})
+	}
+}

@@ -21,7 +21,9 @@ type exchange struct {
 	offerAt   time.Duration
 	offeredAt time.Duration
 
-	wanted      map[key]bool // asked of one neighbor, and so of no other
+	// wanted has the records that were asked of one neighbor, and so of no other;
+	// or with nil, of all because that one has gone.
+	wanted      map[key]*neighbor
 	wantedUntil time.Duration
 
 	comparedAt   time.Duration
@@ -38,7 +40,7 @@ type exchange struct {
 
 func newExchange() exchange {
 	return exchange{
-		offers: map[key]bool{}, offerAt: Never, offeredAt: longAgo, wanted: map[key]bool{}, wantedUntil: Never,
+		offers: map[key]bool{}, offerAt: Never, offeredAt: longAgo, wanted: map[key]*neighbor{}, wantedUntil: Never,
 		comparedAt: longAgo, adoptUntil: Never, greetedAt: Never,
 	}
 }
@@ -149,7 +151,7 @@ func (m *Machine[S]) advanceExchange() {
 		m.tellSummary(m.neighbors[m.dice.IntN(len(m.neighbors))])
 	}
 	if m.wantedUntil == Never && len(m.wanted) > 0 {
-		m.wanted = map[key]bool{}
+		m.wanted = map[key]*neighbor{}
 	}
 	if m.due(&m.greetedAt) {
 		if m.answered = m.answered || m.asked; !m.asked {
@@ -171,7 +173,7 @@ func (m *Machine[S]) toldSummary(n *neighbor, summary *pb.Summary) {
 	reply := &pb.Summary{}
 	var owed []key
 	for _, theirs := range summary.GetItems() {
-		item, send := m.compare(theirs)
+		item, send := m.compare(n, theirs)
 		if item != nil {
 			reply.Items = append(reply.Items, item)
 		}
@@ -194,7 +196,7 @@ func (m *Machine[S]) toldSummary(n *neighbor, summary *pb.Summary) {
 
 // compare acts on what a neighbor holds of one client. It returns the item to
 // answer with, if any, and whether the neighbor is owed the client's records.
-func (m *Machine[S]) compare(theirs *pb.Item) (reply *pb.Item, send bool) {
+func (m *Machine[S]) compare(n *neighbor, theirs *pb.Item) (reply *pb.Item, send bool) {
 	client, doubted := theirs.GetClient(), theirs.GetSilenceMs() > 0
 	if client == m.self {
 		if doubted && !clockOf(m.latest).after(itemClock(theirs)) {
@@ -205,7 +207,7 @@ func (m *Machine[S]) compare(theirs *pb.Item) (reply *pb.Item, send bool) {
 	e, ours := m.entries[client], m.itemOf(client)
 	switch g, _ := m.graves.Peek(client); {
 	case itemClock(theirs).after(itemClock(ours)):
-		if m.want(client) {
+		if m.want(n, client) {
 			return ours, false
 		}
 	case g.left:
@@ -232,14 +234,25 @@ func (m *Machine[S]) compare(theirs *pb.Item) (reply *pb.Item, send bool) {
 	return reply, false
 }
 
-// want reports whether to ask for a client's records, which only one neighbor is
-// at a time. If they do not come, another is asked.
-func (m *Machine[S]) want(client key) bool {
+// want reports whether to ask n for a client's records, which only one neighbor
+// is at a time. If they do not come, another is asked.
+func (m *Machine[S]) want(n *neighbor, client key) bool {
 	full := m.entries[client] == nil && m.size() > m.config.Clients
-	if full || m.wanted[client] || len(m.wanted) >= m.config.Clients {
+	if full || m.wanted[client] != nil || len(m.wanted) >= m.config.Clients {
 		return false
 	}
-	m.wanted[client] = true
+	m.wanted[client] = n
 	m.wantedUntil = min(m.wantedUntil, m.now+2*max(m.config.Timings.unit(), greetingWait/2))
 	return true
+}
+
+// askOthers asks every neighbor for what n will no longer send. Links come and go
+// quickly while many clients join together.
+func (m *Machine[S]) askOthers(n *neighbor) {
+	for client, asked := range m.wanted {
+		if asked == n {
+			m.wanted[client] = nil
+			m.offer(client)
+		}
+	}
 }

@@ -96,6 +96,7 @@ func (m *Machine[S]) unlink(n *neighbor) {
 		m.bridge = nil
 	}
 	m.chooseAt = m.now
+	m.askOthers(n)
 	if len(m.neighbors) == 0 {
 		m.cutOffAt = min(m.cutOffAt, m.now+m.config.Timings.doubtAfter())
 		m.pulseAt, m.greetedAt, m.adoptUntil = Never, Never, Never
