@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	_ "github.com/presencenode/presence-node/internal/virtual" // for -race
 )
 
 // A line is a transport on which every send takes a second.

@@ -20,6 +20,7 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/hostopts"
+	_ "github.com/presencenode/presence-node/internal/virtual" // for -race
 )
 
 var lobby = ephemeral.Dataset{URI: "test://lobby"}

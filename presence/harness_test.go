@@ -107,14 +107,19 @@ func (c *client) note(kind string, peers []presence.Peer) {
 	}
 }
 
-// wantNews checks what the client has reported since it was last asked.
-func (s *stage) wantNews(c *client, want ...string) {
-	s.Helper()
+// news returns what the client has reported since it was last asked.
+func (c *client) news() []string {
 	synctest.Wait()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	wantEqual(s, "changes", c.seen, want)
+	seen := c.seen
 	c.seen = nil
+	return seen
+}
+
+func (s *stage) wantNews(c *client, want ...string) {
+	s.Helper()
+	wantEqual(s, "changes", c.news(), want)
 }
 
 // sees returns how the client shows another, or the zero Peer.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/presencenode/presence-node/identity"
 	pb "github.com/presencenode/presence-node/internal/presencepb"
+	"github.com/presencenode/presence-node/internal/virtual"
 	"github.com/presencenode/presence-node/presence"
 	"github.com/presencenode/presence-node/simnet"
 )
@@ -77,11 +78,12 @@ var trials = []trial{
 }
 
 func TestTolerancesHoldForEveryObserver(t *testing.T) {
+	t.Parallel()
 	rooms := map[int][]float64{10: {0, 0.01, 0.05}, 100: {0.05}}
 	switch {
 	case largeRooms:
 		rooms = map[int][]float64{100: {0, 0.01, 0.05}, 500: {0.01}}
-	case raceDetector || testing.Short():
+	case virtual.RaceDetector || testing.Short():
 		delete(rooms, 100)
 	}
 	for size, misses := range rooms {
@@ -175,6 +177,7 @@ func (c *crowd) partition(side, rest []*member, lossy bool) {
 }
 
 func TestFalseDoubtsShowNothingAndCostNoMoreThanBroadcastHeartbeats(t *testing.T) {
+	t.Parallel()
 	sizes := []int{10, 30}
 	if largeRooms {
 		sizes = []int{100, 500}
@@ -213,7 +216,7 @@ func TestIdleCostIsFlatInTheSizeOfTheRoom(t *testing.T) {
 	switch {
 	case largeRooms:
 		small, large = 100, 1000
-	case raceDetector || testing.Short():
+	case virtual.RaceDetector || testing.Short():
 		large = 40
 	}
 	t.Parallel()

@@ -37,7 +37,7 @@ func TestTurningInvisibleIsSilentEvenWithAChangeWaiting(t *testing.T) {
 		}
 		check(s, bo.SetAvailability(presence.Invisible))
 		w.read()
-		ana.seen = nil
+		ana.news()
 		time.Sleep(time.Minute)
 		bo.Close()
 		s.wantNews(ana, "updated idle", "updated stale", "removed timeout")

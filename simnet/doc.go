@@ -4,7 +4,8 @@
 //
 // Make a [Network], add each [Node] to it, and use the nodes as ports. Inside
 // [testing/synctest] time is virtual, and a minute's partition takes
-// milliseconds; outside it the same network runs on the real clock.
+// milliseconds; outside it the same network runs on the real clock. With -race,
+// pass -cpu 1 too: the race detector can crash on the timers of synctest.
 //
 // There are two engines behind one API. [Fast] models the links between
 // neighbors in memory, for hundreds of peers and thousands of runs. [FullStack]

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/virtual"
 	"github.com/presencenode/presence-node/presence"
 	"github.com/presencenode/presence-node/simnet"
 )
@@ -35,7 +36,7 @@ type reporter interface {
 
 // scaled is a tenth of count, but at least 10, under the race detector or -short.
 func scaled(count int) int {
-	if raceDetector || testing.Short() {
+	if virtual.RaceDetector || testing.Short() {
 		return max(count/10, 10)
 	}
 	return count

@@ -23,7 +23,8 @@ type Config struct {
 	// other. Both register what they start with t.Cleanup.
 	NewNetwork func(t *testing.T) (add func(*identity.Identity) ephemeral.Port)
 	// RealTime runs the tests on the real clock, for a backend that uses sockets.
-	// Otherwise each runs in the virtual time of testing/synctest.
+	// Otherwise each runs in the virtual time of testing/synctest, which with
+	// -race needs -cpu 1.
 	RealTime bool
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	_ "github.com/presencenode/presence-node/internal/virtual" // for -race
 	"github.com/presencenode/presence-node/p2p"
 )
 

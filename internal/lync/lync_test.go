@@ -12,6 +12,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/internal/textconn"
+	_ "github.com/presencenode/presence-node/internal/virtual" // for -race
 )
 
 // A client is the far end of a socket.

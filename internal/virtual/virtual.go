@@ -1,5 +1,6 @@
 // Package virtual lets a command use the virtual time of testing/synctest,
-// which Go offers only to tests.
+// which Go offers only to tests. Tests that use synctest import it too, which
+// makes that safe under the race detector.
 package virtual
 
 import (
