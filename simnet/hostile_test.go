@@ -20,14 +20,10 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/virtual"
 	"github.com/presencenode/presence-node/internal/wirepb"
 	"github.com/presencenode/presence-node/simnet"
 )
-
-// seenIDsExpire is how long gossipsub takes to forget the ids of messages. Its map
-// of them never shrinks, so growth is measured from one flood to the next, which is
-// no larger.
-const seenIDsExpire = 2 * time.Minute
 
 // liveHeap is in bytes, and counts every node of the network.
 func liveHeap() int64 {
@@ -44,6 +40,24 @@ func (w *world) wantGrowthUnder(limit, since int64) {
 	if growth := liveHeap() - since; growth > limit {
 		w.Errorf("the heap grew by %d kB, limit %d kB", growth>>10, limit>>10)
 	}
+}
+
+// wantFlatHeap checks that an attack adds little to what one at least as large has
+// left behind. That first one fills gossipsub's map of recent message ids, which
+// never shrinks. The race detector, which makes signing slow, sees only the second.
+func (w *world) wantFlatHeap(limit int64, first, second func()) {
+	w.Helper()
+	const idsExpire = 2 * time.Minute
+	if virtual.RaceDetector {
+		second()
+		return
+	}
+	first()
+	time.Sleep(idsExpire)
+	before := liveHeap()
+	second()
+	time.Sleep(idsExpire)
+	w.wantGrowthUnder(limit, before)
 }
 
 // A forger is a member that writes its own envelopes, as docs/protocol.md lays
@@ -172,12 +186,8 @@ func TestEndlessInventedClientsCostNoMoreMemoryAndSilenceNobody(t *testing.T) {
 				invent(10, 17*time.Millisecond)
 				w.check(listener.hears(name + strconv.Itoa(round))())
 			}
-			time.Sleep(seenIDsExpire)
 		}
-		siege("first", 6)
-		full := liveHeap()
-		siege("second", 2)
-		w.wantGrowthUnder(500<<10, full)
+		w.wantFlatHeap(500<<10, func() { siege("first", 6) }, func() { siege("second", 2) })
 		w.wantChangesSeen(room...)
 		w.wantSteady(room...)
 	})
@@ -220,13 +230,8 @@ func TestFloodStarvesNeitherPresenceNorUnicast(t *testing.T) {
 					w.Fatal(err)
 				}
 			}
-			stop()
-			time.Sleep(seenIDsExpire)
 		}
-		flood()
-		before := liveHeap()
-		flood()
-		w.wantGrowthUnder(1<<20, before)
+		w.wantFlatHeap(1<<20, flood, flood)
 		if first := must(stalled.Next(w.Context())); first.From.Client != id.Client() {
 			w.Fatalf("the flood came from %v", first.From)
 		}
