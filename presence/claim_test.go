@@ -3,6 +3,7 @@ package presence_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"iter"
 	"slices"
@@ -128,6 +129,13 @@ func TestNewcomerThatWasAloneYieldsToASettledHolder(t *testing.T) {
 			wantEqual(c, "held", held(settled, late), []bool{true, false})
 		}
 	})
+}
+
+// The same histories are drawn on every run, unless -rapid.seed asks for others.
+func init() {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
 }
 
 func TestAnyHistoryOfClaimsEndsWithExactlyOneHolder(t *testing.T) {
