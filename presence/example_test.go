@@ -14,11 +14,11 @@ import (
 func enter(network *ephemeral.Memory, uri string) *ephemeral.Scope {
 	port, err := network.NewPort(nil)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	scope, err := port.Open(context.Background(), ephemeral.Dataset{URI: uri})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	return scope
 }
@@ -27,7 +27,7 @@ func enter(network *ephemeral.Memory, uri string) *ephemeral.Scope {
 func joinAs(network *ephemeral.Memory, uri, name string) *presence.Room {
 	room, err := presence.Join(enter(network, uri), presence.Config{Custom: map[string]any{"name": name}})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	return room
 }
@@ -39,7 +39,7 @@ func Example() {
 
 	room, err := presence.Join(enter(network, "demo://lobby"), presence.Config{})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer room.Close()
 
@@ -80,7 +80,7 @@ func ExampleRoom_Update() {
 		s.FocusDepth = presence.DepthRoute // the card stays on this machine
 	})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	for _, peer := range room.Roster().At(presence.Focus{Path: "/kanban"}) {
 		fmt.Printf("%s is %s at %q, node %q\n", peer.Name(), peer.Availability, peer.Focus.Path, peer.Focus.NodeID)
@@ -96,7 +96,7 @@ func ExampleRoom_SetActivity_typing() {
 
 	for range "hello" { // every keystroke renews it, and only the first is sent
 		if err := ana.SetActivity(presence.Activity{Type: presence.ActivityTyping, NodeID: "card-7"}, 0); err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 	}
 
@@ -114,7 +114,7 @@ func ExampleRoom_Claim() {
 
 	claim, err := room.Claim("thumbnails")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	for held := range claim.Watch(ctx) {
 		if held {
@@ -135,7 +135,7 @@ func ExampleRoom_ReportInput() {
 
 	// Call it on every key or move. An application would allow minutes.
 	if err := room.ReportInput(10 * time.Millisecond); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	roster := until(room, func(r presence.Roster) bool { return r.Agents[0].Availability != presence.Available })
 	fmt.Println("shown as", roster.Agents[0].Availability, "- chosen", room.State().Availability)
@@ -150,7 +150,7 @@ func ExampleObserve() {
 	for _, uri := range []string{"demo://design", "demo://support"} {
 		space, err := presence.Observe(enter(network, uri), presence.Config{})
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		roster := until(space, func(r presence.Roster) bool { return r.Online > 0 })
 		fmt.Println(uri, roster.Online, roster.Agents[0].Name())

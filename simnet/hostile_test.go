@@ -246,7 +246,7 @@ func TestPeerThatSendsGarbageIsShutOut(t *testing.T) {
 		m := w.recorder(node)
 		time.Sleep(time.Second)
 		raw := m.Sign(make([]byte, 500), false).Raw
-		for size := range len(raw) {
+		for size := range raw {
 			m.Flood(overlay.Record{Raw: raw[:size]})
 		}
 		for range 10 {

@@ -70,7 +70,7 @@ func (m *Machine[S]) readopts(client key) bool {
 	return ok && !g.left
 }
 
-func (m *Machine[S]) rosterDigest() uint64 { return m.table.digest ^ digestOf(m.self, m.said) }
+func (m *Machine[S]) rosterDigest() uint64 { return m.digest ^ digestOf(m.self, m.said) }
 
 // mismatch compares rosters at most once a heartbeat. One neighbor that always
 // differs cannot take every turn.

@@ -83,7 +83,7 @@ func (e *entry) silentSince() time.Duration {
 
 // advanceLadder takes each step that is due.
 func (m *Machine[S]) advanceLadder() {
-	for m.table.wakeAt() <= m.now {
+	for m.nextStepAt() <= m.now {
 		e := m.agenda[0]
 		if e.unvouchedSince != Never && !e.doubted() {
 			m.recheckVouching()

@@ -163,7 +163,7 @@ func (m *Machine[S]) Advance(now time.Duration) Effects[S] {
 // WakeAt returns when Advance must next be called, if nothing arrives first.
 func (m *Machine[S]) WakeAt() time.Duration {
 	at := min(
-		m.table.wakeAt(), m.auditAt, m.beatAt, m.askAt, m.pulseAt, m.chooseAt, m.cutOffAt,
+		m.nextStepAt(), m.auditAt, m.beatAt, m.askAt, m.pulseAt, m.chooseAt, m.cutOffAt,
 		m.sayAt, m.rollCallAt, m.offerAt, m.wantedUntil, m.greetedAt,
 	)
 	for _, n := range m.neighbors {

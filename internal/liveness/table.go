@@ -102,7 +102,7 @@ func (t *table) schedule(e *entry, wakeAt time.Duration) {
 // bury replaces a client's entry, if it has one, with a grave.
 func (m *Machine[S]) bury(client key, g grave) {
 	if e := m.entries[client]; e != nil {
-		m.table.digest ^= e.digest
+		m.digest ^= e.digest
 		heap.Remove(&m.agenda, e.index)
 		m.offline.Remove(client)
 		delete(m.entries, client)
@@ -114,7 +114,7 @@ func (m *Machine[S]) bury(client key, g grave) {
 	}
 }
 
-func (t *table) wakeAt() time.Duration {
+func (t *table) nextStepAt() time.Duration {
 	if len(t.agenda) == 0 {
 		return Never
 	}

@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	// MinHeartbeat and MaxHeartbeat bound a client's heartbeat.
+	// MinHeartbeat is the shortest heartbeat that a client may have.
 	MinHeartbeat = 10 * time.Millisecond
+	// MaxHeartbeat is the longest.
 	MaxHeartbeat = 10 * time.Minute
 	// FrameOverhead is the most bytes that a beat adds to a state. The rest is
 	// room for fields that later versions add: a beat is kept, so it may not be

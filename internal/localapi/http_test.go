@@ -95,8 +95,9 @@ func TestOtherOriginsAndCallersWithoutTheTokenAreRefused(t *testing.T) {
 
 func TestListensOnlyOnLoopback(t *testing.T) {
 	for addr, want := range map[string]string{
-		"80": "127.0.0.1:80", ":0": "127.0.0.1:0", "LocalHost:80": "127.0.0.1:80", "[::1]:80": "[::1]:80", " http://127.0.0.1:80/": "127.0.0.1:80",
-		"0.0.0.0:80": "", "[::]:80": "", "192.0.2.1:80": "", "name.example:80": "", "localhost": "", ":70000": "", "": "",
+		"80": "127.0.0.1:80", ":0": "127.0.0.1:0", "LocalHost:80": "127.0.0.1:80", "[::1]:80": "[::1]:80",
+		" http://127.0.0.1:80/": "127.0.0.1:80", //nolint:gocritic // pasted with a space
+		"0.0.0.0:80":            "", "[::]:80": "", "192.0.2.1:80": "", "name.example:80": "", "localhost": "", ":70000": "", "": "",
 	} {
 		if got, err := loopbackAddr(addr); got != want || errors.Is(err, ephemeral.ErrInvalid) != (want == "") {
 			t.Errorf("%q: got %q, %v, want %q", addr, got, err, want)

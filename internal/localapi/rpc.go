@@ -81,7 +81,7 @@ func parseRequest(message []byte) (request, error) {
 		return refuse("want one JSON object; batches are not supported")
 	}
 	if fields.ID != nil {
-		if !strings.Contains(`"n-0123456789`, string(fields.ID[:1])) {
+		if !strings.ContainsRune(`"n-0123456789`, rune(fields.ID[0])) {
 			return refuse(`"id" must be a string or a number`)
 		}
 		req.id = fields.ID
