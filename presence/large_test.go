@@ -212,19 +212,24 @@ func TestFalseDoubtsShowNothingAndCostNoMoreThanBroadcastHeartbeats(t *testing.T
 }
 
 func TestIdleCostIsFlatInTheSizeOfTheRoom(t *testing.T) {
-	small, large := 20, 100
+	small, large := 40, 100
 	switch {
 	case largeRooms:
 		small, large = 100, 1000
 	case virtual.RaceDetector || testing.Short():
-		large = 40
+		t.Skip("an average needs more peers and time than this run can afford")
 	}
 	t.Parallel()
 	idle := func(size int) (messages float64) {
 		inCrowd(t, size, simnet.Config{}, func(c *crowd) {
 			start := time.Now()
 			var bytes float64
-			messages, bytes = c.received(20 * time.Minute)
+			// Refreshes come at random, so a longer count is a steadier one.
+			window := time.Hour
+			if size > 100 {
+				window = 20 * time.Minute
+			}
+			messages, bytes = c.received(window)
 			c.Logf("%d peers: each receives %.2f messages and %.0f bytes a second", size, messages, bytes)
 			c.wantSteady(c.members, c.members, start)
 		})
