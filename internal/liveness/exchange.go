@@ -228,10 +228,23 @@ func (m *Machine[S]) compare(n *neighbor, theirs *pb.Item) (reply *pb.Item, send
 		if m.doubt(e, m.now-min(fromMillis(theirs.GetSilenceMs()), t.doubtAfter()+t.unit())) {
 			m.offer(client)
 		}
+		m.warn(e)
 	case ours.GetSilenceMs() > 0:
 		reply = ours
 	}
 	return reply, false
+}
+
+// warn tells a client that is a neighbor of another's doubt. It may have missed
+// that doubt, or this client its answer; and while its pulses keep coming, this
+// client would not inquire before the doubter showed it idle.
+func (m *Machine[S]) warn(e *entry) {
+	t := m.ladderOf(e)
+	if n := m.neighbor(e.from.Client); n != nil && n.speaks() && n.warned.spend(m.now, t.unit()/2, t.unit()/2) {
+		item := e.clock.item(e.key)
+		item.SilenceMs = max(toMillis(t.doubtAfter()), 1)
+		m.tell(n, &pb.Note{Summary: &pb.Summary{Items: []*pb.Item{item}}})
+	}
 }
 
 // want reports whether to ask n for a client's records, which only one neighbor

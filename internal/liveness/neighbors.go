@@ -21,6 +21,7 @@ type neighbor struct {
 
 	newcomers allowance // clients that it introduces
 	served    allowance // records and summaries that it is sent on request
+	warned    allowance // doubts of it that are passed on to it
 }
 
 // speaks reports whether the neighbor takes part in the direct protocol. A plain
