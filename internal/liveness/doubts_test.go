@@ -29,16 +29,19 @@ func newWatcher(others ...identity.ClientID) *listener {
 	l.Publish(0, []byte("{}"))
 	for _, id := range others {
 		l.Linked(0, id)
-		beat := &pb.Beat{
-			HeartbeatMs: 5000, PromiseMs: 3_600_000, Pulses: true, Watchers: []key{l.self},
-			Body: &pb.Beat_State{State: []byte("{}")},
-		}
-		l.Heard(0, overlay.Record{
-			From: ephemeral.Sender{Agent: "agent", Client: id}, Epoch: 1, Seq: 1,
-			Payload: encode(&pb.Frame{Kind: &pb.Frame_Beat{Beat: beat}}),
-		}, id)
+		l.takePromise(id, 1, 0, l.self)
 	}
 	return l
+}
+
+// takePromise takes a beat that was made age ago, and that names a watcher.
+func (l *listener) takePromise(from identity.ClientID, seq uint64, age time.Duration, watcher key) {
+	frame := &pb.Frame{Kind: &pb.Frame_Beat{Beat: &pb.Beat{
+		HeartbeatMs: 5000, PromiseMs: 3_600_000, Pulses: true, Watchers: []key{watcher},
+		Body: &pb.Beat_State{State: []byte("{}")},
+	}}}
+	r := overlay.Record{From: ephemeral.Sender{Agent: "agent", Client: from}, Epoch: 1, Seq: seq, Payload: encode(frame)}
+	l.accept(r, frame, hearsay{passedOn: age > 0, age: age})
 }
 
 // pulsedUntil has every neighbor pulse each heartbeat.
@@ -78,5 +81,26 @@ func TestPartnerPassesOnADoubtThatItsOwnPulsesBelie(t *testing.T) {
 		if got := doubtsToldTo("bo", l.Advance(at).Tells); got != 1 {
 			t.Fatalf("at %v bo was told %d times that cy doubts it, want once", at, got)
 		}
+	}
+}
+
+func TestStartingToWatchAClientDoesNotPutOffADoubtOfIt(t *testing.T) {
+	starts := map[string]func(l *listener){
+		"an old beat names the watcher": func(l *listener) { l.takePromise("bo", 2, 20*time.Second, l.self) },
+		"the link ends":                 func(l *listener) { l.Linked(l.now, "bo"); l.Unlinked(l.now, "bo") },
+	}
+	for name, start := range starts {
+		t.Run(name, func(t *testing.T) {
+			l := newWatcher("cy")
+			l.takePromise("bo", 1, 0, keyOf("cy"))
+			l.pulsedUntil(30 * time.Second)
+			start(l)
+			doubt := &pb.Frame{Kind: &pb.Frame_Doubt{Doubt: &pb.Doubt{Clients: []key{keyOf("bo")}}}}
+			l.Heard(31*time.Second, overlay.Record{Payload: encode(doubt)}, "cy")
+			l.runUntil(35*time.Second - 1)
+			l.wantRungs(t, Online, Online)
+			l.runUntil(35 * time.Second)
+			l.wantRungs(t, Online, Online, Idle)
+		})
 	}
 }

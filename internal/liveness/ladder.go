@@ -76,7 +76,7 @@ func (m *Machine[S]) ladderOf(e *entry) Timings { return m.config.Timings.stretc
 func (e *entry) silentSince() time.Duration {
 	since := min(e.heardAt+e.promise, e.doubtedSince, e.unvouchedSince)
 	if e.watched {
-		since = min(since, max(e.heardAt, e.pulsedAt))
+		since = min(since, max(e.heardAt, e.pulsedAt, e.watchedAt))
 	}
 	return since
 }

@@ -86,7 +86,7 @@ func (m *Machine[S]) Unlinked(now time.Duration, id identity.ClientID) {
 	}
 	m.unlink(n)
 	if e := m.entries[n.key]; e != nil && !e.watched {
-		e.watched, e.pulsedAt = true, now
+		e.watched, e.watchedAt = true, now
 		m.place(e, nil)
 	}
 }

@@ -233,7 +233,7 @@ func (m *Machine[S]) rewatch(e *entry, named bool) {
 	case n != nil && n.partner && m.now-n.pulsedAt < t.Heartbeat+t.unit():
 		e.watched, e.pulsedAt = true, n.pulsedAt
 	case named && (!e.watched || e.rung != Online):
-		e.watched, e.pulsedAt = true, m.now
+		e.watched, e.watchedAt = true, m.now
 	default:
 		e.watched = named
 	}

@@ -34,8 +34,10 @@ type entry struct {
 	// while they do not apply.
 	doubtedSince   time.Duration
 	unvouchedSince time.Duration
-	pulsedAt       time.Duration
 	watched        bool // by this client
+	// A watch counts silence from watchedAt at the earliest. Unlike pulsedAt, that
+	// is no sign of life, so it does not put off another's doubt.
+	watchedAt, pulsedAt time.Duration
 
 	rung   Rung
 	shown  bool // in the roster
@@ -75,7 +77,7 @@ func newTable(clients int) table {
 
 // add makes an entry that is on no rung until it is placed.
 func (t *table) add(client key) *entry {
-	e := &entry{key: client, rung: Offline, doubtedSince: Never, pulsedAt: longAgo, wakeAt: Never}
+	e := &entry{key: client, rung: Offline, doubtedSince: Never, watchedAt: longAgo, pulsedAt: longAgo, wakeAt: Never}
 	t.entries[client] = e
 	heap.Push(&t.agenda, e)
 	return e
