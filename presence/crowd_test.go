@@ -189,10 +189,17 @@ type tap struct {
 
 	mu     sync.Mutex
 	pulsed map[identity.ClientID]time.Time
+	beaten time.Time
 }
 
 func (t *tap) Flood(r overlay.Record) {
 	t.floods.Add(1)
+	var frame pb.Frame
+	if proto.Unmarshal(r.Payload, &frame) == nil && frame.GetBeat() != nil {
+		t.mu.Lock()
+		t.beaten = time.Now()
+		t.mu.Unlock()
+	}
 	t.Transport.Flood(r)
 }
 
@@ -207,17 +214,21 @@ func (t *tap) Tell(neighbor identity.ClientID, payload []byte) {
 	t.Transport.Tell(neighbor, payload)
 }
 
-// lastPulse returns when the member last pulsed, and whom.
-func (t *tap) lastPulse() (last time.Time, partners []identity.ClientID) {
+// lastSigns returns the member's partners, and the earliest and the latest of the
+// last signs of life that they have had. Those differ only if it has taken a
+// partner since its last round of pulses.
+func (t *tap) lastSigns() (first, last time.Time, partners []identity.ClientID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	var signs []time.Time
 	for neighbor, at := range t.pulsed {
-		if at.After(last) {
-			last = at
+		if time.Since(at) > 5*time.Second {
+			continue
 		}
-		if time.Since(at) <= 5*time.Second {
-			partners = append(partners, neighbor)
+		if t.beaten.After(at) {
+			at = t.beaten
 		}
+		signs, partners = append(signs, at), append(partners, neighbor)
 	}
-	return last, partners
+	return slices.MinFunc(signs, time.Time.Compare), slices.MaxFunc(signs, time.Time.Compare), partners
 }

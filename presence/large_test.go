@@ -35,7 +35,7 @@ var trials = []trial{
 	}},
 	{"a client and all its partners crash", func(c *crowd, _ bool) {
 		lost, rest := c.pick(1)
-		_, partners := lost[0].tap.lastPulse()
+		_, _, partners := lost[0].tap.lastSigns()
 		c.crashTogether(split(lost, rest, partners))
 	}},
 	{"a fifth crash", func(c *crowd, _ bool) { c.crashTogether(c.pick(len(c.members) / 5)) }},
@@ -117,10 +117,10 @@ func split(side, rest []*member, clients []identity.ClientID) (_, _ []*member) {
 func (c *crowd) silenceOne(silence func(*member)) *member {
 	c.Helper()
 	one, rest := c.pick(1)
-	last, _ := one[0].tap.lastPulse()
+	first, last, _ := one[0].tap.lastSigns()
 	silence(one[0])
 	time.Sleep(65 * time.Second)
-	c.wantFalls(rest, one, last, 2*time.Second, 2*time.Second)
+	c.wantFalls(rest, one, last, last.Sub(first)+2*time.Second, 2*time.Second)
 	c.wantSteady(rest, rest, last)
 	return one[0]
 }

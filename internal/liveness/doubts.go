@@ -39,8 +39,20 @@ func (m *Machine[S]) settleDoubt(client key) {
 	delete(m.open, client)
 }
 
-// raiseDoubt doubts a client that has been silent for too long, and its other
-// watchers with it: if they do not answer either, more than one client is lost.
+// sound polls the neighbors that do not pulse, when a partner is late. It may be
+// the only partner beyond a cut, and then only they can show that more is lost.
+func (m *Machine[S]) sound() {
+	for _, n := range m.neighbors {
+		if !m.watching(n) && n.speaks() && m.eligible(n) && n.soundedAt <= n.toldAt {
+			n.soundedAt = m.now
+			m.pulse(n, pb.Pulse_POLL)
+		}
+	}
+}
+
+// raiseDoubt doubts a client that has been silent for too long, and with it its
+// other watchers and the neighbors that were sounded in vain: if they do not answer
+// either, more than one client is lost.
 func (m *Machine[S]) raiseDoubt(e *entry) {
 	unit := m.config.Timings.unit()
 	wait := m.backOff(unit)
@@ -50,7 +62,13 @@ func (m *Machine[S]) raiseDoubt(e *entry) {
 	m.sayAt, m.chooseAt = min(m.sayAt, m.now+wait), m.now
 	m.doubt(e, e.silentSince())
 	m.unsaid[e.key], m.open[e.key] = true, true
-	for _, client := range e.watchers {
+	others := slices.Clone(e.watchers)
+	for _, n := range m.neighbors {
+		if n.soundedAt > n.toldAt && m.now-n.soundedAt >= unit {
+			others = append(others, n.key)
+		}
+	}
+	for _, client := range others {
 		if w := m.entries[client]; w != nil && !w.watched && m.doubt(w, m.now-m.ladderOf(w).doubtAfter()) {
 			m.unsaid[client], m.open[client] = true, true
 		}

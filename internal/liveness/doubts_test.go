@@ -2,6 +2,7 @@ package liveness
 
 import (
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -102,5 +103,63 @@ func TestStartingToWatchAClientDoesNotPutOffADoubtOfIt(t *testing.T) {
 			l.runUntil(35 * time.Second)
 			l.wantRungs(t, Online, Online, Idle)
 		})
+	}
+}
+
+// doubtsUntil returns the doubts that are broadcast while only "cy" pulses.
+func (l *listener) doubtsUntil(end time.Duration) (doubts [][]key) {
+	for now, pulseAt := l.now, l.now; now <= end; now = min(l.WakeAt(), pulseAt) {
+		if now == pulseAt {
+			l.Told(now, "cy", encode(&pb.Note{Pulse: &pb.Pulse{Digest: l.rosterDigest()}}))
+			pulseAt += 5 * time.Second
+		}
+		for _, r := range l.Advance(now).Floods {
+			if frame, _ := parseFrame(r.Payload); frame.GetDoubt() != nil {
+				doubts = append(doubts, frame.GetDoubt().GetClients())
+			}
+		}
+	}
+	return doubts
+}
+
+func TestDoubtLearnedFromANeighborCountsTowardsARollCall(t *testing.T) {
+	l := newWatcher("bo", "cy")
+	l.takePromise("di", 1, 0, keyOf("cy"))
+	l.pulsedUntil(20 * time.Second)
+	l.doubtsUntil(30 * time.Second)
+	item := clock{1, 1}.item(keyOf("di"))
+	item.SilenceMs = 11_000
+	l.Told(l.now, "cy", encode(&pb.Note{Summary: &pb.Summary{Items: []*pb.Item{item}}}))
+	if got, want := l.doubtsUntil(33*time.Second), [][]key{{keyOf("bo")}, nil}; !slices.EqualFunc(got, want, slices.Equal) {
+		t.Fatalf("broadcast the doubts %v, want one of bo and then a roll call", got)
+	}
+}
+
+func TestBeatFromBeforeAReleaseStartsNoWatch(t *testing.T) {
+	l := newWatcher("bo", "cy")
+	l.pulsedUntil(20 * time.Second)
+	l.Shed(l.now, "bo")
+	l.takePromise("bo", 2, 3*time.Second, l.self)
+	if got := l.doubtsUntil(34 * time.Second); got != nil {
+		t.Fatalf("broadcast the doubts %v, want none", got)
+	}
+}
+
+func TestLostPartnerIsDoubtedWithTheNeighborsThatAreLostToo(t *testing.T) {
+	for _, answers := range []bool{true, false} {
+		l := newWatcher("bo", "cy")
+		l.pulsedUntil(20 * time.Second)
+		l.Linked(l.now, "di")
+		l.takePromise("di", 1, 0, keyOf("cy"))
+		answer := encode(&pb.Note{Pulse: &pb.Pulse{Kind: pb.Pulse_ANSWER, Digest: l.rosterDigest()}})
+		l.Told(l.now, "di", answer)
+		l.doubtsUntil(28 * time.Second)
+		if answers {
+			l.Told(l.now, "di", answer)
+		}
+		got := slices.Concat(l.doubtsUntil(32 * time.Second)...)
+		if !slices.Contains(got, keyOf("bo")) || slices.Contains(got, keyOf("di")) == answers {
+			t.Errorf("doubted %v when di answers is %t; bo is %d and di %d", got, answers, keyOf("bo"), keyOf("di"))
+		}
 	}
 }

@@ -226,6 +226,7 @@ func (m *Machine[S]) compare(n *neighbor, theirs *pb.Item) (reply *pb.Item, send
 		// The doubt has been on its way for a step at most, whatever is claimed.
 		t := m.ladderOf(e)
 		if m.doubt(e, m.now-min(fromMillis(theirs.GetSilenceMs()), t.doubtAfter()+t.unit())) {
+			m.open[client] = false
 			m.offer(client)
 		}
 		m.warn(e)

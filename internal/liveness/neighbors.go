@@ -18,6 +18,7 @@ type neighbor struct {
 	partnerAt time.Duration
 	pulsedAt  time.Duration // when it last pulsed as a partner
 	lateAt    time.Duration // when its next pulse or answer is overdue
+	soundedAt time.Duration // when it was polled because a partner was late
 
 	newcomers allowance // clients that it introduces
 	served    allowance // records and summaries that it is sent on request
@@ -43,7 +44,7 @@ func (m *Machine[S]) Linked(now time.Duration, id identity.ClientID) {
 	first := len(m.neighbors) == 0
 	n := m.neighbor(id)
 	if n == nil {
-		n = &neighbor{id: id, key: keyOf(id), toldAt: longAgo, pulsedAt: longAgo, lateAt: Never}
+		n = &neighbor{id: id, key: keyOf(id), toldAt: longAgo, pulsedAt: longAgo, lateAt: Never, soundedAt: longAgo}
 		m.neighbors = append(m.neighbors, n)
 	}
 	n.served = allowance{}

@@ -80,7 +80,11 @@ func (m *Machine[S]) count(match func(*neighbor) bool) (count int) {
 
 func (m *Machine[S]) advancePartners() {
 	for _, n := range m.neighbors {
-		m.out.Probe = m.due(&n.lateAt) || m.out.Probe
+		if m.due(&n.lateAt) {
+			if m.out.Probe = true; n.partner {
+				m.sound()
+			}
+		}
 	}
 	if m.due(&m.pulseAt) {
 		m.pulseAt, m.chooseAt = m.now+m.config.Timings.Heartbeat, m.now
@@ -116,7 +120,7 @@ func (m *Machine[S]) pair(n *neighbor) {
 func (m *Machine[S]) part(n *neighbor) {
 	n.partner, n.pulsedAt, n.lateAt, m.chooseAt = false, longAgo, Never, m.now
 	if e := m.entries[n.key]; e != nil && e.watched {
-		e.watched = false
+		e.watched, e.partedAt = false, m.now
 		m.place(e, nil)
 	}
 }

@@ -123,7 +123,8 @@ func (m *Machine[S]) refresh(e *entry, beat *pb.Beat, h hearsay) {
 	if h.silence > 0 && e.promise > 0 {
 		e.doubtedSince = max(m.now-h.silence, earliest)
 	}
-	named := m.partnering() && slices.Contains(e.watchers, m.self)
+	// A beat from before a partnership ended still names it, but no pulse will come.
+	named := m.partnering() && slices.Contains(e.watchers, m.self) && e.heardAt > e.partedAt+m.ladderOf(e).unit()
 	m.rewatch(e, named)
 	e.unvouchedSince = Never
 	if e.promise > 0 && !wasVouched && !named && !slices.ContainsFunc(e.watchers, m.vouched) {

@@ -38,6 +38,7 @@ type entry struct {
 	// A watch counts silence from watchedAt at the earliest. Unlike pulsedAt, that
 	// is no sign of life, so it does not put off another's doubt.
 	watchedAt, pulsedAt time.Duration
+	partedAt            time.Duration // when a partnership with it last ended in good order
 
 	rung   Rung
 	shown  bool // in the roster
@@ -77,7 +78,10 @@ func newTable(clients int) table {
 
 // add makes an entry that is on no rung until it is placed.
 func (t *table) add(client key) *entry {
-	e := &entry{key: client, rung: Offline, doubtedSince: Never, watchedAt: longAgo, pulsedAt: longAgo, wakeAt: Never}
+	e := &entry{
+		key: client, rung: Offline, wakeAt: Never,
+		doubtedSince: Never, watchedAt: longAgo, pulsedAt: longAgo, partedAt: longAgo,
+	}
 	t.entries[client] = e
 	heap.Push(&t.agenda, e)
 	return e
