@@ -239,3 +239,17 @@ func TestIdleCostIsFlatInTheSizeOfTheRoom(t *testing.T) {
 		t.Errorf("a node receives %.2f messages a second among %d and %.2f among %d, want the same and under 1", few, small, many, large)
 	}
 }
+
+func TestSmallerRoomsHaveMorePartners(t *testing.T) {
+	t.Parallel()
+	for size, want := range map[int]int{8: 6, 10: 4, 20: 3} {
+		inCrowd(t, size, simnet.Config{}, func(c *crowd) {
+			time.Sleep(time.Minute)
+			for _, m := range c.members {
+				if _, _, partners := m.tap.lastSigns(); len(partners) < want {
+					c.Fatalf("%v has %d partners in a room of %d, want at least %d", m, len(partners), size, want)
+				}
+			}
+		})
+	}
+}

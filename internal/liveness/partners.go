@@ -14,6 +14,9 @@ const (
 	// In a room no larger than smallRoom every neighbor does, which makes
 	// liveness first-hand and costs little more.
 	smallRoom = 8
+	// In one no larger than middleRoom each has one more. With three each, one room
+	// of ten in 800 would have four clients that watch only each other.
+	middleRoom = 16
 	// wantPolled is how many neighbors a client with no partner polls.
 	wantPolled = 2
 )
@@ -39,6 +42,14 @@ func newPartners() partners { return partners{pulseAt: Never, chooseAt: Never, c
 // partnering reports whether this client takes partners.
 func (m *Machine[S]) partnering() bool {
 	return m.config.Neighbors && !m.config.Plain && m.state != nil
+}
+
+// enough returns how many partners this client needs.
+func (m *Machine[S]) enough() int {
+	if m.size() <= middleRoom {
+		return wantPartners + 1
+	}
+	return wantPartners
 }
 
 // eligible reports whether n is a visible client that takes partners.
@@ -104,7 +115,7 @@ func (m *Machine[S]) choose() {
 	have := m.count(func(n *neighbor) bool { return n.partner && m.recent(n, max(n.pulsedAt, n.partnerAt)) })
 	for _, i := range m.dice.Perm(len(m.neighbors)) {
 		n := m.neighbors[i]
-		if !n.partner && m.eligible(n) && (have < wantPartners || m.size() <= smallRoom || n == m.bridge) {
+		if !n.partner && m.eligible(n) && (have < m.enough() || m.size() <= smallRoom || n == m.bridge) {
 			m.pair(n)
 			have++
 		}
@@ -161,7 +172,7 @@ func (m *Machine[S]) gone(client key) bool {
 func (m *Machine[S]) spare(n *neighbor) bool {
 	stays := func(other *neighbor) bool { return other != n && other != m.offered && m.watching(other) }
 	named := func(other *neighbor) bool { return stays(other) && slices.Contains(m.named, other.key) }
-	return n != m.bridge && m.size() > smallRoom && m.watching(n) && m.count(stays) >= wantPartners && m.count(named) > 0
+	return n != m.bridge && m.size() > smallRoom && m.watching(n) && m.count(stays) >= m.enough() && m.count(named) > 0
 }
 
 // poll gets a client with no partner the digests that pulses would have brought,
