@@ -59,6 +59,9 @@ type Delivery struct {
 	Epoch, Seq uint64
 	Direct     bool
 	Batch      Batch
+	// Missed counts the sender's payloads on the tag that were lost on the way,
+	// just before these.
+	Missed int
 }
 
 // An Inbox is where a [Transport] puts what it learns about one dataset. Its
@@ -89,6 +92,10 @@ func (in *Inbox) Deliver(d Delivery) bool {
 
 // IsOpen reports whether this client has a channel open on tag.
 func (in *Inbox) IsOpen(tag string) bool { return in.shared.channel(tag) != nil }
+
+// Answers reports whether a message to this client's agent on tag is for this
+// client: the tag is open, and not hidden while the client is invisible.
+func (in *Inbox) Answers(tag string) bool { return in.shared.answers(tag) }
 
 // SetStatus records how the dataset is connected. It starts as [Connecting].
 func (in *Inbox) SetStatus(s Status) { in.shared.status.set(s) }

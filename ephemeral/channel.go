@@ -19,6 +19,11 @@ type ChannelOptions struct {
 	// MinInterval is the least time between sends; the first goes at once and
 	// the last after the interval. It implies Coalesce.
 	MinInterval time.Duration
+	// Hidden keeps the channel from answering for the agent while the client is
+	// invisible, so that nobody can test for a person by sending to them. It
+	// still hears broadcasts, and what is sent to the client's id. It never
+	// conflicts: a tag answers while any of its channels is not hidden.
+	Hidden bool
 }
 
 // A Channel carries the payloads of one tag in one dataset. Its methods are
@@ -26,12 +31,19 @@ type ChannelOptions struct {
 type Channel struct {
 	scope  *Scope
 	shared *sharedChannel
+	id     channelID
 	once   sync.Once
 	done   chan struct{}
 
 	mu         sync.Mutex
 	abandoned  []*Receipt // of Publish calls that did not wait
 	unreported error      // the first failure among them since the last Flush
+}
+
+// A channelID names one of a scope's channels.
+type channelID struct {
+	tag    string
+	hidden bool
 }
 
 // Publish broadcasts payload to the other members, best effort.
@@ -147,8 +159,8 @@ func (c *Channel) Flush(ctx context.Context) error {
 func (c *Channel) Close() {
 	c.once.Do(func() {
 		c.scope.mu.Lock()
-		delete(c.scope.channels, c.shared.tag)
-		c.scope.shared.releaseChannel(c.shared)
+		delete(c.scope.channels, c.id)
+		c.scope.shared.releaseChannel(c.shared, c.id.hidden)
 		c.scope.mu.Unlock()
 		close(c.done)
 		c.shared.unsubscribe(func(s *Subscription) bool { return s.channel == c })

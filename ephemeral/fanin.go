@@ -33,8 +33,9 @@ type sharedChannel struct {
 	scope    *sharedScope
 	tag      string
 	opts     ChannelOptions
-	opens    int // guarded by scope.mu
 	failures failureLog
+
+	opens, hiddenOpens int // guarded by scope.mu
 
 	mu     sync.Mutex
 	subs   []*Subscription
@@ -50,7 +51,7 @@ func newSharedChannel(s *sharedScope, tag string, opts ChannelOptions) *sharedCh
 }
 
 func (c *sharedChannel) checkOptions(opts ChannelOptions) error {
-	if opts != c.opts {
+	if opts.Coalesce != c.opts.Coalesce || opts.MinInterval != c.opts.MinInterval {
 		return fmt.Errorf("%w options %+v: channel %q is already open with %+v", ErrInvalid, opts, c.tag, c.opts)
 	}
 	return nil

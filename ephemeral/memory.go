@@ -108,7 +108,8 @@ func (t *memoryMember) deliver(to Recipient, b Batch) (delivered int) {
 		d.From.Agent = ""
 	}
 	for _, member := range m.rooms[t.room] {
-		if member != t && (!d.Direct || to.Matches(member.self)) && member.inbox.Deliver(d) {
+		addressed := !d.Direct || to.Matches(member.self) && (to.Agent == "" || member.inbox.Answers(b.Tag))
+		if member != t && addressed && member.inbox.Deliver(d) {
 			delivered++
 		}
 	}

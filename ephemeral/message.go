@@ -74,7 +74,7 @@ type Message struct {
 	Key string
 	// Payload is shared by all subscribers: copy it before changing it.
 	Payload []byte
-	// Missed counts the messages that this subscription dropped since the one
-	// before, because it was read too slowly.
+	// Missed counts the messages that were lost since the one before, because
+	// this subscription was read too slowly or the network did not keep up.
 	Missed int
 }

@@ -135,7 +135,7 @@ func (m *Mux) attach(ctx context.Context, d Dataset) (*Scope, error) {
 
 // newScope needs m.mu.
 func (m *Mux) newScope(shared *sharedScope) *Scope {
-	scope := &Scope{shared: shared, done: make(chan struct{}), channels: map[string]*Channel{}}
+	scope := &Scope{shared: shared, done: make(chan struct{}), channels: map[channelID]*Channel{}}
 	shared.opens++
 	m.scopes[scope] = struct{}{}
 	return scope

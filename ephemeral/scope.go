@@ -29,6 +29,8 @@ type sharedScope struct {
 
 	mu       sync.RWMutex
 	channels map[string]*sharedChannel
+	// concealed counts the calls of Conceal that are in force.
+	concealed int
 }
 
 func newSharedScope(m *Mux, d Dataset) *sharedScope {
@@ -47,6 +49,13 @@ func (s *sharedScope) channel(tag string) *sharedChannel {
 	return s.channels[tag]
 }
 
+func (s *sharedScope) answers(tag string) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	ch := s.channels[tag]
+	return ch != nil && (s.concealed == 0 || ch.opens > ch.hiddenOpens)
+}
+
 func (s *sharedScope) openChannel(tag string, opts ChannelOptions) (*sharedChannel, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -62,12 +71,18 @@ func (s *sharedScope) openChannel(tag string, opts ChannelOptions) (*sharedChann
 		return nil, err
 	}
 	ch.opens++
+	if opts.Hidden {
+		ch.hiddenOpens++
+	}
 	return ch, nil
 }
 
-func (s *sharedScope) releaseChannel(ch *sharedChannel) {
+func (s *sharedScope) releaseChannel(ch *sharedChannel, hidden bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if hidden {
+		ch.hiddenOpens--
+	}
 	if ch.opens--; ch.opens == 0 {
 		delete(s.channels, ch.tag)
 	}
@@ -92,7 +107,7 @@ type Scope struct {
 	mu       sync.Mutex
 	closing  bool
 	onClose  []*func()
-	channels map[string]*Channel // nil once closed
+	channels map[channelID]*Channel // nil once closed
 }
 
 // URI returns the dataset's URI in canonical form.
@@ -116,8 +131,8 @@ func (s *Scope) Transport() Transport { return s.shared.transport }
 func (s *Scope) Done() <-chan struct{} { return s.done }
 
 // Channel returns the channel of tag, opening it if need be. The same tag gives
-// the same channel; asking for it with other options is [ErrInvalid]. Tags that
-// start with "$" belong to this module's own protocols.
+// the same channel, or with Hidden a second one; asking for it with other options
+// is [ErrInvalid]. Tags that start with "$" belong to this module's own protocols.
 func (s *Scope) Channel(tag string, opts ChannelOptions) (*Channel, error) {
 	if err := s.shared.mux.limits.checkTag(tag); err != nil {
 		return nil, err
@@ -132,7 +147,8 @@ func (s *Scope) Channel(tag string, opts ChannelOptions) (*Channel, error) {
 	if s.channels == nil {
 		return nil, fmt.Errorf("dataset %s is %w", s.URI(), ErrClosed)
 	}
-	if ch := s.channels[tag]; ch != nil {
+	id := channelID{tag, opts.Hidden}
+	if ch := s.channels[id]; ch != nil {
 		if err := ch.shared.checkOptions(opts); err != nil {
 			return nil, err
 		}
@@ -142,9 +158,22 @@ func (s *Scope) Channel(tag string, opts ChannelOptions) (*Channel, error) {
 	if err != nil {
 		return nil, err
 	}
-	ch := &Channel{scope: s, shared: shared, done: make(chan struct{})}
-	s.channels[tag] = ch
+	ch := &Channel{scope: s, shared: shared, id: id, done: make(chan struct{})}
+	s.channels[id] = ch
 	return ch, nil
+}
+
+// Conceal marks the client as invisible in the dataset, for the channels that are
+// Hidden, until reveal is called. Package presence does so by itself while the
+// client is invisible or only observing.
+func (s *Scope) Conceal() (reveal func()) {
+	count := func(change int) {
+		s.shared.mu.Lock()
+		defer s.shared.mu.Unlock()
+		s.shared.concealed += change
+	}
+	count(+1)
+	return sync.OnceFunc(func() { count(-1) })
 }
 
 // BeforeClose has [Scope.Close] call f while the scope can still send, which is

@@ -100,25 +100,28 @@ func (s *Subscription) push(d Delivery, items []Item) {
 	defer s.mu.Unlock()
 	for _, item := range items {
 		q := queued{
-			Message{From: d.From, Epoch: d.Epoch, Seq: d.Seq, Direct: d.Direct, Key: item.Key, Payload: item.Payload},
+			Message{From: d.From, Epoch: d.Epoch, Seq: d.Seq, Direct: d.Direct, Key: item.Key, Payload: item.Payload, Missed: d.Missed},
 			d.Batch.Coalesce,
 		}
+		d.Missed = 0
 		s.queue = append(s.queue, q)
 		s.bytes += q.cost()
 	}
 	if mux := s.channel.scope.shared.mux; s.bytes > mux.limits.QueueBytes {
 		// Making room for a quarter at once keeps the cost per message constant.
 		dropped := s.shrink(mux.limits.QueueBytes / 4 * 3)
-		s.missed += dropped
 		mux.drops.Add("slow-subscriber", dropped)
 	}
 	s.signal()
 }
 
 // shrink drops messages until the queue is down to target bytes or one message,
-// and returns how many went.
+// and returns how many went. They count as missed, with those missed before them.
 func (s *Subscription) shrink(target int) int {
 	before := len(s.queue)
+	for _, q := range s.queue {
+		s.missed += 1 + q.Missed
+	}
 	seen := map[valueID]bool{}
 	kept := make([]queued, 0, before)
 	s.bytes = 0
@@ -135,6 +138,7 @@ func (s *Subscription) shrink(target int) int {
 		}
 		kept = append(kept, q)
 		s.bytes += q.cost()
+		s.missed -= 1 + q.Missed
 	}
 	slices.Reverse(kept)
 	s.queue = kept
@@ -151,7 +155,7 @@ func (s *Subscription) pop() (Message, bool) {
 	s.queue[0] = queued{}
 	s.queue = s.queue[1:]
 	s.bytes -= q.cost()
-	q.Missed, s.missed = s.missed, 0
+	q.Missed, s.missed = q.Missed+s.missed, 0
 	if len(s.queue) > 0 {
 		s.signal()
 	}

@@ -138,7 +138,7 @@ func (m *member) Send(ctx context.Context, to ephemeral.Recipient, b ephemeral.B
 	d := ephemeral.Delivery{From: next.From, Epoch: next.Epoch, Seq: next.Seq, Direct: true, Batch: b}
 	var answers []<-chan bool
 	for _, other := range m.room.members {
-		if other != m && to.Matches(other.node.self) {
+		if other != m && to.Matches(other.node.self) && (to.Agent == "" || other.inbox.Answers(b.Tag)) {
 			answers = append(answers, m.sendTo(other, d))
 		}
 	}
