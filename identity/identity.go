@@ -10,13 +10,14 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// An Identity is an agent on one device, for one run. It never changes, and is
-// safe for concurrent use. Two live nodes must not share one. The zero value is
-// not usable: get one from [Guest] or a [Profile].
+// An Identity is an agent on one device, for one run. It is safe for concurrent
+// use. Nodes may use one in turn, but two live nodes must not share it. The zero
+// value is not usable: get one from [Guest] or a [Profile].
 type Identity struct {
 	agent, device ed25519.PrivateKey
 	grant         []byte
 	epoch         uint64
+	sequences     *sequences
 	// lock reserves a profile's device key. It is here, where the node keeps it
 	// reachable, because the garbage collector would release it.
 	lock *flock.Flock
@@ -35,7 +36,7 @@ func FromSeed(seed [32]byte) *Identity {
 }
 
 func newIdentity(agent, device ed25519.PrivateKey, epoch uint64) *Identity {
-	return &Identity{agent: agent, device: device, grant: newGrant(agent, publicKey(device)), epoch: epoch}
+	return &Identity{agent: agent, device: device, grant: newGrant(agent, publicKey(device)), epoch: epoch, sequences: newSequences(epoch)}
 }
 
 // Agent returns the id of the person.
@@ -64,13 +65,18 @@ func (id *Identity) WithDevice(key ed25519.PrivateKey) *Identity {
 	if key == nil {
 		key = newKey()
 	}
-	return newIdentity(id.agent, slices.Clone(key), id.epoch)
+	other := newIdentity(id.agent, slices.Clone(key), id.epoch)
+	other.sequences = id.sequences // it may be given the same key again
+	return other
 }
 
 // RestartedAt returns the same client as it would be if it started again when
 // its wall clock showed now.
 func (id *Identity) RestartedAt(now time.Time) *Identity {
-	return &Identity{agent: id.agent, device: id.device, grant: id.grant, epoch: nextEpoch(id.epoch, now), lock: id.lock}
+	restarted := *id
+	restarted.epoch = nextEpoch(id.epoch, now)
+	restarted.sequences = newSequences(restarted.epoch)
+	return &restarted
 }
 
 // nextEpoch is the greater of the wall clock, in milliseconds, and last + 1.
