@@ -10,6 +10,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
 	ma "github.com/multiformats/go-multiaddr"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/presencenode/presence-node/internal/wire"
 	"github.com/presencenode/presence-node/internal/wirepb"
@@ -22,12 +23,18 @@ const (
 	answerSize      = 32
 	maxRequestBytes = 2 << 10
 	maxAnswerBytes  = answerSize * maxRequestBytes
+	// answerSlack is read too, from a relay that does not count its peers' ids.
+	answerSlack = answerSize * 128
 )
 
-// Meet registers addrs under token for as long as conn lasts, and returns a
-// random sample of the others there.
+// Meet registers addrs, or as many of the first as fit, under token for as long
+// as conn lasts, and returns a random sample of the others there.
 func Meet(ctx context.Context, conn network.Conn, token string, addrs []ma.Multiaddr) ([]peer.AddrInfo, error) {
-	return call(ctx, conn, &wirepb.Meet{Token: token, Addrs: wire.EncodeAddrs(addrs)})
+	request := &wirepb.Meet{Token: token, Addrs: wire.EncodeAddrs(addrs)}
+	for len(request.Addrs) > 0 && proto.Size(request) > maxRequestBytes {
+		request.Addrs = request.Addrs[:len(request.Addrs)-1]
+	}
+	return call(ctx, conn, request)
 }
 
 // Leave withdraws a registration.
@@ -49,7 +56,7 @@ func call(ctx context.Context, conn network.Conn, request *wirepb.Meet) ([]peer.
 		return nil, err
 	}
 	var answer wirepb.Peers
-	if err := s.Receive(&answer, maxAnswerBytes); err != nil {
+	if err := s.Receive(&answer, maxAnswerBytes+answerSlack); err != nil {
 		return nil, err
 	}
 	return wire.DecodePeers(answer.GetPeers()), nil

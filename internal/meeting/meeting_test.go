@@ -118,3 +118,35 @@ func TestAnswersAndRegistrationsAreBounded(t *testing.T) {
 	}
 	wantMet(t, bo, "0", ana)
 }
+
+// longAddrs returns as many addresses as a registration can hold, at their longest.
+func longAddrs(count int) (addrs []ma.Multiaddr) {
+	for i := range count {
+		addrs = append(addrs, ma.StringCast(fmt.Sprintf("/dns/%0330d/tcp/1", i)))
+	}
+	return addrs
+}
+
+func TestAnswerFitsItsReaderWhateverIsRegistered(t *testing.T) {
+	visit := newPoint(t)
+	for range answerSize {
+		meet(t, visit(), "crowd", longAddrs(6)...)
+	}
+	if got := len(meet(t, visit(), "crowd")); got < answerSize-2 {
+		t.Errorf("an answer names %d peers, want nearly %d", got, answerSize)
+	}
+	meet(t, visit(), "many", longAddrs(16)...)
+	if got := meet(t, visit(), "many"); len(got) != 1 || !slices.EqualFunc(got[0].Addrs, longAddrs(6), ma.Multiaddr.Equal) {
+		t.Errorf("met %v, want one peer with the addresses that fit", got)
+	}
+}
+
+func TestAddressesUnderOneTokenDoNotShowUnderAnother(t *testing.T) {
+	visit := newPoint(t)
+	ana, public := visit(), ma.StringCast("/ip4/127.0.0.1/tcp/1")
+	meet(t, ana, "a", public)
+	meet(t, ana, "b", ma.StringCast("/dns/private.example/tcp/1"))
+	if got := meet(t, visit(), "a"); len(got) != 1 || !slices.EqualFunc(got[0].Addrs, []ma.Multiaddr{public}, ma.Multiaddr.Equal) {
+		t.Errorf("met %v, want one peer at %s", got, public)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/presencenode/presence-node/internal/wire"
 	"github.com/presencenode/presence-node/internal/wirepb"
@@ -15,8 +16,10 @@ import (
 
 const (
 	maxTokenBytes = 64
-	// With the host's limit on connections, this bounds the whole table.
-	maxTokensPerPeer = 256
+	// With the host's limit on connections, these bound the whole table. Past the
+	// second, a peer is registered with no address and reached through the relay.
+	maxTokensPerPeer    = 256
+	maxAddrBytesPerPeer = 128 << 10
 )
 
 // point holds registrations in memory, for as long as their peers are connected.
@@ -26,9 +29,11 @@ type point struct {
 	byPeer  map[peer.ID]*visitor
 }
 
+// A visitor has addresses of its own under each token, since they name the relays
+// of that dataset.
 type visitor struct {
-	addrs  [][]byte
-	tokens map[string]struct{}
+	byToken map[string]*wirepb.Peer
+	bytes   int
 }
 
 // Serve makes h a meeting point until it is closed.
@@ -54,32 +59,47 @@ func (p *point) handle(id peer.ID, request *wirepb.Meet) *wirepb.Peers {
 	defer p.mu.Unlock()
 	token, v := request.GetToken(), p.byPeer[id]
 	if v == nil {
-		v = &visitor{tokens: map[string]struct{}{}}
+		v = &visitor{byToken: map[string]*wirepb.Peer{}}
 		p.byPeer[id] = v
 	}
 	p.remove(id, token)
 	if request.GetLeave() {
 		return &wirepb.Peers{}
 	}
-	var others []*wirepb.Peer
-	for other := range p.byToken[token] {
-		others = append(others, &wirepb.Peer{Id: []byte(other), Addrs: p.byPeer[other].addrs})
-	}
-	rand.Shuffle(len(others), func(i, j int) { others[i], others[j] = others[j], others[i] })
-	if len(v.tokens) < maxTokensPerPeer {
+	answer := p.sample(token)
+	if len(v.byToken) < maxTokensPerPeer {
 		if p.byToken[token] == nil {
 			p.byToken[token] = map[peer.ID]struct{}{}
 		}
-		p.byToken[token][id], v.tokens[token], v.addrs = struct{}{}, struct{}{}, request.GetAddrs()
+		entry := &wirepb.Peer{Id: []byte(id), Addrs: wire.EncodeAddrs(wire.DecodeAddrs(request.GetAddrs()))}
+		if v.bytes+proto.Size(entry) > maxAddrBytesPerPeer {
+			entry.Addrs = nil
+		}
+		p.byToken[token][id], v.byToken[token] = struct{}{}, entry
+		v.bytes += proto.Size(entry)
 	}
-	return &wirepb.Peers{Peers: others[:min(len(others), answerSize)]}
+	return answer
+}
+
+// sample picks as many of a token's peers as an answer holds. It needs p.mu.
+func (p *point) sample(token string) *wirepb.Peers {
+	var others []*wirepb.Peer
+	for other := range p.byToken[token] {
+		others = append(others, p.byPeer[other].byToken[token])
+	}
+	rand.Shuffle(len(others), func(i, j int) { others[i], others[j] = others[j], others[i] })
+	answer := &wirepb.Peers{Peers: others[:min(len(others), answerSize)]}
+	for proto.Size(answer) > maxAnswerBytes {
+		answer.Peers = answer.Peers[1:]
+	}
+	return answer
 }
 
 func (p *point) forgetIfGone(h host.Host, id peer.ID) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if v := p.byPeer[id]; v != nil && len(h.Network().ConnsToPeer(id)) == 0 {
-		for token := range v.tokens {
+		for token := range v.byToken {
 			p.remove(id, token)
 		}
 		delete(p.byPeer, id)
@@ -88,7 +108,9 @@ func (p *point) forgetIfGone(h host.Host, id peer.ID) {
 
 // remove needs p.mu.
 func (p *point) remove(id peer.ID, token string) {
-	delete(p.byPeer[id].tokens, token)
+	v := p.byPeer[id]
+	v.bytes -= proto.Size(v.byToken[token])
+	delete(v.byToken, token)
 	if delete(p.byToken[token], id); len(p.byToken[token]) == 0 {
 		delete(p.byToken, token)
 	}
