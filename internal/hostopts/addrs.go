@@ -1,11 +1,9 @@
 package hostopts
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/libp2p/go-libp2p/core/control"
-	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
@@ -30,34 +28,14 @@ func IsRelayed(addr ma.Multiaddr) bool {
 	return slices.ContainsFunc(addr, func(c ma.Component) bool { return c.Code() == ma.P_CIRCUIT })
 }
 
-// DirectAddrs returns where h can be dialled without a relay, the widest reach
-// first. It asks the system for its interfaces, which libp2p caches for a minute.
-func DirectAddrs(h host.Host) []ma.Multiaddr {
-	listening := h.Network().ListenAddresses()
-	addrs := h.Addrs()
-	if slices.ContainsFunc(listening, manet.IsIPUnspecified) {
-		if current, err := manet.ResolveUnspecifiedAddresses(listening, nil); err == nil {
-			addrs = append(slices.DeleteFunc(addrs, manet.IsPrivateAddr), current...)
-		}
-	} else {
-		addrs = append(addrs, listening...)
+// RelayOf returns the relay that addr goes through, or "".
+func RelayOf(addr ma.Multiaddr) peer.ID {
+	relay, circuit := ma.SplitFunc(addr, func(c ma.Component) bool { return c.Code() == ma.P_CIRCUIT })
+	if len(circuit) == 0 {
+		return ""
 	}
-	addrs = slices.DeleteFunc(ma.Unique(addrs), func(addr ma.Multiaddr) bool {
-		return IsRelayed(addr) || manet.IsIP6LinkLocal(addr)
-	})
-	slices.SortStableFunc(addrs, func(a, b ma.Multiaddr) int { return cmp.Compare(reach(b), reach(a)) })
-	return addrs
-}
-
-func reach(addr ma.Multiaddr) int {
-	switch {
-	case IsLoopback(addr):
-		return 0
-	case manet.IsPublicAddr(addr):
-		return 2
-	default:
-		return 1
-	}
+	_, id := peer.SplitAddr(relay)
+	return id
 }
 
 // loopbackGater refuses every dial that would leave the machine.

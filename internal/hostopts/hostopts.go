@@ -4,6 +4,9 @@ package hostopts
 
 import (
 	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -18,6 +21,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
+	"github.com/libp2p/go-libp2p/p2p/security/noise"
+	p2ptls "github.com/libp2p/go-libp2p/p2p/security/tls"
 	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	"github.com/libp2p/go-libp2p/p2p/transport/websocket"
@@ -31,8 +36,8 @@ const (
 	maxConns = 2048
 	// connsPerAddress lets an office behind one NAT in, where libp2p allows 8.
 	connsPerAddress = 256
-	// streamsPerPeer leaves room for a link and two direct streams in each of
-	// 256 shared datasets.
+	// streamsPerPeer leaves room for a link and a direct stream in each of 256
+	// shared datasets, for a peer that does not bundle them. QUIC stops at 256.
 	streamsPerPeer = 1024
 )
 
@@ -119,7 +124,9 @@ func New(c Config) (host.Host, error) {
 	}
 	options = append(options,
 		libp2p.Identity(key), libp2p.NoListenAddrs, libp2p.EnableRelay(),
-		libp2p.Transport(quic.NewTransport),
+		// Noise comes first because TLS fails between machines whose clocks differ.
+		libp2p.Security(noise.ID, noise.New), libp2p.Security(p2ptls.ID, p2ptls.New),
+		libp2p.Transport(quic.NewTransport, quic.WithTLSIdentityOption(p2ptls.WithCertTemplate(timelessCertificate()))),
 		// With port reuse, a second process would share a port in use unnoticed.
 		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
 		libp2p.Transport(websocket.New))
@@ -134,6 +141,17 @@ func New(c Config) (host.Host, error) {
 		return nil, errors.Join(err, h.Close())
 	}
 	return h, nil
+}
+
+// timelessCertificate is valid whatever a peer's clock shows, where libp2p's own
+// starts an hour ago. Its dates protect nothing: it is made for one run, and is
+// trusted for the host key that signs it.
+func timelessCertificate() *x509.Certificate {
+	return &x509.Certificate{
+		Subject:   pkix.Name{SerialNumber: rand.Text()},
+		NotBefore: time.Unix(0, 0),
+		NotAfter:  time.Date(9999, 12, 31, 23, 59, 59, 0, time.UTC),
+	}
 }
 
 func parseListen(texts []string, loopback bool) ([]ma.Multiaddr, error) {
