@@ -24,6 +24,9 @@ const (
 	// laggardGrace is how long a send to an agent waits for its other clients
 	// once one has acknowledged. They still get the message, uncounted.
 	laggardGrace = 500 * time.Millisecond
+	// lateAnswers is how long further clients may answer, and get it uncounted too.
+	// One that answers directly has to connect first.
+	lateAnswers = dialTimeout
 )
 
 type lookup struct {
@@ -83,7 +86,7 @@ func (r *room) sendToAgent(ctx context.Context, agent identity.AgentID, b epheme
 		tried[id] = true
 		pending++
 		r.tasks.Go(func(ctx context.Context) {
-			err := r.sendToClient(ctx, id, b)
+			err := r.sendToClient(ctx, id, b, true)
 			r.noteOutcome(found, id, err)
 			results <- err
 		})
@@ -99,7 +102,11 @@ func (r *room) sendToAgent(ctx context.Context, agent identity.AgentID, b epheme
 	)
 	if asking {
 		q = r.newQuestion(&wirepb.Find{Agent: string(agent), Tag: b.Tag})
-		defer q.close()
+		defer func() {
+			if delivered == 0 || !r.tasks.Go(func(ctx context.Context) { q.linger(ctx, send) }) {
+				q.close()
+			}
+		}()
 		q.ask()
 		answers, settled, repeat = q.answers, time.After(findTimeout), time.Tick(findRepeat)
 	}
@@ -135,4 +142,19 @@ func (r *room) sendToAgent(ctx context.Context, agent identity.AgentID, b epheme
 		return delivered, nil
 	}
 	return 0, err
+}
+
+// linger hands late answers to send, and then closes the question.
+func (q *question) linger(ctx context.Context, send func(peer.ID)) {
+	defer q.close()
+	for over := time.After(lateAnswers); ; {
+		select {
+		case p := <-q.answers:
+			send(p.ID)
+		case <-over:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
 }

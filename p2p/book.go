@@ -10,7 +10,6 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/presencenode/presence-node/internal/wire"
-	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
 const (
@@ -19,27 +18,9 @@ const (
 	maxContacts = 256
 	// sampleSize is how many contacts a neighbor is given at a time.
 	sampleSize = 16
-	// maxLost is how many lost neighbors are redialled; the oldest give way.
+	// maxLost is how many lost neighbors are redialled, and how many contacts are
+	// shelved; the oldest give way.
 	maxLost = 16
-
-	firstRetry = 250 * time.Millisecond
-	// redialEvery is the pace for pinned and lost peers, and so about how long a
-	// healed partition takes to show. After lostPatience it drops to slowRedial.
-	redialEvery  = 5 * time.Second
-	lostPatience = 10 * time.Minute
-	slowRedial   = time.Minute
-	// maxFailures is when an ordinary contact is forgotten.
-	maxFailures = 5
-	// surplusRest is how long a peer that had too many links is left alone, and
-	// pinnedRest the same for a pinned peer while we have enough links.
-	surplusRest = time.Minute
-	pinnedRest  = 15 * time.Minute
-)
-
-// The reasons for calling off a dial.
-var (
-	errAbandoned = errors.New("it has new addresses")
-	errNeedless  = errors.New("it is in the room, and there are links enough")
 )
 
 // source is how a room came to know of a peer.
@@ -49,18 +30,27 @@ const (
 	hearsay    source = iota // from a neighbor; dialled if links are short
 	discovered               // from a discovery service; may be in a part of the room that we cannot hear
 	firstHand                // from the peer itself
-	pinned                   // from the user; never forgotten
+	invited                  // from a ticket; pinned, which means never forgotten
+	configured               // from the node's Config; pinned, and redialled more eagerly
 )
 
 // A contact is a peer that is, or may be, a member.
 type contact struct {
 	peer.AddrInfo
-	pinned bool
-	linked bool
+	// pin is invited or configured if the user gave it, which was at pinnedAt.
+	pin      source
+	pinnedAt time.Time
+	// linked is true while it has a link, and met once it has had one.
+	linked, met bool
 	// resting is true of a pinned peer whose last link was one too many.
 	resting bool
 	// lostAt is when its link died with no goodbye, and zero once it is back.
 	lostAt time.Time
+	// severed is true if it has been heard since, but only by way of others.
+	severed bool
+	// shelvedAt is when it was last given up on, and zero while it may be dialled.
+	shelvedAt time.Time
+	absence   absence
 	// notBefore holds back any dial. From due on it is dialled even when there
 	// are links enough; zero means never.
 	notBefore, due time.Time
@@ -73,12 +63,15 @@ type contact struct {
 	err      error // of the last dial
 }
 
-// unreachable reports whether c ought to be there and does not answer.
+func (c *contact) pinned() bool { return c.pin >= invited }
+
+// unreachable reports whether c ought to be there and does not answer. One that
+// was in the room after its last link to us may have left it since.
 func (c *contact) unreachable() bool {
-	return !c.lostAt.IsZero() || c.pinned && c.err != nil && !errors.Is(c.err, errDeclined)
+	return !c.lostAt.IsZero() && !c.severed || c.pinned() && !c.met && c.err != nil && !errors.Is(c.err, errDeclined)
 }
 
-// book is a room's contacts, and the policy of when to dial each.
+// book is a room's contacts. When to dial each is in redial.go.
 type book struct{ contacts map[peer.ID]*contact }
 
 func newBook() book { return book{contacts: map[peer.ID]*contact{}} }
@@ -120,18 +113,19 @@ func (b book) learn(from source, p peer.AddrInfo) *contact {
 	case from == hearsay:
 		// A neighbor cannot push out addresses that we already hold.
 		c.Addrs = mergeAddrs(c.Addrs, p.Addrs)
-	case from == firstHand && !c.pinned && len(p.Addrs) > 0:
+	case from == firstHand && !c.pinned() && len(p.Addrs) > 0:
 		c.Addrs = p.Addrs
 	case from == firstHand:
 		c.Addrs = mergeAddrs(c.Addrs[:min(len(c.Addrs), wire.MaxAddrs/2)], p.Addrs)
 	default:
 		c.Addrs = mergeAddrs(p.Addrs, c.Addrs)
 	}
-	if from == pinned {
-		c.pinned, c.resting, c.due = true, false, time.Now()
+	if from >= invited {
+		c.pin, c.pinnedAt, c.due = max(c.pin, from), time.Now(), time.Now()
+		c.met, c.resting, c.absence = c.linked, false, absence{}
 	}
-	if from == pinned || moved && from != hearsay {
-		c.notBefore, c.failures = time.Time{}, 0
+	if from >= invited || moved && from != hearsay || !c.shelvedAt.IsZero() {
+		c.notBefore, c.shelvedAt, c.failures = time.Time{}, time.Time{}, 0
 	}
 	if moved && from != hearsay && !c.dialing.IsZero() {
 		c.abandon()
@@ -144,7 +138,7 @@ func (b book) makeRoom() {
 		if len(b.contacts) < maxContacts {
 			return
 		}
-		if !c.pinned && !c.linked && c.lostAt.IsZero() && c.dialing.IsZero() {
+		if !c.pinned() && !c.linked && c.lostAt.IsZero() && c.dialing.IsZero() {
 			delete(b.contacts, id)
 		}
 	}
@@ -154,7 +148,7 @@ func (b book) makeRoom() {
 func (b book) sample(asker peer.ID) []peer.AddrInfo {
 	var peers []peer.AddrInfo
 	for _, c := range b.contacts {
-		if c.ID != asker && len(c.Addrs) > 0 && c.err == nil && c.lostAt.IsZero() {
+		if c.ID != asker && len(c.Addrs) > 0 && c.err == nil && c.lostAt.IsZero() && c.absence.since.IsZero() {
 			peers = append(peers, c.AddrInfo)
 		}
 	}
@@ -166,45 +160,15 @@ func shuffle[T any](s []T) { rand.Shuffle(len(s), func(i, j int) { s[i], s[j] = 
 
 func (b book) linked(id peer.ID) {
 	c := b.learn(hearsay, peer.AddrInfo{ID: id})
-	*c = contact{AddrInfo: c.AddrInfo, pinned: c.pinned, dialing: c.dialing, abandon: c.abandon, linking: c.linking, linked: true}
-}
-
-// unlinked schedules the next dial to a former neighbor, by how it went.
-func (b book) unlinked(id peer.ID, goodbye *wirepb.Goodbye) {
-	c, now := b.contacts[id], time.Now()
-	c.linked, c.notBefore = false, now.Add(firstRetry+rand.N(firstRetry))
-	switch {
-	case goodbye == nil:
-		c.lostAt, c.due = now, now
-		b.limitLost()
-	case goodbye.GetReason() == wirepb.Goodbye_REPLACED:
-		c.due = now // in case the link that replaces it never comes up
-	case goodbye.GetReason() == wirepb.Goodbye_SURPLUS:
-		if c.notBefore = now.Add(surplusRest); c.pinned {
-			c.resting, c.due = true, now.Add(pinnedRest+rand.N(pinnedRest))
-		}
-	case c.pinned:
-		c.due = now
-	default:
-		delete(b.contacts, id)
-	}
-}
-
-func (b book) limitLost() {
-	var lost []*contact
-	for _, c := range b.contacts {
-		if !c.lostAt.IsZero() {
-			lost = append(lost, c)
-		}
-	}
-	if len(lost) > maxLost {
-		slices.MinFunc(lost, func(a, b *contact) int { return a.lostAt.Compare(b.lostAt) }).found()
+	*c = contact{
+		AddrInfo: c.AddrInfo, pin: c.pin, pinnedAt: c.pinnedAt, linked: true, met: true,
+		dialing: c.dialing, abandon: c.abandon, linking: c.linking,
 	}
 }
 
 // found stops looking for c beyond what the links need.
 func (c *contact) found() {
-	if c.lostAt = (time.Time{}); !c.pinned {
+	if c.lostAt = (time.Time{}); !c.pinned() {
 		c.due = time.Time{}
 	}
 }
@@ -213,6 +177,7 @@ func (c *contact) found() {
 // follows the loss of its link closely may have been sent before.
 func (b book) heard(id peer.ID) {
 	if c := b.contacts[id]; c != nil && time.Since(c.lostAt) > time.Second {
+		c.severed = c.severed || !c.lostAt.IsZero()
 		c.found()
 	}
 }
@@ -221,39 +186,5 @@ func (b book) heard(id peer.ID) {
 func (b book) accounted(id peer.ID) {
 	if c := b.contacts[id]; c != nil && c.lostAt.IsZero() {
 		c.found()
-	}
-}
-
-// dialed records the outcome of a dial, and schedules the next.
-func (b book) dialed(c *contact, err error) {
-	started, now := c.dialing, time.Now()
-	c.dialing = time.Time{}
-	if err == nil || errors.Is(err, errAbandoned) {
-		return
-	}
-	if errors.Is(err, errNeedless) {
-		c.due = now.Add(surplusRest)
-		return
-	}
-	if c.linked {
-		c.notBefore = now.Add(slowRedial) // it stays on its relayed link
-		return
-	}
-	c.err = err
-	c.failures++
-	wait := firstRetry << min(c.failures-1, 10)
-	if errors.Is(err, errDeclined) {
-		c.found()
-	}
-	switch {
-	case c.pinned, !c.lostAt.IsZero() && now.Sub(c.lostAt) < lostPatience:
-		c.notBefore = started.Add(min(wait, redialEvery))
-	case !c.lostAt.IsZero():
-		c.notBefore = now.Add(slowRedial)
-	case c.failures >= maxFailures:
-		delete(b.contacts, c.ID)
-	default:
-		c.found()
-		c.notBefore = now.Add(4 * wait)
 	}
 }

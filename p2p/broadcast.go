@@ -6,13 +6,10 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
-	"github.com/presencenode/presence-node/internal/tasks"
+	"github.com/presencenode/presence-node/internal/order"
 )
 
 const (
-	// stragglerPatience is how long one congested neighbor may hold up our
-	// broadcasts while another is ready for them.
-	stragglerPatience = time.Second
 	// sendTimeout bounds a send or a flush that makes no progress at all.
 	sendTimeout = 5 * time.Second
 	// stragglerGrace is how long a flush waits for the other neighbors after the
@@ -28,7 +25,11 @@ func (r *room) Broadcast(ctx context.Context, b ephemeral.Batch) error {
 	if err := r.awaitCapacity(ctx); err != nil {
 		return err
 	}
-	raw, seq := r.envelope(b)
+	stamp, err := r.stamp(b)
+	if err != nil {
+		return err
+	}
+	raw, seq := r.stamped(b, stamp)
 	if err := r.publish(raw, seq); err != nil {
 		return err
 	}
@@ -38,10 +39,29 @@ func (r *room) Broadcast(ctx context.Context, b ephemeral.Batch) error {
 	return nil
 }
 
-// envelope signs b as the next broadcast.
+// stamp counts b among the broadcasts that receivers may expect, if it can be sent.
+func (r *room) stamp(b ephemeral.Batch) (order.Stamp, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case len(r.links) == 0:
+		return order.Stamp{}, r.noNeighbor()
+	case b.Coalesce:
+		return order.Stamp{}, nil
+	}
+	return r.stamper.Stamp(time.Now(), b.Tag, len(b.Items)), nil
+}
+
+// envelope signs b as the next broadcast, which depends on no other.
 func (r *room) envelope(b ephemeral.Batch) (raw []byte, seq uint64) {
-	seq = r.nextSeq()
-	return r.author.sign(r.author.seal(r.author.body(seq, b), ""), ""), seq
+	return r.stamped(b, order.Stamp{})
+}
+
+func (r *room) stamped(b ephemeral.Batch, stamp order.Stamp) (raw []byte, seq uint64) {
+	seq = r.seq.Add(1)
+	body := r.author.body(seq, b)
+	body.Offset, body.BurstMs = stamp.Offset, uint64(stamp.Burst.Milliseconds())
+	return r.author.sign(r.author.seal(body, ""), ""), seq
 }
 
 func (r *room) publish(raw []byte, seq uint64) error {
@@ -59,37 +79,6 @@ func (r *room) publish(raw []byte, seq uint64) error {
 
 func (r *room) noNeighbor() error {
 	return fmt.Errorf("%w: no neighbor in %s", ephemeral.ErrUnreachable, r.dataset.URI)
-}
-
-// awaitCapacity waits for gossipsub's queues to drain, since it drops what does
-// not fit in them.
-func (r *room) awaitCapacity(ctx context.Context) error {
-	for start := time.Now(); ; {
-		var awaited, straggler <-chan struct{}
-		ready := false
-		for _, l := range r.currentLinks() {
-			switch since, changed := l.conn.gossip.congested(); {
-			case since.IsZero():
-				ready = true
-			case time.Since(since) < stragglerPatience:
-				awaited = changed
-			default:
-				straggler = changed
-			}
-		}
-		if awaited == nil {
-			if ready || straggler == nil {
-				return nil
-			}
-			awaited = straggler
-		}
-		if time.Since(start) >= sendTimeout {
-			return fmt.Errorf("%w: no neighbor in %s has taken any traffic for %v", ephemeral.ErrBusy, r.dataset.URI, sendTimeout)
-		}
-		if !tasks.Sleep(ctx, stragglerPatience/10, awaited) {
-			return ctx.Err()
-		}
-	}
 }
 
 // Flush implements ephemeral.Transport.

@@ -43,7 +43,10 @@ type Config struct {
 	// Host is a libp2p host to use in place of a new one; the node never closes
 	// it. Its key, which must be Ed25519, becomes the device key. Listening, NAT
 	// traversal and mDNS are then the host's business, so Listen and PortMap must
-	// be unset. The host may run a gossipsub of its own, but only one Node.
+	// be unset, and the node gives out the host's addresses. It links to nodes
+	// that the host is connected to, protects the peers that it uses from the
+	// connection manager, and closes only connections that it dialled or that are
+	// dead. The host may run a gossipsub of its own, but only one Node.
 	Host host.Host
 	// Limits bound payloads, datasets and queues.
 	Limits ephemeral.Limits

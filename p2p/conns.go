@@ -2,75 +2,94 @@ package p2p
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/libp2p/go-libp2p/core/peerstore"
-	"github.com/libp2p/go-libp2p/p2p/net/swarm"
-	ma "github.com/multiformats/go-multiaddr"
-	"golang.org/x/time/rate"
 
 	"github.com/presencenode/presence-node/internal/hostopts"
 )
 
-const (
-	dialTimeout = 5 * time.Second
-	// connLinger is how long a connection that we dialled stays open unused.
-	connLinger = 15 * time.Second
-)
-
-// A conn is a libp2p connection that the node uses, for any number of datasets.
+// A conn is the node's use of one libp2p connection, for any number of datasets.
+// The connection can outlive it, on an application's host, and be used afresh.
 type conn struct {
 	network.Conn
 	// alias is the peer id under which gossipsub knows this connection.
 	alias   peer.ID
 	relayed bool
-	// strikes is spent by invalid envelopes, and newcomers by unknown authors.
-	strikes, newcomers *rate.Limiter
-	table              *connTable
-	gossip             gossipState
+	table   *connTable
+	// life ends when the node stops using the connection, and so do its streams.
+	life context.Context
+	end  context.CancelFunc
+	// arrivals counts what has been read from it, which shows that it is alive.
+	arrivals atomic.Uint64
+	noise    noiseBudget
+	gossip   gossipState
+	bundles  bundles
 
 	// Guarded by table.mu.
-	ours  bool // we dialled it, so we close it when it is unused
+	ours  bool // we dialled it
 	users int
 	idle  *time.Timer
 	epoch uint64 // the peer's, if it has said
+	// proved is the topic that the peer last proved on it, if any.
+	proved string
 }
 
-// connTable tracks the connections that the node uses. Nothing else is locked or
-// waited for under its lock.
+// connTable tracks the connections that the node uses. Nothing of ours is locked
+// or waited for under its lock.
 type connTable struct {
 	node *Node
 
 	mu      sync.Mutex
+	byID    map[string]*conn
 	byAlias map[peer.ID]*conn
+	aliases int
+	inUse   map[peer.ID]int // how many of a peer's connections have users
+	dialing map[peer.ID]int // how many dials to a peer are under way
 }
 
-func newConnTable(n *Node) *connTable { return &connTable{node: n, byAlias: map[peer.ID]*conn{}} }
+func newConnTable(n *Node) *connTable {
+	return &connTable{
+		node: n, byID: map[string]*conn{}, byAlias: map[peer.ID]*conn{},
+		inUse: map[peer.ID]int{}, dialing: map[peer.ID]int{},
+	}
+}
 
-func aliasOf(c network.Conn) peer.ID { return peer.ID(c.ID()) }
+// count changes a peer's number in counts, which holds no zeros, and returns it.
+func count(counts map[peer.ID]int, id peer.ID, change int) int {
+	n := counts[id] + change
+	if counts[id] = n; n == 0 {
+		delete(counts, id)
+	}
+	return n
+}
 
-// track returns the entry for c, adding it if need be.
-func (t *connTable) track(c network.Conn) *conn {
+// track returns the entry for raw, adding it if need be.
+func (t *connTable) track(raw network.Conn) *conn {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	alias := aliasOf(c)
-	tracked := t.byAlias[alias]
-	if tracked == nil {
-		tracked = &conn{
-			Conn: c, alias: alias, relayed: hostopts.IsRelayed(c.RemoteMultiaddr()), table: t,
-			strikes: rate.NewLimiter(1, 32), newcomers: rate.NewLimiter(50, 1024), gossip: newGossipState(),
-		}
-		if !c.IsClosed() {
-			t.byAlias[alias] = tracked
-		}
+	if c := t.byID[raw.ID()]; c != nil {
+		return c
 	}
-	return tracked
+	t.aliases++
+	c := &conn{
+		Conn: raw, alias: peer.ID(fmt.Sprint(raw.ID(), "/", t.aliases)), relayed: hostopts.IsRelayed(raw.RemoteMultiaddr()),
+		table: t, noise: newNoiseBudget(), gossip: newGossipState(), bundles: newBundles(),
+	}
+	c.life, c.end = context.WithCancel(t.node.tasks.Context())
+	if raw.IsClosed() || c.life.Err() != nil {
+		c.end()
+		return c
+	}
+	t.byID[raw.ID()], t.byAlias[c.alias] = c, c
+	c.startIdling()
+	return c
 }
 
 func (t *connTable) get(alias peer.ID) *conn {
@@ -79,51 +98,19 @@ func (t *connTable) get(alias peer.ID) *conn {
 	return t.byAlias[alias]
 }
 
-func (t *connTable) closed(c network.Conn) {
-	t.mu.Lock()
-	tracked := t.byAlias[aliasOf(c)]
-	delete(t.byAlias, aliasOf(c))
-	if tracked != nil && tracked.idle != nil {
-		tracked.idle.Stop()
-	}
-	t.mu.Unlock()
-	if tracked != nil {
-		t.node.tasks.Go(func(context.Context) { t.node.gossip.forget(tracked) })
-	}
-}
-
-func (t *connTable) closeAll() {
-	t.mu.Lock()
-	conns := slices.Collect(maps.Values(t.byAlias))
-	clear(t.byAlias)
-	conns = slices.DeleteFunc(conns, func(c *conn) bool {
-		if c.idle != nil {
-			c.idle.Stop()
-		}
-		return !c.ours
-	})
-	t.mu.Unlock()
-	for _, c := range conns {
-		t.closeUnlessProtected(c)
-	}
-}
-
-// closeUnlessProtected spares relays, and peers that the host's owner protects.
-func (t *connTable) closeUnlessProtected(c *conn) {
-	if id := c.RemotePeer(); !t.node.isRelay(id) && !t.node.host.ConnManager().IsProtected(id, "") {
-		_ = c.Close()
-	}
-}
-
-// peers returns the other ends of the tracked connections.
-func (t *connTable) peers() []peer.AddrInfo {
+func (t *connTable) all() []*conn {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	var peers []peer.AddrInfo
-	for _, c := range t.byAlias {
-		peers = append(peers, peer.AddrInfo{ID: c.RemotePeer()})
+	return slices.Collect(maps.Values(t.byID))
+}
+
+func (t *connTable) closed(raw network.Conn) {
+	t.mu.Lock()
+	c := t.byID[raw.ID()]
+	t.mu.Unlock()
+	if c != nil {
+		c.retire()
 	}
-	return peers
 }
 
 // best returns the newest direct connection to id, or else the newest relayed
@@ -138,88 +125,11 @@ func (t *connTable) best(id peer.ID) *conn {
 	return best
 }
 
-// dial returns a connection to p, making one if there is none.
-func (t *connTable) dial(ctx context.Context, p peer.AddrInfo) (*conn, error) {
-	if c := t.best(p.ID); c != nil {
-		return c, nil
-	}
-	raw, err := t.node.dialAddrs(ctx, peer.AddrInfo{ID: p.ID, Addrs: slices.Concat(p.Addrs, t.node.circuitAddrs())})
-	if err != nil {
-		return nil, err
-	}
-	c := t.track(raw)
-	if raw.Stat().Direction == network.DirOutbound {
-		c.adopt()
-	}
-	return c, nil
-}
-
-// dialAddrs connects at once: the callers have their own, shorter, backoff.
-func (n *Node) dialAddrs(ctx context.Context, p peer.AddrInfo) (network.Conn, error) {
-	addrs := slices.Clone(p.Addrs)
-	if n.config.Loopback {
-		addrs = slices.DeleteFunc(addrs, func(addr ma.Multiaddr) bool { return !hostopts.IsLoopback(addr) })
-		if len(addrs) == 0 && len(p.Addrs) > 0 {
-			return nil, errors.New("it has no loopback address, and only loopback is allowed")
-		}
-	}
-	n.host.Peerstore().AddAddrs(p.ID, addrs, peerstore.TempAddrTTL)
-	if s, ok := n.host.Network().(*swarm.Swarm); ok {
-		s.Backoff().Clear(p.ID)
-	}
-	ctx, cancel := context.WithTimeout(network.WithAllowLimitedConn(ctx, "presence-node"), dialTimeout)
-	defer cancel()
-	c, err := n.host.Network().DialPeer(ctx, p.ID)
-	return c, briefDialError(err)
-}
-
-// briefDialError cuts libp2p's account of every address down to one cause.
-func briefDialError(err error) error {
-	if errors.Is(err, context.DeadlineExceeded) {
-		return errors.New("no answer")
-	}
-	if dialErr, ok := errors.AsType[*swarm.DialError](err); ok {
-		if len(dialErr.DialErrors) > 0 {
-			return dialErr.DialErrors[0].Cause
-		}
-		return dialErr.Cause
-	}
-	return err
-}
-
-// adopt makes the node responsible for closing c once it is unused.
-func (c *conn) adopt() {
+// sawProof records that the peer is a member of the dataset with that topic.
+func (c *conn) sawProof(topic string) {
 	c.table.mu.Lock()
-	c.ours = true
-	c.table.mu.Unlock()
-	c.hold()()
-}
-
-// hold keeps c open until release is called.
-func (c *conn) hold() (release func()) {
-	t := c.table
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	c.users++
-	if c.idle != nil {
-		c.idle.Stop()
-	}
-	return sync.OnceFunc(func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if c.users--; c.users == 0 && c.ours && t.byAlias[c.alias] == c {
-			c.idle = time.AfterFunc(connLinger, c.closeIfUnused)
-		}
-	})
-}
-
-func (c *conn) closeIfUnused() {
-	c.table.mu.Lock()
-	unused := c.users == 0
-	c.table.mu.Unlock()
-	if unused {
-		c.table.closeUnlessProtected(c)
-	}
+	defer c.table.mu.Unlock()
+	c.proved = topic
 }
 
 // sawEpoch records the epoch of the process at the other end of c.
@@ -233,19 +143,14 @@ func (c *conn) sawEpoch(epoch uint64) {
 	}
 }
 
-// restarted closes connections to an earlier life of a peer, which would
+// restarted gives up connections to an earlier life of a peer, which would
 // otherwise swallow traffic until they timed out.
 func (t *connTable) restarted(id peer.ID, epoch uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, c := range t.byAlias {
+	for _, c := range t.byID {
 		if c.RemotePeer() == id && c.epoch != 0 && c.epoch < epoch {
 			c.abort()
 		}
 	}
-}
-
-// abort closes c without waiting, so it can be called under any lock.
-func (c *conn) abort() {
-	c.table.node.tasks.Go(func(context.Context) { _ = c.Close() })
 }

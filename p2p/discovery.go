@@ -18,11 +18,6 @@ const (
 	searchTimeout = 30 * time.Second
 )
 
-// discovers reports whether members can turn up unasked.
-func (n *Node) discovers() bool {
-	return n.lan != nil || n.config.Discovery != nil || n.hasRelays.Load()
-}
-
 // advertise keeps the room's token registered with the configured Discovery.
 func (r *room) advertise(ctx context.Context) {
 	for retry := firstSearch; ; {

@@ -10,12 +10,15 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"math"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/order"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
@@ -167,6 +170,11 @@ func (k roomKeys) verify(l letter, to peer.ID) error {
 }
 
 func (l letter) device() deviceKey { return deviceKey(l.envelope.GetDevice()) }
+
+func (l letter) stamp() order.Stamp {
+	burst := time.Duration(min(l.body.GetBurstMs(), math.MaxUint32)) * time.Millisecond
+	return order.Stamp{Offset: l.body.GetOffset(), Burst: burst}
+}
 
 func (l letter) delivery(from ephemeral.Sender, direct bool) ephemeral.Delivery {
 	batch := ephemeral.Batch{

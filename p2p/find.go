@@ -24,6 +24,10 @@ const (
 	findRepeat  = 500 * time.Millisecond
 	// maxAgentClients is how many clients of one agent a message goes to.
 	maxAgentClients = 64
+	// maxAnswerDials is how many askers one room dials at a time.
+	maxAnswerDials = 8
+	// connectionPoll is how often a search looks whether the other side has dialled.
+	connectionPoll = 100 * time.Millisecond
 )
 
 var errNotFound = errors.New("no such member answered, or it has no such channel open")
@@ -37,7 +41,7 @@ type question struct {
 
 // newQuestion prepares a search, which the caller must close.
 func (r *room) newQuestion(find *wirepb.Find) *question {
-	find.Id, find.Addrs = rand.Uint64(), wire.EncodeAddrs(r.node.self().Addrs)
+	find.Id, find.Addrs, find.Direct = rand.Uint64(), wire.EncodeAddrs(r.node.selfIn(r).Addrs), true
 	q := &question{room: r, find: find, answers: make(chan peer.AddrInfo, maxAgentClients)}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -53,54 +57,94 @@ func (q *question) close() {
 	delete(q.room.questions, q.find.GetId())
 }
 
+func findBatch(find *wirepb.Find, anonymous bool) ephemeral.Batch {
+	return ephemeral.Batch{Tag: findTag, Anonymous: anonymous, Items: []ephemeral.Item{{Payload: must(proto.Marshal(find))}}}
+}
+
 func (r *room) publishFind(find *wirepb.Find, anonymous bool) {
-	batch := ephemeral.Batch{Tag: findTag, Anonymous: anonymous, Items: []ephemeral.Item{{Payload: must(proto.Marshal(find))}}}
-	_ = r.publish(r.envelope(batch)) // the asker repeats, and then reports
+	_ = r.publish(r.envelope(findBatch(find, anonymous))) // the asker repeats, and then reports
+}
+
+func (r *room) parseFind(d ephemeral.Delivery) (find *wirepb.Find, ok bool) {
+	find = &wirepb.Find{}
+	if ok = len(d.Batch.Items) == 1 && proto.Unmarshal(d.Batch.Items[0].Payload, find) == nil; !ok {
+		r.node.drop("invalid")
+	}
+	return find, ok
 }
 
 // handleFind answers a question about us, or passes on the answer to one of ours.
-func (r *room) handleFind(author peer.ID, d ephemeral.Delivery) {
-	var find wirepb.Find
-	if len(d.Batch.Items) != 1 || proto.Unmarshal(d.Batch.Items[0].Payload, &find) != nil {
-		r.node.drop("invalid")
-		return
-	}
-	p, self := peer.AddrInfo{ID: author, Addrs: wire.DecodeAddrs(find.GetAddrs())}, r.node.Self()
-	switch {
-	case find.GetClient() == string(self.Client):
-		r.answer(p, find.GetId(), true)
-	case find.GetAgent() == string(self.Agent) && r.inbox.IsOpen(find.GetTag()):
-		r.answer(p, find.GetId(), false)
+func (r *room) handleFind(author *sender, d ephemeral.Delivery) {
+	find, ok := r.parseFind(d)
+	switch self := r.node.Self(); {
+	case !ok:
 	case find.GetClient() == "" && find.GetAgent() == "":
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		// Anyone can answer, so the signature and grant must show who was sought.
-		q := r.questions[find.GetId()]
-		if q == nil || q.find.GetClient() != string(d.From.Client) && (d.From.Agent == "" || q.find.GetAgent() != string(d.From.Agent)) {
-			return
-		}
-		r.book.learn(firstHand, p)
-		select {
-		case q.answers <- p:
-		default:
-			r.node.drop("find-limit")
-		}
+		r.takeAnswer(author, d.From, find)
+	case find.GetClient() != string(self.Client) && (find.GetAgent() != string(self.Agent) || !r.inbox.Answers(find.GetTag())):
+	case !author.askRate.Allow() || !r.answers.Allow():
+		r.node.drop("find-limit")
+	default:
+		asker := peer.AddrInfo{ID: author.id, Addrs: wire.DecodeAddrs(find.GetAddrs())}
+		r.tasks.Go(func(ctx context.Context) { r.answer(ctx, asker, find) })
 	}
 }
 
-// answer also dials an asker that has not connected after a while: it may be
-// that only one of the two can be dialled.
-func (r *room) answer(asker peer.AddrInfo, id uint64, anonymous bool) {
-	if !r.answers.Allow() {
-		r.node.drop("find-limit")
+// takeAnswer needs r.mu.
+func (r *room) takeAnswer(author *sender, from ephemeral.Sender, find *wirepb.Find) {
+	// Anyone can answer, so the signature and grant must show who was sought.
+	q := r.questions[find.GetId()]
+	if q == nil || q.find.GetClient() != string(from.Client) && (from.Agent == "" || q.find.GetAgent() != string(from.Agent)) {
 		return
 	}
-	r.tasks.Go(func(ctx context.Context) {
-		r.publishFind(&wirepb.Find{Id: id, Addrs: wire.EncodeAddrs(r.node.self().Addrs)}, anonymous)
-		if tasks.Sleep(ctx, findRepeat, nil) {
-			_, _ = r.node.conns.dial(ctx, asker) // the asker reports a failure
+	p := peer.AddrInfo{ID: author.id, Addrs: wire.DecodeAddrs(find.GetAddrs())}
+	r.book.learn(firstHand, p)
+	select {
+	case q.answers <- p:
+	default:
+		r.node.drop("find-limit")
+	}
+}
+
+// answer tells an asker where we are. An answer that names an agent which the
+// roster does not show goes to the asker alone, if it can take it so. Any other is
+// broadcast, which needs no connection.
+func (r *room) answer(ctx context.Context, asker peer.AddrInfo, question *wirepb.Find) {
+	answer := &wirepb.Find{Id: question.GetId(), Addrs: wire.EncodeAddrs(r.node.selfIn(r).Addrs)}
+	anonymous := question.GetClient() == string(r.node.Self().Client)
+	direct := !anonymous && question.GetDirect() && !r.shown()
+	if !direct {
+		r.publishFind(answer, anonymous)
+		// It may be that only one of the two can be dialled.
+		if !tasks.Sleep(ctx, findRepeat, nil) {
+			return
 		}
-	})
+	}
+	if r.node.conns.best(asker.ID) == nil {
+		if !r.answerDials.TryAcquire(1) {
+			r.node.drop("find-limit")
+			return
+		}
+		defer r.answerDials.Release(1)
+	}
+	// The asker reports a failure.
+	if direct {
+		r.learn(firstHand, asker)
+		ctx, cancel := context.WithTimeout(ctx, lateAnswers)
+		defer cancel()
+		_ = r.sendToClient(ctx, asker.ID, findBatch(answer, false), false)
+	} else {
+		_, _ = r.node.dial(ctx, r, asker)
+	}
+}
+
+// shown reports whether this client is in the roster.
+func (r *room) shown() bool {
+	r.mu.Lock()
+	listener := r.listener
+	r.mu.Unlock()
+	return listener != nil && listener.Shows(r.node.Self().Client)
 }
 
 // reach returns a connection to a member, asking the room where it is if the
@@ -114,7 +158,7 @@ func (r *room) reach(ctx context.Context, id peer.ID) (*conn, error) {
 	dialed := make(chan error)
 	dial := func(p peer.AddrInfo) {
 		r.tasks.Go(func(context.Context) {
-			_, err := r.node.conns.dial(ctx, p)
+			_, err := r.node.dial(ctx, r, p)
 			select {
 			case dialed <- err:
 			case <-ctx.Done():
@@ -136,7 +180,7 @@ func (r *room) reach(ctx context.Context, id peer.ID) (*conn, error) {
 	}
 
 	err, answered := errNotFound, false
-	timeout, repeat := time.After(findTimeout), time.Tick(findRepeat)
+	timeout, repeat, poll := time.After(findTimeout), time.Tick(findRepeat), time.Tick(connectionPoll)
 	for {
 		select {
 		case p := <-q.answers:
@@ -145,6 +189,7 @@ func (r *room) reach(ctx context.Context, id peer.ID) (*conn, error) {
 				dial(p)
 			}
 		case <-dialed:
+		case <-poll:
 		case <-repeat:
 			if !answered {
 				q.ask()

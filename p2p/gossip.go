@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
@@ -14,14 +13,15 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
 	"github.com/libp2p/go-libp2p/p2p/host/eventbus"
+	"google.golang.org/protobuf/proto"
 )
 
 const (
 	// gossipProtocol is gossipsub 1.1 under a name of our own, so that a host can
 	// run another gossipsub beside it.
 	gossipProtocol protocol.ID = "/presence-node/meshsub/1.1.0"
-	// gossipQueue is how many messages wait for one connection before more are
-	// dropped. Our own broadcasts hold back long before; see congested.
+	// gossipQueue is how many messages gossipsub holds for one connection. They
+	// move on to the lanes of outbound.go without waiting for the network.
 	gossipQueue = 1024
 	// envelopeOverhead covers everything in a message but its payload, tag and key.
 	envelopeOverhead = 1024
@@ -58,7 +58,7 @@ func newGossip(n *Node) (*gossip, error) {
 	params.SlowHeartbeatWarning = 0
 
 	// Given a router, gossipsub leaves out its tagging of connections.
-	h := &gossipHost{Host: n.host, node: n, bus: bus, ctx: ctx}
+	h := &gossipHost{Host: n.host, node: n, bus: bus}
 	g.pubsub, err = pubsub.NewGossipSubWithRouter(ctx, h, pubsub.DefaultGossipSubRouter(h),
 		pubsub.WithLogger(n.log),
 		pubsub.WithGossipSubParams(params),
@@ -79,7 +79,6 @@ func newGossip(n *Node) (*gossip, error) {
 		pubsub.WithPeerOutboundQueueSize(gossipQueue),
 		pubsub.WithValidateWorkers(1),
 		pubsub.WithAppSpecificRpcInspector(g.inspect),
-		pubsub.WithRawTracer(backlogTracer{n}),
 	)
 	if err != nil {
 		cancel()
@@ -120,39 +119,75 @@ func (g *gossip) inspect(alias peer.ID, rpc *pubsub.RPC) error {
 	if c == nil {
 		return errors.New("connection is closed")
 	}
-	for _, sub := range rpc.GetSubscriptions() {
+	// A node sends one message in an RPC, and seldom anything else.
+	c.noise.charge(max(len(rpc.GetPublish())-1, 0)+len(rpc.GetSubscriptions()), 0)
+	if len(rpc.GetPublish()) == 0 || rpc.GetControl() != nil {
+		c.noise.charge(1, proto.Size(&rpc.RPC))
+	}
+	changes, err := g.subscribe(c, rpc.GetSubscriptions())
+	if err != nil {
+		return err
+	}
+	// There is no mesh to manage, so nothing else is of use.
+	rpc.RPC = pubsubpb.RPC{
+		Subscriptions: changes,
+		Publish:       slices.DeleteFunc(rpc.Publish, func(m *pubsubpb.Message) bool { return !g.receive(c, m) }),
+	}
+	return nil
+}
+
+// subscribe records a peer's subscriptions, and returns those that are changes.
+func (g *gossip) subscribe(c *conn, subs []*pubsubpb.RPC_SubOpts) (changes []*pubsubpb.RPC_SubOpts, err error) {
+	for _, sub := range subs {
 		topic := sub.GetTopicid()
-		if len(topic) > maxTopicBytes || !c.gossip.subscribe(topic, sub.GetSubscribe(), 4*g.node.limits.Datasets) {
+		changed, count := c.gossip.subscribe(topic, sub.GetSubscribe())
+		if len(topic) > maxTopicBytes || count > 4*g.node.limits.Datasets {
 			g.node.drop("subscription-limit")
 			c.abort()
-			return errors.New("too many or too long subscriptions")
+			return nil, errors.New("too many or too long subscriptions")
 		}
+		if !changed {
+			continue
+		}
+		changes = append(changes, sub)
 		if r := g.node.room(topic); r != nil && sub.GetSubscribe() {
 			r.resubscribed(c)
 		}
 	}
-	rpc.Control = nil // there is no mesh to manage
-	rpc.Publish = slices.DeleteFunc(rpc.Publish, func(m *pubsubpb.Message) bool {
-		g.node.counters.in.count(len(m.GetData()))
-		r := g.node.room(m.GetTopic())
-		if r == nil || !r.receive(m.GetData(), c) {
-			return true
-		}
-		// Whatever else the sender put there is unsigned, and goes no further.
-		*m = pubsubpb.Message{Data: m.GetData(), Topic: m.Topic}
+	return changes, nil
+}
+
+// receive hands m to its room, and reports whether to forward it. From a peer with
+// no link there it is not even opened, just as if the room were not.
+func (g *gossip) receive(c *conn, m *pubsubpb.Message) bool {
+	g.node.counters.in.count(len(m.GetData()))
+	var payer *account
+	r := g.node.room(m.GetTopic())
+	if r != nil {
+		payer = r.welcomed(c.RemotePeer())
+	}
+	if payer == nil {
+		g.node.drop("no-link")
+		c.noise.charge(1, proto.Size(m))
 		return false
-	})
-	return nil
+	}
+	if !r.receive(m.GetData(), c.RemotePeer(), payer) {
+		return false
+	}
+	// Whatever else the sender put there is unsigned, and goes no further.
+	*m = pubsubpb.Message{Data: m.GetData(), Topic: m.Topic}
+	return true
 }
 
 // await starts gossipsub on c if need be, and returns once a message published
 // on topic would be sent there.
 func (g *gossip) await(ctx context.Context, c *conn, topic string) error {
+	c.gossip.announce(topic, true)
 	if c.gossip.start() {
 		err := errors.Join(
 			g.pubsub.AddDirectPeer(peer.AddrInfo{ID: c.alias}),
 			g.announce.Emit(event.EvtPeerProtocolsUpdated{Peer: c.alias, Added: []protocol.ID{gossipProtocol}}))
-		if c.IsClosed() {
+		if c.life.Err() != nil {
 			g.forget(c)
 		}
 		if err != nil {
@@ -166,6 +201,8 @@ func (g *gossip) await(ctx context.Context, c *conn, topic string) error {
 		}
 		select {
 		case <-changed:
+		case <-c.life.Done():
+			return errors.New("the connection ended")
 		case <-ctx.Done():
 			return errors.New("the peer did not subscribe to the topic")
 		}
@@ -174,63 +211,4 @@ func (g *gossip) await(ctx context.Context, c *conn, topic string) error {
 
 func (g *gossip) forget(c *conn) {
 	_ = g.pubsub.RemoveDirectPeer(c.alias) // fails only once gossipsub has stopped
-}
-
-// gossipState is how far gossipsub has come on one connection.
-type gossipState struct {
-	mu      sync.Mutex
-	started bool
-	writing bool            // our stream is open
-	topics  map[string]bool // the peer's subscriptions
-	links   map[string]int  // our links, by topic: only these topics are sent
-	backlog backlog
-	changed chan struct{}
-}
-
-func newGossipState() gossipState {
-	return gossipState{topics: map[string]bool{}, links: map[string]int{}, changed: make(chan struct{})}
-}
-
-func (s *gossipState) update(change func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	change()
-	close(s.changed)
-	s.changed = make(chan struct{})
-}
-
-func (s *gossipState) start() (first bool) {
-	s.update(func() { first, s.started = !s.started, true })
-	return first
-}
-
-// subscribe reports false if the peer now has more than limit subscriptions.
-func (s *gossipState) subscribe(topic string, subscribed bool, limit int) (ok bool) {
-	s.update(func() {
-		if s.topics[topic] = true; !subscribed {
-			delete(s.topics, topic)
-		}
-		ok = len(s.topics) <= limit
-	})
-	return ok
-}
-
-func (s *gossipState) ready(topic string) (bool, <-chan struct{}) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.writing && s.topics[topic], s.changed
-}
-
-func (s *gossipState) countLink(topic string, delta int) {
-	s.update(func() {
-		if s.links[topic] += delta; s.links[topic] == 0 {
-			delete(s.links, topic)
-		}
-	})
-}
-
-func (s *gossipState) carries(topic string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.links[topic] > 0
 }

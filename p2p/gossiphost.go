@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"maps"
 	"time"
 
 	pubsubpb "github.com/libp2p/go-libp2p-pubsub/pb"
@@ -32,7 +31,6 @@ type gossipHost struct {
 	host.Host
 	node *Node
 	bus  event.Bus
-	ctx  context.Context // ends when gossipsub stops
 }
 
 func (h *gossipHost) EventBus() event.Bus              { return h.bus }
@@ -45,7 +43,7 @@ func (h *gossipHost) Connect(context.Context, peer.AddrInfo) error {
 }
 
 func (h *gossipHost) SetStreamHandler(id protocol.ID, handle network.StreamHandler) {
-	h.Host.SetStreamHandler(id, func(s network.Stream) { handle(h.wrap(s, h.node.conns.track(s.Conn()))) })
+	h.Host.SetStreamHandler(id, func(s network.Stream) { handle(newGossipStream(s, h.node.conns.track(s.Conn()))) })
 }
 
 func (h *gossipHost) NewStream(ctx context.Context, alias peer.ID, _ ...protocol.ID) (network.Stream, error) {
@@ -59,11 +57,8 @@ func (h *gossipHost) NewStream(ctx context.Context, alias peer.ID, _ ...protocol
 		return nil, err
 	}
 	c.gossip.update(func() { c.gossip.writing = true })
-	return h.wrap(s, c), nil
-}
-
-func (h *gossipHost) wrap(s network.Stream, c *conn) network.Stream {
-	return &gossipStream{Stream: s, host: h, conn: c, stop: context.AfterFunc(h.ctx, func() { _ = s.Reset() })}
+	h.node.tasks.Go(func(context.Context) { c.writeGossip(wire.Framed(s)) })
+	return newGossipStream(s, c), nil
 }
 
 type aliasNetwork struct {
@@ -74,13 +69,10 @@ type aliasNetwork struct {
 // Peers is read once, when gossipsub has begun to listen for announcements. It
 // does that on a goroutine of its own, which a first link can outrun.
 func (n aliasNetwork) Peers() (started []peer.ID) {
-	n.conns.mu.Lock()
-	conns := maps.Clone(n.conns.byAlias)
-	n.conns.mu.Unlock()
-	for alias, c := range conns {
+	for _, c := range n.conns.all() {
 		c.gossip.mu.Lock()
 		if c.gossip.started {
-			started = append(started, alias)
+			started = append(started, c.alias)
 		}
 		c.gossip.mu.Unlock()
 	}
@@ -108,27 +100,36 @@ func (c aliasConn) RemotePeer() peer.ID { return c.alias }
 // gossipStream is either direction of gossipsub on one connection.
 type gossipStream struct {
 	network.Stream
-	host *gossipHost
 	conn *conn
-	stop func() bool
+}
+
+func newGossipStream(s network.Stream, c *conn) *gossipStream {
+	context.AfterFunc(c.life, func() { _ = s.Reset() })
+	return &gossipStream{s, c}
 }
 
 func (s *gossipStream) Conn() network.Conn { return aliasConn{s.conn} }
 
-// Read takes the connection down with the stream, because gossipsub would carry
-// on in one direction only. The links on it are then redialled.
+// Read keeps a noisy peer out of the loop that all datasets share. When the stream
+// ends so does our use of the connection, because gossipsub would carry on in one
+// direction only. The links on it are then made anew.
 func (s *gossipStream) Read(p []byte) (int, error) {
+	c := s.conn
+	c.noise.await(c.life) // after that the stream is reset
 	n, err := s.Stream.Read(p)
 	if err != nil {
-		s.stop()
-		s.conn.abort()
+		c.abort()
+		return n, err
 	}
-	return n, err
+	c.arrivals.Add(1)
+	if !c.gossip.carriesAny() {
+		c.noise.charge(1, n)
+	}
+	return n, nil
 }
 
-// Write, which gossipsub calls once per RPC, skips messages of datasets in which
-// this connection has no link. Explicit peers get every topic that they
-// subscribe to, but being a neighbor in one dataset proves nothing in another.
+// Write, which gossipsub calls once per RPC, queues its messages and never waits.
+// Its subscriptions, which would name every topic to every peer, are left out.
 func (s *gossipStream) Write(p []byte) (int, error) {
 	var rpc pubsubpb.RPC
 	_, start := binary.Uvarint(p)
@@ -136,10 +137,13 @@ func (s *gossipStream) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	for _, m := range rpc.GetPublish() {
-		if !s.conn.gossip.carries(m.GetTopic()) {
-			return len(p), nil
-		}
-		s.host.node.counters.out.count(len(m.GetData()))
+		s.conn.gossip.queue(m)
 	}
-	return s.Stream.Write(p)
+	return len(p), nil
 }
+
+// SetWriteDeadline leaves that to writeGossip.
+func (*gossipStream) SetWriteDeadline(time.Time) error { return nil }
+
+// Close may not wait for a write that is under way.
+func (s *gossipStream) Close() error { return s.Reset() }

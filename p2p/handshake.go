@@ -1,12 +1,14 @@
 package p2p
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
 	"github.com/multiformats/go-multistream"
@@ -29,69 +31,94 @@ func (r *room) dialLink(ctx context.Context, c *conn, wantPeers bool) error {
 	defer c.hold()()
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	raw, err := wire.Open(ctx, c.Conn, linkProtocol)
-	if err != nil {
-		return err
+	r.mu.Lock()
+	r.account(c.RemotePeer()).welcome()
+	r.mu.Unlock()
+
+	unanswered := c.watchSilence()
+	l, hello, err := r.greet(ctx, c, wantPeers)
+	switch {
+	case err == nil:
+		return r.establish(ctx, l, hello)
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		unanswered()
+		return errNoAnswer
+	default:
+		return briefCause(err)
 	}
-	s := wire.Framed(raw)
-	stop := context.AfterFunc(ctx, func() { _ = s.Reset() })
-	started := time.Now()
-	hello, err := r.greet(s, wantPeers)
-	if !stop() {
-		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			c.abort() // libp2p goes on offering a dead connection until it times out
-		}
-		return errors.New("no answer")
-	}
-	if err != nil {
-		_ = s.Reset()
-		return err
-	}
-	l := newLink(r, c, s, hello, r.node.host.ID())
-	l.rtt, l.pingedAt = time.Since(started), time.Now()
-	return r.establish(ctx, l, hello)
 }
 
 // greet sends our hello and checks the answer.
-func (r *room) greet(s *wire.Stream, wantPeers bool) (*wirepb.Hello, error) {
-	if err := s.Send(r.hello(s, wantPeers)); err != nil {
-		return nil, err
+func (r *room) greet(ctx context.Context, c *conn, wantPeers bool) (*link, *wirepb.Hello, error) {
+	s, err := c.open(ctx, linkProtocol)
+	if err != nil {
+		return nil, nil, err
 	}
-	hello, err := readHello(s)
-	if errors.Is(err, io.EOF) || errors.Is(err, multistream.ErrNotSupported[protocol.ID]{}) || err == nil && !r.admits(s, hello) {
-		return nil, errDeclined
+	stop := context.AfterFunc(ctx, func() { _ = s.Reset() })
+	started := time.Now()
+	var hello *wirepb.Hello
+	var a *account
+	if err = s.Send(r.hello(s, wantPeers)); err == nil {
+		hello, err = readHello(s)
 	}
-	return hello, err
+	if err == nil {
+		a = r.admitted(s, hello)
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, multistream.ErrNotSupported[protocol.ID]{}) || err == nil && a == nil {
+		err = errDeclined
+	}
+	if !stop() || err != nil {
+		_ = s.Reset()
+		return nil, nil, cmp.Or(err, ctx.Err())
+	}
+	l := newLink(r, c, a, s, hello, r.node.host.ID())
+	l.rtt, l.pingedAt = time.Since(started), time.Now()
+	return l, hello, nil
 }
 
 // acceptLink answers a hello. A peer that cannot prove the key of an open dataset
-// learns nothing, not even whether the topic is one of ours.
-func (n *Node) acceptLink(ctx context.Context, s *wire.Stream) {
-	c := n.conns.track(s.Conn())
-	defer c.hold()()
+// learns nothing, not even whether the topic is one of ours, and its hello does not
+// keep the connection open.
+func (n *Node) acceptLink(ctx context.Context, c *conn, raw network.Stream) {
+	s := wire.Framed(raw)
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	stop := context.AfterFunc(ctx, func() { _ = s.Reset() })
 	hello, err := readHello(s)
+	var a *account
 	r := n.room(hello.GetTopic())
-	if err != nil || r == nil || !r.admits(s, hello) {
+	if err == nil && r != nil {
+		a = r.admitted(s, hello)
+	}
+	if a == nil {
 		stop()
 		_ = s.Close()
 		return
 	}
-	if err := s.Send(r.hello(s, false)); !stop() || err != nil {
+	defer c.hold()()
+	if err = a.links.Wait(ctx); err != nil {
+		n.drop("link-rate")
+	} else {
+		err = s.Send(r.hello(s, false))
+	}
+	if !stop() || err != nil {
 		_ = s.Reset()
 		return
 	}
-	if err := r.establish(ctx, newLink(r, c, s, hello, c.RemotePeer()), hello); err != nil {
+	if err := r.establish(ctx, newLink(r, c, a, s, hello, c.RemotePeer()), hello); err != nil {
 		n.log.Debug("link failed", "peer", c.RemotePeer(), "err", err)
 	}
 }
 
 func (r *room) hello(s *wire.Stream, wantPeers bool) *wirepb.LinkFrame {
+	id := s.Conn().RemotePeer()
+	r.mu.Lock()
+	c := r.book.contacts[id]
+	waits := c != nil && c.pinned()
+	r.mu.Unlock()
 	return &wirepb.LinkFrame{Kind: &wirepb.LinkFrame_Hello{Hello: &wirepb.Hello{
-		Topic: r.keys.topic, Proof: r.keys.proof(r.node.host.ID(), s.Conn().RemotePeer()),
-		Epoch: r.author.epoch, WantPeers: wantPeers,
+		Topic: r.keys.topic, Proof: r.keys.proof(r.node.host.ID(), id),
+		Epoch: r.author.epoch, WantPeers: wantPeers, Waits: waits,
 	}}}
 }
 
@@ -103,21 +130,28 @@ func readHello(s *wire.Stream) (*wirepb.Hello, error) {
 	return frame.GetHello(), nil
 }
 
-func (r *room) admits(s *wire.Stream, hello *wirepb.Hello) bool {
+// admitted returns the account of a peer whose hello is good, and otherwise nil.
+func (r *room) admitted(s *wire.Stream, hello *wirepb.Hello) *account {
 	id := s.Conn().RemotePeer()
 	if _, ok := deviceOf(id); !ok || !r.keys.proves(hello, id, r.node.host.ID()) {
 		r.node.drop("bad-proof")
-		return false
+		return nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return !r.isBanned(id)
+	a := r.account(id)
+	if a.banned() {
+		return nil
+	}
+	a.welcome()
+	return a
 }
 
 // establish makes a proved peer a neighbor, once gossipsub would reach it too.
 func (r *room) establish(ctx context.Context, l *link, hello *wirepb.Hello) error {
 	l.conn.sawEpoch(l.epoch)
-	self := r.node.self()
+	l.conn.sawProof(r.keys.topic)
+	self := r.node.selfIn(r)
 	r.mu.Lock()
 	peers := []peer.AddrInfo{self}
 	if hello.GetWantPeers() {

@@ -163,7 +163,7 @@ func TestKnowingTheTopicAloneReadsAndInjectsNothing(t *testing.T) {
 		bo.say("members only")
 		ana.wantHeard("members only")
 		bo.wantHeard()
-		if drops := ana.Stats().Drops; drops["bad-proof"] != 3 || drops["invalid"] != 2 || ana.scope.Status().Neighbors != 1 {
+		if drops := ana.Stats().Drops; drops["bad-proof"] != 3 || drops["no-link"] != 1 || drops["invalid"] != 1 || ana.scope.Status().Neighbors != 1 {
 			w.Errorf("drops are %v and status is %+v", drops, ana.scope.Status())
 		}
 	})

@@ -8,17 +8,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/libp2p/go-libp2p/core/protocol"
-	"github.com/libp2p/go-libp2p/p2p/protocol/ping"
 	"github.com/libp2p/zeroconf/v2"
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
-	"github.com/multiformats/go-multistream"
 
 	"github.com/presencenode/presence-node/internal/hostopts"
 	"github.com/presencenode/presence-node/internal/tasks"
@@ -43,6 +40,8 @@ const (
 type lan struct {
 	node  *Node
 	found *lru.Cache[peer.ID, []ma.Multiaddr]
+	// refusal is the system's error if it lets nothing be sent to the LAN.
+	refusal atomic.Pointer[error]
 }
 
 func startLAN(n *Node) *lan {
@@ -119,6 +118,7 @@ func (l *lan) serve(ctx context.Context, addrs []ma.Multiaddr) error {
 	interfaces = slices.DeleteFunc(interfaces, func(i net.Interface) bool {
 		return i.Flags&(net.FlagUp|net.FlagMulticast|net.FlagLoopback) != net.FlagUp|net.FlagMulticast
 	})
+	l.checkAccess(interfaces)
 	if len(ips) == 0 || len(interfaces) == 0 {
 		return errors.New("the node listens on no network interface that has it")
 	}
@@ -184,24 +184,9 @@ func (l *lan) heard(records []string) {
 func (n *Node) networkChanged() {
 	for _, c := range n.host.Network().Conns() {
 		n.tasks.Go(func(ctx context.Context) {
-			if !answers(ctx, c) && ctx.Err() == nil {
+			if isDead(ctx, c) {
 				_ = c.Close()
 			}
 		})
 	}
-}
-
-// answers reports whether the far end of c echoes a libp2p ping within lanCheck.
-func answers(ctx context.Context, c network.Conn) bool {
-	s, err := wire.Open(ctx, c, ping.ID)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = s.Reset() }()
-	_ = s.SetDeadline(time.Now().Add(lanCheck))
-	echo := make([]byte, ping.PingSize)
-	if _, err = s.Write(echo); err == nil {
-		_, err = s.Read(echo)
-	}
-	return err == nil || errors.Is(err, multistream.ErrNotSupported[protocol.ID]{})
 }

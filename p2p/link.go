@@ -27,28 +27,37 @@ const (
 	// goodbyeTimeout is how long a link stays open for its goodbye to arrive.
 	goodbyeTimeout = 500 * time.Millisecond
 	rttMaxAge      = 5 * time.Second
+	// A frame counts as one more, in the pace of a link, for each paceBytes.
+	paceBytes = 4 << 10
 )
 
 // A link is the stream between two neighbors in one dataset. It carries what is
 // for that neighbor alone; broadcasts go by gossipsub on the same connection.
 type link struct {
-	room   *room
-	conn   *conn
-	stream *wire.Stream
-	id     peer.ID
-	client identity.ClientID
-	device deviceKey
-	epoch  uint64
-	dialer peer.ID
-	since  time.Time
-	wake   tasks.Signal  // there are frames to write
-	done   chan struct{} // closed once the stream is
+	room    *room
+	conn    *conn
+	account *account
+	stream  *wire.Stream
+	id      peer.ID
+	client  identity.ClientID
+	device  deviceKey
+	epoch   uint64
+	dialer  peer.ID
+	waits   bool // the neighbor will redial us if we leave
+	since   time.Time
+	// contactTalk is spent by its requests for contacts, and by lists of them that
+	// we did not ask for. Each costs a dial or a page of addresses.
+	contactTalk *rate.Limiter
+	wake        tasks.Signal  // there are frames to write
+	done        chan struct{} // closed once the stream is
 
 	// Guarded by room.mu.
 	queue      []*wirepb.LinkFrame
 	queueBytes int
 	dismissed  bool // our goodbye is queued
 	ended      bool
+	peersOwed  int // lists of contacts that we expect
+	resyncAt   time.Time
 	// crowded is set when the neighbor asked us to go, and nudged when we asked it.
 	crowded, nudged bool
 	// published is the latest broadcast sent this way, and confirmed the latest
@@ -67,18 +76,19 @@ type sentPing struct {
 	at           time.Time
 }
 
-func newLink(r *room, c *conn, s *wire.Stream, hello *wirepb.Hello, dialer peer.ID) *link {
+func newLink(r *room, c *conn, a *account, s *wire.Stream, hello *wirepb.Hello, dialer peer.ID) *link {
 	id := c.RemotePeer()
-	device, _ := deviceOf(id) // admits has checked it
+	device, _ := deviceOf(id) // its hello has been checked
 	return &link{
-		room: r, conn: c, stream: s, id: id, client: identity.ClientIDOf(device[:]), device: device,
+		room: r, conn: c, account: a, stream: s, id: id, client: identity.ClientIDOf(device[:]), device: device,
 		epoch: hello.GetEpoch(), dialer: dialer, since: time.Now(), wake: tasks.NewSignal(), done: make(chan struct{}),
+		waits: hello.GetWaits(), contactTalk: rate.NewLimiter(rate.Every(5*time.Second), 8), peersOwed: 1,
 	}
 }
 
 // send queues a frame. It needs room.mu.
 func (l *link) send(frame *wirepb.LinkFrame) {
-	cost := len(frame.GetTell()) + frameOverhead
+	cost := proto.Size(frame) + frameOverhead
 	switch {
 	case l.dismissed:
 	case l.queueBytes+cost > linkQueueBytes || len(frame.GetTell()) > overlay.MaxTell:
@@ -108,6 +118,7 @@ func appendBounded[T any](pings []T, ping T) []T {
 func (l *link) run(ctx context.Context) *wirepb.Goodbye {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	defer context.AfterFunc(l.conn.life, cancel)()
 	defer context.AfterFunc(ctx, func() { _ = l.stream.Reset() })()
 	l.room.tasks.Go(func(context.Context) {
 		if l.write(ctx) != nil {
@@ -118,12 +129,14 @@ func (l *link) run(ctx context.Context) *wirepb.Goodbye {
 	// Reading slowly pushes back on a neighbor that floods the link.
 	perSecond := l.room.node.config.InboundRate
 	pace := rate.NewLimiter(rate.Limit(perSecond), 2*perSecond)
-	for pace.Wait(ctx) == nil {
+	for size := 0; pace.WaitN(ctx, min(1+size/paceBytes, pace.Burst())) == nil; {
 		frame := &wirepb.LinkFrame{}
 		if l.stream.Receive(frame, maxFrameBytes) != nil {
 			break
 		}
-		l.room.node.counters.in.count(proto.Size(frame))
+		size = proto.Size(frame)
+		l.conn.arrivals.Add(1)
+		l.room.node.counters.in.count(size)
 		if goodbye := frame.GetGoodbye(); goodbye != nil {
 			return goodbye
 		}
@@ -175,21 +188,42 @@ func (r *room) handleFrame(l *link, frame *wirepb.LinkFrame) {
 			l.sentPings = slices.Delete(l.sentPings, i, i+1)
 		}
 	case *wirepb.LinkFrame_Peers:
-		peers := kind.Peers.GetPeers()
-		for _, p := range wire.DecodePeers(peers[:min(len(peers), sampleSize+1)]) {
-			if p.ID == l.id {
-				r.book.learn(firstHand, p)
-			} else if p.ID != r.node.host.ID() {
-				r.book.learn(hearsay, p)
-			}
+		if l.peersOwed > 0 {
+			l.peersOwed--
+		} else if !l.mayTalkOfContacts() {
+			return
 		}
-		r.replan.Raise()
+		r.learnFrom(l, kind.Peers.GetPeers())
 	case *wirepb.LinkFrame_WantPeers:
-		l.send(peersFrame(r.book.sample(l.id)))
+		if l.mayTalkOfContacts() {
+			l.send(peersFrame(r.book.sample(l.id)))
+		}
 	case *wirepb.LinkFrame_Crowded:
-		l.crowded = true
-		r.replan.Raise()
+		if !l.crowded {
+			l.crowded = true
+			r.replan.Raise()
+		}
 	}
+}
+
+func (l *link) mayTalkOfContacts() bool {
+	allowed := l.contactTalk.Allow()
+	if !allowed {
+		l.room.node.drop("request-rate")
+	}
+	return allowed
+}
+
+// learnFrom needs r.mu.
+func (r *room) learnFrom(l *link, peers []*wirepb.Peer) {
+	for _, p := range wire.DecodePeers(peers[:min(len(peers), sampleSize+1)]) {
+		if p.ID == l.id {
+			r.book.learn(firstHand, p)
+		} else if p.ID != r.node.host.ID() {
+			r.book.learn(hearsay, p)
+		}
+	}
+	r.replan.Raise()
 }
 
 // seenSeq returns the latest of a neighbor's broadcasts that has arrived. It

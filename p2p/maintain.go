@@ -2,14 +2,13 @@ package p2p
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/tasks"
 	"github.com/presencenode/presence-node/internal/wirepb"
@@ -29,11 +28,6 @@ const (
 	maxDials     = 32
 	// maxAskEvery is the slowest that a room short of links asks for contacts.
 	maxAskEvery = 5 * time.Minute
-
-	// connectingTime bounds the Connecting state, and discoveryTime is how long
-	// discovery gets before a room is called empty.
-	connectingTime = 3 * time.Second
-	discoveryTime  = 1500 * time.Millisecond
 )
 
 // planner is the state of the goroutine that keeps a room's links in shape.
@@ -50,14 +44,14 @@ type planner struct {
 func (r *room) maintain(ctx context.Context) {
 	p := &planner{room: r}
 	for {
-		relayErr := r.node.relayProblem()
+		outlook := r.outlook()
 		r.mu.Lock()
 		p.now = time.Now()
 		p.wake = p.now.Add(time.Hour)
 		if !r.leaving {
 			p.shed()
 			p.dial()
-			r.inbox.SetStatus(r.status(relayErr))
+			r.inbox.SetStatus(r.status(outlook))
 			p.wakeAt(r.opened.Add(discoveryTime))
 			p.wakeAt(r.opened.Add(connectingTime))
 		}
@@ -103,7 +97,7 @@ func (p *planner) shed() {
 	}
 	for _, l := range p.links {
 		if l.crowded {
-			p.dismiss(l, wirepb.Goodbye_SURPLUS)
+			p.dismiss(l, &wirepb.Goodbye{Reason: wirepb.Goodbye_SURPLUS})
 		}
 	}
 }
@@ -125,6 +119,7 @@ func (p *planner) dial() {
 			}
 		case c.linking > 0:
 			short--
+		case !c.shelvedAt.IsZero():
 		case (!stranded || c.err != nil || !c.due.IsZero() && !c.due.After(p.now)) && p.wakeAt(c.notBefore):
 			// Held back; but with no link, or one that is silent, resting peers are tried too.
 		case !c.due.IsZero() && !p.wakeAt(c.due):
@@ -152,13 +147,7 @@ func (p *planner) canGoDirect(l *link) bool {
 		return false
 	}
 	best := p.node.conns.best(l.id)
-	if best == nil || best.relayed {
-		return false
-	}
-	if p.node.config.Host == nil {
-		best.adopt()
-	}
-	return true
+	return best != nil && !best.relayed
 }
 
 func (p *planner) start(c *contact) {
@@ -166,7 +155,11 @@ func (p *planner) start(c *contact) {
 	// A new link displaces another, and may make both ends of that one beat.
 	listener := r.listener
 	spare := c.resting && listener != nil && len(p.keepers()) >= minLinks
-	connecting, abandon := context.WithCancel(r.tasks.Context())
+	patience := dialTimeout
+	if c.absence.patience > 0 && len(p.links) > 0 {
+		patience = c.absence.patience
+	}
+	connecting, abandon := context.WithTimeout(r.tasks.Context(), patience)
 	c.dialing, c.abandon = p.now, abandon
 	p.wakeAt(p.now.Add(dialPatience))
 	r.tasks.Go(func(ctx context.Context) {
@@ -178,7 +171,7 @@ func (p *planner) start(c *contact) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if r.book.contacts[c.ID] == c {
-			r.book.dialed(c, err)
+			r.book.dialed(c, err, len(r.links) == 0)
 		}
 		r.replan.Raise()
 	})
@@ -186,10 +179,10 @@ func (p *planner) start(c *contact) {
 
 // dialContact gives up when connecting ends, unless it has a connection by then.
 func (r *room) dialContact(ctx, connecting context.Context, target peer.AddrInfo, wantPeers bool) error {
-	conn, err := r.node.conns.dial(connecting, target)
+	conn, err := r.node.dial(connecting, r, target)
 	if err == nil {
 		err = r.dialLink(ctx, conn, wantPeers)
-	} else if connecting.Err() != nil {
+	} else if errors.Is(connecting.Err(), context.Canceled) {
 		err = errAbandoned
 	}
 	if err != nil {
@@ -207,43 +200,11 @@ func (p *planner) askForContacts() {
 		return
 	}
 	for _, l := range p.links { // any one, at random
+		l.peersOwed++
 		l.send(&wirepb.LinkFrame{Kind: &wirepb.LinkFrame_WantPeers{WantPeers: &wirepb.Empty{}}})
 		p.askEvery = min(4*p.askEvery, maxAskEvery)
 		p.askAt = p.now.Add(p.askEvery)
 		p.wakeAt(p.askAt)
 		return
-	}
-}
-
-// status needs r.mu. relayErr is why no relay can be reached, if none can.
-func (r *room) status(relayErr error) ephemeral.Status {
-	if len(r.links) > 0 {
-		return ephemeral.Status{State: ephemeral.Connected, Neighbors: len(r.links)}
-	}
-	age := time.Since(r.opened)
-	trying, reason := age < discoveryTime && r.node.discovers(), ""
-	for _, c := range r.book.contacts {
-		first := !c.dialing.IsZero() && c.err == nil && c.lostAt.IsZero()
-		switch {
-		case first && age < connectingTime:
-			trying = true
-		case c.unreachable() && c.err != nil:
-			reason = max(reason, fmt.Sprintf("cannot reach %s: %v", c.ID, c.err))
-		case c.unreachable():
-			reason = max(reason, fmt.Sprintf("lost the link to %s", c.ID))
-		case first && c.pinned && time.Since(c.dialing) >= dialPatience:
-			reason = max(reason, fmt.Sprintf("cannot reach %s: no answer", c.ID))
-		}
-	}
-	if relayErr != nil {
-		reason = relayErr.Error()
-	}
-	switch {
-	case trying:
-		return ephemeral.Status{State: ephemeral.Connecting}
-	case reason != "":
-		return ephemeral.Status{State: ephemeral.Disconnected, Reason: reason}
-	default:
-		return ephemeral.Status{State: ephemeral.Alone}
 	}
 }

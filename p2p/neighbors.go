@@ -6,12 +6,15 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/presencenode/presence-node/internal/tasks"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
 // crossingWindow is how close in time two links, dialled from opposite ends,
 // must be to have crossed. Further apart, the peer has lost the older one.
 const crossingWindow = 3 * time.Second
+
+const resyncEvery = 5 * time.Second
 
 // replaces decides between two links to one peer, in the same way at both ends.
 func (l *link) replaces(old *link) bool {
@@ -30,10 +33,10 @@ func (l *link) replaces(old *link) bool {
 // install makes l the link to its peer, unless there is a better one or no room.
 func (r *room) install(l *link) {
 	release := l.conn.hold()
-	l.conn.gossip.countLink(r.keys.topic, +1)
+	stopCarrying := l.conn.gossip.carry(r.keys.topic, r.outbound)
 	finish := func() {
 		_ = l.stream.Reset()
-		l.conn.gossip.countLink(r.keys.topic, -1)
+		stopCarrying()
 		release()
 		close(l.done)
 	}
@@ -50,19 +53,22 @@ func (r *room) install(l *link) {
 	old := r.links[l.id]
 	switch {
 	case old != nil && !l.replaces(old):
-		r.dismiss(l, wirepb.Goodbye_REPLACED)
+		r.dismiss(l, &wirepb.Goodbye{Reason: wirepb.Goodbye_REPLACED})
 		return
 	case old == nil && len(r.links) >= maxLinks:
 		r.node.drop("link-limit")
-		r.dismiss(l, wirepb.Goodbye_SURPLUS)
+		r.dismiss(l, &wirepb.Goodbye{Reason: wirepb.Goodbye_SURPLUS})
 		return
+	}
+	if len(r.links) == 0 {
+		r.linkedAt = time.Now()
 	}
 	r.links[l.id], r.byClient[l.client] = l, l
 	if old != nil {
 		if old.epoch == l.epoch {
 			l.published, l.confirmed = old.published, old.confirmed
 		}
-		r.dismiss(old, wirepb.Goodbye_REPLACED)
+		r.dismiss(old, &wirepb.Goodbye{Reason: wirepb.Goodbye_REPLACED})
 		r.progressed()
 	}
 	r.book.linked(l.id)
@@ -75,11 +81,12 @@ func (r *room) install(l *link) {
 
 // dismiss stops using l and says goodbye on it. The neighbor then closes the
 // stream, which shows that the goodbye arrived. It needs r.mu.
-func (r *room) dismiss(l *link, reason wirepb.Goodbye_Reason) {
-	l.send(&wirepb.LinkFrame{Kind: &wirepb.LinkFrame_Goodbye{Goodbye: &wirepb.Goodbye{Reason: reason, SeenSeq: r.seenSeq(l)}}})
+func (r *room) dismiss(l *link, goodbye *wirepb.Goodbye) {
+	goodbye.SeenSeq = r.seenSeq(l)
+	l.send(&wirepb.LinkFrame{Kind: &wirepb.LinkFrame_Goodbye{Goodbye: goodbye}})
 	l.dismissed = true
 	_ = l.stream.SetDeadline(time.Now().Add(goodbyeTimeout))
-	r.unlink(l, &wirepb.Goodbye{Reason: reason})
+	r.unlink(l, goodbye)
 }
 
 func (r *room) linkEnded(l *link, goodbye *wirepb.Goodbye) {
@@ -98,7 +105,9 @@ func (r *room) unlink(l *link, goodbye *wirepb.Goodbye) {
 	}
 	delete(r.links, l.id)
 	delete(r.byClient, l.client)
-	r.book.unlinked(l.id, goodbye)
+	l.account.welcome()
+	r.accounts.Add(l.id, l.account)
+	r.book.unlinked(l.id, goodbye, l.redialPatience(), len(r.links) == 0)
 	r.linksChanged()
 	switch {
 	case r.listener == nil:
@@ -112,19 +121,31 @@ func (r *room) unlink(l *link, goodbye *wirepb.Goodbye) {
 // linksChanged needs r.mu.
 func (r *room) linksChanged() {
 	if len(r.links) > 0 {
-		r.inbox.SetStatus(r.status(nil))
+		r.inbox.SetStatus(r.status(outlook{}))
 	}
 	r.replan.Raise()
 }
 
 // resubscribed handles a neighbor's subscription that arrives after its link, as
-// it can when the neighbor reopens a dataset. Broadcasts in between were lost.
+// it can when the neighbor reopens a dataset. Broadcasts in between were lost, and
+// presence repairs that as on a new link, at most once in resyncEvery.
 func (r *room) resubscribed(c *conn) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if l := r.links[c.RemotePeer()]; l != nil && l.conn == c && r.listener != nil {
-		r.listener.Linked(l.client)
+	l := r.links[c.RemotePeer()]
+	if l == nil || l.conn != c || l.resyncAt.After(time.Now()) {
+		return
 	}
+	wait := max(resyncEvery-time.Since(l.resyncAt), 0)
+	l.resyncAt = time.Now().Add(wait)
+	r.tasks.Go(func(ctx context.Context) {
+		tasks.Sleep(ctx, wait, l.done)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.links[l.id] == l && r.listener != nil {
+			r.listener.Linked(l.client)
+		}
+	})
 }
 
 // directPathOpened has a relayed link to id moved to the new connection.

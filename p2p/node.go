@@ -9,7 +9,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	logging "github.com/ipfs/go-log/v2"
@@ -22,7 +21,6 @@ import (
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/hostopts"
 	"github.com/presencenode/presence-node/internal/tasks"
-	"github.com/presencenode/presence-node/internal/wire"
 )
 
 // A Node is one client on the network, and an [ephemeral.Port]. Its methods are
@@ -39,24 +37,27 @@ type Node struct {
 	notifiee network.Notifiee
 	tasks    *tasks.Group
 	counters counters
-	// signed counts every sequence number ever taken. A dataset's sequence starts
-	// there, so that it keeps rising when the dataset is closed and reopened.
-	signed atomic.Uint64
-	// hasRelays can be read under a room's lock.
-	hasRelays atomic.Bool
-	close     func() error
+	// ownsHost is false on an application's host.
+	ownsHost bool
+	lan      *lan // nil without mDNS
+	close    func() error
 
-	mu     sync.Mutex
-	rooms  map[string]*room // by topic
-	pinned map[peer.ID][]ma.Multiaddr
-	relays map[peer.ID]*relayClient
-	lan    *lan // nil without mDNS
+	mu           sync.Mutex
+	rooms        map[string]*room // by topic
+	pinned       map[peer.ID][]ma.Multiaddr
+	relays       relaySet // of the Config
+	relayClients map[peer.ID]*relayClient
 }
 
 var _ ephemeral.Port = (*Node)(nil)
 
 // New starts a node. It does not wait for any peer, and ctx bounds only the call.
 func New(ctx context.Context, config Config) (*Node, error) {
+	return newNode(ctx, config, config.Host == nil)
+}
+
+// newNode lets a test hand over a simulated host as the node's own.
+func newNode(ctx context.Context, config Config, ownsHost bool) (*Node, error) {
 	config.InboundRate = cmp.Or(config.InboundRate, defaultInboundRate)
 	peers, peersErr := parsePeers("peer", config.Peers, config.Loopback)
 	relays, relaysErr := parsePeers("relay", config.Relays, config.Loopback)
@@ -65,8 +66,9 @@ func New(ctx context.Context, config Config) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{
-		config: config, id: id, host: config.Host, log: config.Logger, tasks: tasks.NewGroup(),
-		rooms: map[string]*room{}, pinned: map[peer.ID][]ma.Multiaddr{}, relays: map[peer.ID]*relayClient{},
+		config: config, id: id, host: config.Host, ownsHost: ownsHost, log: config.Logger, tasks: tasks.NewGroup(),
+		rooms: map[string]*room{}, pinned: map[peer.ID][]ma.Multiaddr{},
+		relays: relaySet{}, relayClients: map[peer.ID]*relayClient{},
 	}
 	if n.log == nil {
 		n.log = slog.New(logging.SlogHandler()).With("logger", "p2p")
@@ -78,9 +80,7 @@ func New(ctx context.Context, config Config) (*Node, error) {
 	for _, p := range peers {
 		n.pin(p)
 	}
-	for _, relay := range relays {
-		n.addRelay(relay)
-	}
+	n.addRelays(nil, relays)
 	return n, nil
 }
 
@@ -106,33 +106,33 @@ func (n *Node) start() (err error) {
 	if n.gossip, err = newGossip(n); err != nil {
 		return errors.Join(err, n.closeHost())
 	}
-	if n.config.Host == nil && !n.config.Loopback {
-		if err := n.startPunching(); err != nil {
-			n.gossip.close()
-			return errors.Join(err, n.closeHost())
+	switch {
+	case !n.ownsHost:
+		err = n.followHost()
+	case n.config.Host == nil && !n.config.Loopback:
+		if err = n.startPunching(); err == nil {
+			n.lan = startLAN(n)
 		}
-		n.lan = startLAN(n)
+	}
+	if err != nil {
+		n.gossip.close()
+		return errors.Join(err, n.closeHost())
 	}
 	n.notifiee = &network.NotifyBundle{ConnectedF: n.connected, DisconnectedF: n.disconnected}
 	n.host.Network().Notify(n.notifiee)
-	n.host.SetStreamHandler(linkProtocol, n.serve(n.acceptLink))
-	n.host.SetStreamHandler(directProtocol, n.serve(n.acceptDirect))
+	for _, c := range n.host.Network().Conns() {
+		n.connected(n.host.Network(), c)
+	}
+	for id, handle := range n.handlers() {
+		n.host.SetStreamHandler(id, func(s network.Stream) { n.serve(s, handle) })
+	}
 	return nil
 }
 
-// serve makes a stream handler that the node's Close interrupts and waits for.
-func (n *Node) serve(handle func(context.Context, *wire.Stream)) network.StreamHandler {
-	return func(s network.Stream) {
-		if !n.tasks.Go(func(ctx context.Context) {
-			defer context.AfterFunc(ctx, func() { _ = s.Reset() })()
-			handle(ctx, wire.Framed(s))
-		}) {
-			_ = s.Reset()
-		}
-	}
-}
-
 func (n *Node) connected(_ network.Network, c network.Conn) {
+	if n.ownsHost {
+		n.conns.track(c) // so that it is closed if it goes unused
+	}
 	if !hostopts.IsRelayed(c.RemoteMultiaddr()) {
 		for _, r := range n.openRooms() {
 			r.directPathOpened(c.RemotePeer())
@@ -144,7 +144,7 @@ func (n *Node) disconnected(_ network.Network, c network.Conn) {
 	n.conns.closed(c)
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if relay := n.relays[c.RemotePeer()]; relay != nil {
+	if relay := n.relayClients[c.RemotePeer()]; relay != nil {
 		relay.wake.Raise()
 	}
 }
@@ -155,8 +155,9 @@ func (n *Node) Close() error { return n.close() }
 
 func (n *Node) shutDown() error {
 	err := n.mux.Close()
-	n.host.RemoveStreamHandler(linkProtocol)
-	n.host.RemoveStreamHandler(directProtocol)
+	for id := range n.handlers() {
+		n.host.RemoveStreamHandler(id)
+	}
 	n.host.Network().StopNotify(n.notifiee)
 	n.tasks.Stop()
 	n.gossip.close()
@@ -165,7 +166,7 @@ func (n *Node) shutDown() error {
 }
 
 func (n *Node) closeHost() error {
-	if n.config.Host != nil {
+	if !n.ownsHost {
 		return nil
 	}
 	return n.host.Close()
@@ -191,7 +192,7 @@ func (n *Node) Connect(ctx context.Context, addr string) error {
 		return fmt.Errorf("%w peer address %q: it is this node's own", ephemeral.ErrInvalid, addr)
 	}
 	n.pin(p)
-	if _, err := n.conns.dial(ctx, p); err != nil {
+	if _, err := n.dial(ctx, nil, p); err != nil {
 		return fmt.Errorf("%w: %s: %w", ephemeral.ErrUnreachable, addr, err)
 	}
 	return nil
@@ -202,7 +203,7 @@ func (n *Node) pin(p peer.AddrInfo) {
 	n.pinned[p.ID] = mergeAddrs(p.Addrs, n.pinned[p.ID])
 	n.mu.Unlock()
 	for _, r := range n.openRooms() {
-		r.learn(pinned, p)
+		r.learn(configured, p)
 	}
 }
 
@@ -214,17 +215,6 @@ func (n *Node) Capabilities() ephemeral.Capabilities { return n.mux.Capabilities
 
 // Limits returns the limits in force, with defaults filled in.
 func (n *Node) Limits() ephemeral.Limits { return n.limits }
-
-// Addrs returns the multiaddrs at which the node can be dialled now, each ending
-// in /p2p/ and its client id. Those through a relay come last.
-func (n *Node) Addrs() []string { return wire.Strings(n.self()) }
-
-func (n *Node) self() peer.AddrInfo {
-	direct, relayed := hostopts.DirectAddrs(n.host), n.circuitAddrs()
-	relayed = relayed[:min(len(relayed), wire.MaxAddrs/2)]
-	direct = direct[:min(len(direct), wire.MaxAddrs-len(relayed))]
-	return peer.AddrInfo{ID: n.host.ID(), Addrs: append(direct, relayed...)}
-}
 
 // A Neighbor is a member that the node is directly linked to in a dataset.
 type Neighbor struct {
@@ -272,4 +262,11 @@ func (n *Node) openRooms() []*room {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return slices.Collect(maps.Values(n.rooms))
+}
+
+// replanAll has every room look at its links and status again.
+func (n *Node) replanAll() {
+	for _, r := range n.openRooms() {
+		r.replan.Raise()
+	}
 }

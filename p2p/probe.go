@@ -32,3 +32,12 @@ func (l *link) answered() {
 func (p *planner) silent(l *link) bool {
 	return !l.probedAt.IsZero() && !p.wakeAt(l.probedAt.Add(probePatience+2*l.rtt))
 }
+
+// redialPatience returns how long a dial that retraces l needs, or zero if it
+// may take any time. Only QUIC connects in one round trip.
+func (l *link) redialPatience() time.Duration {
+	if l.conn.ConnState().Transport != "quic-v1" || l.rtt == 0 {
+		return 0
+	}
+	return probePatience + 4*l.rtt
+}

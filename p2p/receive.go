@@ -11,26 +11,25 @@ import (
 	"github.com/presencenode/presence-node/internal/overlay"
 )
 
-// banTime is how long a peer that kept sending invalid envelopes is refused.
-const banTime = time.Minute
-
-// receive checks and delivers one broadcast, and reports whether to forward it.
-// The cheap checks come first: most copies are duplicates, and need no signature
-// check. Nothing is recorded until that check has passed.
-func (r *room) receive(raw []byte, via *conn) bool {
+// receive checks and delivers one broadcast, at the cost of the neighbor via, and
+// reports whether to forward it. The cheap checks come first: most copies are
+// duplicates, and need no signature check. Nothing is recorded until that check
+// has passed.
+func (r *room) receive(raw []byte, via peer.ID, payer *account) bool {
 	l, err := r.keys.unseal(raw, "")
 	if err != nil {
-		r.strike(via, err)
+		r.strike(via, payer, err)
 		return false
 	}
-	if !r.admit(l, via) {
+	if !r.admit(l, payer) {
 		return false
 	}
 	agent, err := r.authenticate(l, "")
 	if err != nil {
-		r.strike(via, err)
+		r.strike(via, payer, err)
 		return false
 	}
+	open := r.inbox.IsOpen(l.body.GetTag())
 
 	r.mu.Lock()
 	s, from := r.attribute(l, agent)
@@ -47,18 +46,40 @@ func (r *room) receive(raw []byte, via *conn) bool {
 	if d.Batch.Tag == overlay.Tag && r.listener != nil {
 		r.hear(d, raw, via)
 	}
+	if !open && !d.Batch.Coalesce && !isReserved(d.Batch.Tag) {
+		s.skippedAt = time.Now()
+	}
+	since := r.listeningSince(s)
 	r.mu.Unlock()
 
-	if d.Batch.Tag == findTag {
-		r.handleFind(s.id, d)
-	} else {
+	switch {
+	case d.Batch.Tag == findTag:
+		r.handleFind(s, d)
+	case d.Batch.Coalesce:
 		r.inbox.Deliver(d)
+	case !open:
+		r.ordering.forget(d)
+	case !r.ordering.add(d, l.stamp(), since):
+		r.node.drop("late")
 	}
 	return true
 }
 
+// listeningSince returns the time from which all that s has broadcast on the open
+// tags should arrive. It needs r.mu.
+func (r *room) listeningSince(s *sender) time.Time {
+	switch {
+	case len(r.links) == 0:
+		return time.Now()
+	case s.skippedAt.After(r.linkedAt):
+		return s.skippedAt
+	default:
+		return r.linkedAt
+	}
+}
+
 // admit reports whether l is worth a signature check.
-func (r *room) admit(l letter, via *conn) bool {
+func (r *room) admit(l letter, payer *account) bool {
 	if bytes.Equal(l.envelope.GetDevice(), r.author.device) {
 		return false
 	}
@@ -66,9 +87,7 @@ func (r *room) admit(l letter, via *conn) bool {
 	defer r.mu.Unlock()
 	s, known := r.senders.peek(l.device())
 	switch {
-	case r.isBanned(via.RemotePeer()):
-		r.node.drop("banned")
-	case !known && !via.newcomers.Allow():
+	case !known && !payer.newcomers.Allow():
 		r.node.drop("new-client-rate")
 	case known && !s.window.fresh(l.envelope.GetEpoch(), l.body.GetSeq()):
 		r.node.drop("duplicate")
@@ -81,36 +100,14 @@ func (r *room) admit(l letter, via *conn) bool {
 }
 
 // hear passes a presence broadcast to the listener. It needs r.mu.
-func (r *room) hear(d ephemeral.Delivery, raw []byte, via *conn) {
+func (r *room) hear(d ephemeral.Delivery, raw []byte, via peer.ID) {
 	var hop identity.ClientID
-	if l := r.links[via.RemotePeer()]; l != nil {
+	if l := r.links[via]; l != nil {
 		hop = l.client
 	} else {
-		hop = identity.ClientID(via.RemotePeer().String())
+		hop = identity.ClientID(via.String())
 	}
 	if record, ok := recordOf(d, raw); ok {
 		r.listener.Heard(record, hop)
 	}
-}
-
-// strike scores an invalid envelope against the connection that brought it.
-// Members check before they forward, so an honest one brings none.
-func (r *room) strike(via *conn, cause error) {
-	r.node.drop("invalid")
-	if via.strikes.Allow() {
-		return
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if id := via.RemotePeer(); !r.isBanned(id) {
-		r.node.log.Warn("refusing a peer that keeps sending invalid envelopes", "peer", id, "for", banTime, "err", cause.Error())
-		r.banned.Add(id, time.Now().Add(banTime))
-	}
-	via.abort()
-}
-
-// isBanned needs r.mu.
-func (r *room) isBanned(id peer.ID) bool {
-	until, ok := r.banned.Peek(id)
-	return ok && time.Now().Before(until)
 }

@@ -11,11 +11,15 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
+	pubsubpb "github.com/libp2p/go-libp2p-pubsub/pb"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/backlog"
+	"github.com/presencenode/presence-node/internal/order"
 	"github.com/presencenode/presence-node/internal/overlay"
 	"github.com/presencenode/presence-node/internal/tasks"
 	"github.com/presencenode/presence-node/internal/wirepb"
@@ -36,16 +40,23 @@ type room struct {
 	replan      tasks.Signal // the links or the contacts changed
 	opened      time.Time
 	seq         atomic.Uint64 // of the latest broadcast
+	suspendSeq  func(last uint64)
 	pace        *rate.Limiter // keeps our broadcasts under the receivers' limit
 	answers     *rate.Limiter // of $find questions
+	answerDials *semaphore.Weighted
+	outbound    *outbound
+	ordering    *ordering
+	relays      relaySet // of its tickets
 
 	// mu is taken by gossipsub's loop, so gossipsub is never called with it held.
 	mu       sync.Mutex
 	leaving  bool
 	links    map[peer.ID]*link
 	byClient map[identity.ClientID]*link
+	linkedAt time.Time // when it last got a link after having none
 	book     book
-	banned   *simplelru.LRU[peer.ID, time.Time]
+	accounts *simplelru.LRU[peer.ID, *account]
+	stamper  order.Stamper
 	senders  senderTable
 	listener overlay.Listener
 	// published is the latest broadcast from a channel, and confirmed the latest
@@ -68,29 +79,36 @@ func (n *Node) attach(ctx context.Context, d ephemeral.Dataset, inbox *ephemeral
 		node: n, dataset: d, keys: keys, author: newAuthor(keys, n.id), inbox: inbox,
 		tasks: tasks.NewGroup(), replan: tasks.NewSignal(), opened: time.Now(),
 		pace:    rate.NewLimiter(rate.Limit(perSecond)*0.8, max(perSecond/2, 1)),
-		answers: rate.NewLimiter(50, 500),
-		links:   map[peer.ID]*link{}, byClient: map[identity.ClientID]*link{}, book: newBook(),
-		banned:    must(simplelru.NewLRU[peer.ID, time.Time](maxContacts, nil)),
+		answers: rate.NewLimiter(50, 500), answerDials: semaphore.NewWeighted(maxAnswerDials),
+		ordering: newOrdering(inbox, n.limits), stamper: order.NewStamper(n.limits.Channels), relays: relaySet{},
+		links: map[peer.ID]*link{}, byClient: map[identity.ClientID]*link{}, book: newBook(),
+		accounts:  must(simplelru.NewLRU[peer.ID, *account](maxContacts+maxLinks, nil)),
 		senders:   newSenderTable(n.limits.Clients),
 		directory: must(simplelru.NewLRU[lookup, *listing](n.limits.Clients, nil)),
 		progress:  make(chan struct{}),
 		questions: map[uint64]*question{}, outlets: map[peer.ID]*outlet{},
 	}
-	r.seq.Store(n.signed.Load())
+	r.outbound = &outbound{backlog: backlog.New[*pubsubpb.Message](string(r.author.device), func() { n.drop("slow-neighbor") })}
+	var start uint64
+	start, r.suspendSeq = n.id.Sequence(keys.topic)
+	r.seq.Store(start)
 	var err error
 	if r.topic, r.unsubscribe, err = n.gossip.join(keys.topic); err != nil {
 		return nil, err
 	}
 
-	known, _ := ctx.Value(invitersKey{}).([]peer.AddrInfo)
+	var known []peer.AddrInfo
 	n.mu.Lock()
 	n.rooms[keys.topic] = r
 	for id, addrs := range n.pinned {
 		known = append(known, peer.AddrInfo{ID: id, Addrs: addrs})
 	}
 	n.mu.Unlock()
-	r.learn(pinned, known...)
-	r.learn(hearsay, n.acquaintances()...)
+	if invited, ok := ctx.Value(invitationKey{}).(invitation); ok {
+		r.accept(invited)
+	}
+	r.learn(configured, known...)
+	r.learn(hearsay, n.acquaintances(keys.topic)...)
 	n.wakeRelays()
 
 	r.tasks.Go(r.maintain)
@@ -101,35 +119,23 @@ func (n *Node) attach(ctx context.Context, d ephemeral.Dataset, inbox *ephemeral
 	return r, nil
 }
 
-// acquaintances are nodes that may well be in a dataset that is being opened.
-func (n *Node) acquaintances() []peer.AddrInfo {
-	peers := n.conns.peers()
-	if n.lan != nil {
-		peers = append(peers, n.lan.peers()...)
-	}
-	return peers
-}
-
 // Close implements ephemeral.Transport.
 func (r *room) Close() error {
 	n := r.node
 	n.mu.Lock()
 	delete(n.rooms, r.keys.topic)
 	n.mu.Unlock()
-	n.wakeRelays()
 
-	r.mu.Lock()
-	r.leaving = true
-	links := slices.Collect(maps.Values(r.links))
-	for _, l := range links {
-		r.dismiss(l, wirepb.Goodbye_LEFT)
-	}
-	r.mu.Unlock()
-	for _, l := range links {
+	for _, l := range r.leave() {
 		<-l.done
 	}
+	n.wakeRelays()
 	r.tasks.Stop()
 	r.closeOutlets()
+	r.suspendSeq(r.seq.Load())
+	for _, c := range n.conns.all() {
+		c.gossip.announce(r.keys.topic, false)
+	}
 	r.unsubscribe()
 	if err := r.topic.Close(); !errors.Is(err, context.Canceled) {
 		return err
@@ -137,9 +143,22 @@ func (r *room) Close() error {
 	return nil
 }
 
-func (r *room) nextSeq() uint64 {
-	r.node.signed.Add(1)
-	return r.seq.Add(1)
+// leave says goodbye on every link, and returns them. It deals out turns to the
+// neighbors that will look for our return.
+func (r *room) leave() []*link {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.leaving = true
+	links := slices.Collect(maps.Values(r.links))
+	waiting := slices.DeleteFunc(slices.Clone(links), func(l *link) bool { return !l.waits })
+	for _, l := range links {
+		goodbye := &wirepb.Goodbye{Reason: wirepb.Goodbye_LEFT}
+		if turn := slices.Index(waiting, l); turn >= 0 {
+			goodbye.Turn, goodbye.Turns = uint32(turn), uint32(len(waiting))
+		}
+		r.dismiss(l, goodbye)
+	}
+	return links
 }
 
 func (r *room) currentLinks() []*link {

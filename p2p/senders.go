@@ -44,13 +44,19 @@ type sender struct {
 	// The application's tags and ours have separate allowances, so that a flood
 	// on one cannot starve the other.
 	appRate, ownRate *rate.Limiter
+	// askRate keeps one asker from using up the room's answers to $find.
+	askRate *rate.Limiter
+	// skippedAt is when it last broadcast on a tag that was not open.
+	skippedAt time.Time
 	// unreachable is set by a failed direct send, until the client is heard again.
 	unreachable bool
 	heardAt     time.Time
 }
 
+func isReserved(tag string) bool { return strings.HasPrefix(tag, "$") }
+
 func (s *sender) allowance(tag string) *rate.Limiter {
-	if strings.HasPrefix(tag, "$") {
+	if isReserved(tag) {
 		return s.ownRate
 	}
 	return s.appRate
@@ -65,6 +71,7 @@ func (r *room) sender(device deviceKey) *sender {
 			id: device.peerID(), client: identity.ClientIDOf(device[:]),
 			appRate: rate.NewLimiter(rate.Limit(perSecond), 2*perSecond),
 			ownRate: rate.NewLimiter(rate.Limit(perSecond), 2*perSecond),
+			askRate: rate.NewLimiter(10, 50),
 		}
 	}
 	if r.senders.heard(device, s) {

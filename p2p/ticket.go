@@ -1,9 +1,6 @@
 package p2p
 
 import (
-	"bytes"
-	"cmp"
-	"context"
 	"crypto/rand"
 	"encoding/base32"
 	"encoding/binary"
@@ -13,11 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/libp2p/go-libp2p/core/peer"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/presencenode/presence-node/ephemeral"
-	"github.com/presencenode/presence-node/internal/hostopts"
 	"github.com/presencenode/presence-node/internal/wire"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
@@ -106,40 +101,3 @@ func ParseTicket(s string) (Ticket, error) {
 		Relays:  wire.Strings(wire.DecodePeers(ticket.GetRelays())...),
 	}, nil
 }
-
-// Ticket returns an invitation to an open dataset, with this node's addresses
-// and relays as they are now.
-func (n *Node) Ticket(uri string) (Ticket, error) {
-	r, err := n.roomOf(uri)
-	if err != nil {
-		return Ticket{}, err
-	}
-	return Ticket{
-		Dataset: ephemeral.Dataset{URI: r.dataset.URI, Secret: bytes.Clone(r.dataset.Secret)},
-		Addrs:   wire.Strings(peer.AddrInfo{ID: n.host.ID(), Addrs: slices.DeleteFunc(n.self().Addrs, hostopts.IsRelayed)}),
-		Relays:  wire.Strings(n.relayAddrs()...),
-	}, nil
-}
-
-// OpenTicket opens a ticket's dataset as [Node.Open] does, and dials its members
-// for as long as the dataset is open. Its relays join those of the [Config].
-func (n *Node) OpenTicket(ctx context.Context, t Ticket) (*ephemeral.Scope, error) {
-	peers, peersErr := parsePeers("member", t.Addrs, false)
-	relays, relaysErr := parsePeers("relay", t.Relays, false)
-	if err := cmp.Or(peersErr, relaysErr); err != nil {
-		return nil, err
-	}
-	scope, err := n.Open(context.WithValue(ctx, invitersKey{}, peers), t.Dataset)
-	if err != nil {
-		return nil, err
-	}
-	for _, relay := range relays {
-		n.addRelay(relay)
-	}
-	scope.Transport().(*room).learn(pinned, peers...)
-	return scope, nil
-}
-
-// invitersKey carries a ticket's members through the mux to a new room, which
-// would otherwise report itself alone for a moment.
-type invitersKey struct{}

@@ -1,6 +1,7 @@
 package p2p
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -30,6 +31,8 @@ type world struct {
 	*testing.T
 	net   *simnet.Simnet
 	hosts int
+	// downlink is the speed of new hosts, in bits a second. Zero means a gigabit.
+	downlink int
 }
 
 func newWorld(t *testing.T) *world {
@@ -50,14 +53,21 @@ func (w *world) check(err error) {
 	}
 }
 
+// host starts one with a node's limits.
 func (w *world) host(id *identity.Identity) host.Host {
+	return w.hostWith(id, must(hostopts.Common())...)
+}
+
+// hostWith starts one as an application would, with libp2p's defaults.
+func (w *world) hostWith(id *identity.Identity, options ...libp2p.Option) host.Host {
 	w.hosts++
-	link := simnet.LinkSettings{BitsPerSecond: 1000 * simlibp2p.OneMbps}
-	h := must(libp2p.New(append(must(hostopts.Common()),
+	up := simnet.LinkSettings{BitsPerSecond: 1000 * simlibp2p.OneMbps}
+	down := simnet.LinkSettings{BitsPerSecond: cmp.Or(w.downlink, up.BitsPerSecond)}
+	h := must(libp2p.New(append(options,
 		libp2p.Identity(must(crypto.UnmarshalEd25519PrivateKey(id.DeviceKey()))),
 		libp2p.ListenAddrStrings(fmt.Sprintf("/ip4/%s/udp/4001/quic-v1", net.IPv4(10, 0, 0, byte(w.hosts)))),
 		libp2p.Transport(libp2pquic.NewTransport),
-		simlibp2p.QUICSimnet(w.net, simnet.NodeBiDiLinkSettings{Downlink: link, Uplink: link}),
+		simlibp2p.QUICSimnet(w.net, simnet.NodeBiDiLinkSettings{Downlink: down, Uplink: up}),
 	)...))
 	w.Cleanup(func() { w.check(h.Close()) })
 	return h
@@ -68,7 +78,9 @@ func (w *world) start(config Config, peers ...*Node) *Node {
 	if config.Identity == nil {
 		config.Identity = identity.Guest()
 	}
-	config.Host = w.host(config.Identity)
+	if config.Host == nil {
+		config.Host = w.host(config.Identity)
+	}
 	for _, p := range peers {
 		config.Peers = append(config.Peers, p.Addrs()...)
 	}
@@ -87,7 +99,16 @@ type member struct {
 	sub     *ephemeral.Subscription
 }
 
-func (w *world) join(node *Node) *member { return w.member(node, must(node.Open(w.Context(), lobby))) }
+func (w *world) join(node *Node) *member { return w.open(node, lobby) }
+
+func (w *world) open(node *Node, d ephemeral.Dataset) *member {
+	return w.member(node, must(node.Open(w.Context(), d)))
+}
+
+// enter opens the dataset of inviter by its ticket.
+func (w *world) enter(node *Node, inviter *member) *member {
+	return w.member(node, must(node.OpenTicket(w.Context(), must(inviter.Ticket(inviter.scope.URI())))))
+}
 
 func (w *world) member(node *Node, scope *ephemeral.Scope) *member {
 	channel := must(scope.Channel("chat", ephemeral.ChannelOptions{}))
@@ -139,4 +160,9 @@ func (m *member) wantState(want ephemeral.Connectivity) {
 	if status := m.scope.Status(); status.State != want {
 		m.w.Errorf("status is %+v, want %s", status, want)
 	}
+}
+
+// patience is for what has no target of its own.
+func (w *world) patience() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(w.Context(), time.Minute)
 }

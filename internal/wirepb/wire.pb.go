@@ -70,7 +70,7 @@ func (x Goodbye_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Goodbye_Reason.Descriptor instead.
 func (Goodbye_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{10, 0}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{11, 0}
 }
 
 // Envelope is the data of a gossipsub message, or one direct message.
@@ -142,20 +142,69 @@ func (x *Envelope) GetSignature() []byte {
 	return nil
 }
 
-type Body struct {
+// EnvelopeHead reads an Envelope's author and skips the rest.
+type EnvelopeHead struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Seq           uint64                 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
-	Grant         []byte                 `protobuf:"bytes,2,opt,name=grant,proto3" json:"grant,omitempty"` // agent key and its signature; absent if anonymous
-	Tag           string                 `protobuf:"bytes,3,opt,name=tag,proto3" json:"tag,omitempty"`
-	Items         []*Item                `protobuf:"bytes,4,rep,name=items,proto3" json:"items,omitempty"`
-	Coalesce      bool                   `protobuf:"varint,5,opt,name=coalesce,proto3" json:"coalesce,omitempty"`
+	Device        []byte                 `protobuf:"bytes,1,opt,name=device,proto3" json:"device,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EnvelopeHead) Reset() {
+	*x = EnvelopeHead{}
+	mi := &file_wirepb_wire_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EnvelopeHead) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EnvelopeHead) ProtoMessage() {}
+
+func (x *EnvelopeHead) ProtoReflect() protoreflect.Message {
+	mi := &file_wirepb_wire_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EnvelopeHead.ProtoReflect.Descriptor instead.
+func (*EnvelopeHead) Descriptor() ([]byte, []int) {
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *EnvelopeHead) GetDevice() []byte {
+	if x != nil {
+		return x.Device
+	}
+	return nil
+}
+
+type Body struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Seq      uint64                 `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
+	Grant    []byte                 `protobuf:"bytes,2,opt,name=grant,proto3" json:"grant,omitempty"` // agent key and its signature; absent if anonymous
+	Tag      string                 `protobuf:"bytes,3,opt,name=tag,proto3" json:"tag,omitempty"`
+	Items    []*Item                `protobuf:"bytes,4,rep,name=items,proto3" json:"items,omitempty"`
+	Coalesce bool                   `protobuf:"varint,5,opt,name=coalesce,proto3" json:"coalesce,omitempty"`
+	// Only in a broadcast that does not coalesce: how many items its author has
+	// broadcast on the tag before, and how long ago their burst began.
+	Offset        uint64 `protobuf:"varint,6,opt,name=offset,proto3" json:"offset,omitempty"`
+	BurstMs       uint64 `protobuf:"varint,7,opt,name=burst_ms,json=burstMs,proto3" json:"burst_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Body) Reset() {
 	*x = Body{}
-	mi := &file_wirepb_wire_proto_msgTypes[1]
+	mi := &file_wirepb_wire_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -167,7 +216,7 @@ func (x *Body) String() string {
 func (*Body) ProtoMessage() {}
 
 func (x *Body) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[1]
+	mi := &file_wirepb_wire_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -180,7 +229,7 @@ func (x *Body) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Body.ProtoReflect.Descriptor instead.
 func (*Body) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{1}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Body) GetSeq() uint64 {
@@ -218,6 +267,20 @@ func (x *Body) GetCoalesce() bool {
 	return false
 }
 
+func (x *Body) GetOffset() uint64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *Body) GetBurstMs() uint64 {
+	if x != nil {
+		return x.BurstMs
+	}
+	return 0
+}
+
 type Item struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Payload       []byte                 `protobuf:"bytes,1,opt,name=payload,proto3" json:"payload,omitempty"`
@@ -228,7 +291,7 @@ type Item struct {
 
 func (x *Item) Reset() {
 	*x = Item{}
-	mi := &file_wirepb_wire_proto_msgTypes[2]
+	mi := &file_wirepb_wire_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -240,7 +303,7 @@ func (x *Item) String() string {
 func (*Item) ProtoMessage() {}
 
 func (x *Item) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[2]
+	mi := &file_wirepb_wire_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -253,7 +316,7 @@ func (x *Item) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Item.ProtoReflect.Descriptor instead.
 func (*Item) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{2}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Item) GetPayload() []byte {
@@ -280,7 +343,7 @@ type Peer struct {
 
 func (x *Peer) Reset() {
 	*x = Peer{}
-	mi := &file_wirepb_wire_proto_msgTypes[3]
+	mi := &file_wirepb_wire_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -292,7 +355,7 @@ func (x *Peer) String() string {
 func (*Peer) ProtoMessage() {}
 
 func (x *Peer) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[3]
+	mi := &file_wirepb_wire_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -305,7 +368,7 @@ func (x *Peer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peer.ProtoReflect.Descriptor instead.
 func (*Peer) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{3}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Peer) GetId() []byte {
@@ -342,7 +405,7 @@ type LinkFrame struct {
 
 func (x *LinkFrame) Reset() {
 	*x = LinkFrame{}
-	mi := &file_wirepb_wire_proto_msgTypes[4]
+	mi := &file_wirepb_wire_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -354,7 +417,7 @@ func (x *LinkFrame) String() string {
 func (*LinkFrame) ProtoMessage() {}
 
 func (x *LinkFrame) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[4]
+	mi := &file_wirepb_wire_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -367,7 +430,7 @@ func (x *LinkFrame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LinkFrame.ProtoReflect.Descriptor instead.
 func (*LinkFrame) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{4}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LinkFrame) GetKind() isLinkFrame_Kind {
@@ -509,7 +572,7 @@ type Empty struct {
 
 func (x *Empty) Reset() {
 	*x = Empty{}
-	mi := &file_wirepb_wire_proto_msgTypes[5]
+	mi := &file_wirepb_wire_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -521,7 +584,7 @@ func (x *Empty) String() string {
 func (*Empty) ProtoMessage() {}
 
 func (x *Empty) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[5]
+	mi := &file_wirepb_wire_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -534,7 +597,7 @@ func (x *Empty) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Empty.ProtoReflect.Descriptor instead.
 func (*Empty) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{5}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{6}
 }
 
 type Hello struct {
@@ -543,13 +606,14 @@ type Hello struct {
 	Proof         []byte                 `protobuf:"bytes,2,opt,name=proof,proto3" json:"proof,omitempty"`
 	Epoch         uint64                 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	WantPeers     bool                   `protobuf:"varint,4,opt,name=want_peers,json=wantPeers,proto3" json:"want_peers,omitempty"`
+	Waits         bool                   `protobuf:"varint,5,opt,name=waits,proto3" json:"waits,omitempty"` // if you leave, I will keep dialling you
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Hello) Reset() {
 	*x = Hello{}
-	mi := &file_wirepb_wire_proto_msgTypes[6]
+	mi := &file_wirepb_wire_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -561,7 +625,7 @@ func (x *Hello) String() string {
 func (*Hello) ProtoMessage() {}
 
 func (x *Hello) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[6]
+	mi := &file_wirepb_wire_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -574,7 +638,7 @@ func (x *Hello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hello.ProtoReflect.Descriptor instead.
 func (*Hello) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{6}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Hello) GetTopic() string {
@@ -605,6 +669,13 @@ func (x *Hello) GetWantPeers() bool {
 	return false
 }
 
+func (x *Hello) GetWaits() bool {
+	if x != nil {
+		return x.Waits
+	}
+	return false
+}
+
 type Peers struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Peers         []*Peer                `protobuf:"bytes,1,rep,name=peers,proto3" json:"peers,omitempty"`
@@ -614,7 +685,7 @@ type Peers struct {
 
 func (x *Peers) Reset() {
 	*x = Peers{}
-	mi := &file_wirepb_wire_proto_msgTypes[7]
+	mi := &file_wirepb_wire_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -626,7 +697,7 @@ func (x *Peers) String() string {
 func (*Peers) ProtoMessage() {}
 
 func (x *Peers) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[7]
+	mi := &file_wirepb_wire_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -639,7 +710,7 @@ func (x *Peers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peers.ProtoReflect.Descriptor instead.
 func (*Peers) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{7}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Peers) GetPeers() []*Peer {
@@ -659,7 +730,7 @@ type Ping struct {
 
 func (x *Ping) Reset() {
 	*x = Ping{}
-	mi := &file_wirepb_wire_proto_msgTypes[8]
+	mi := &file_wirepb_wire_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -671,7 +742,7 @@ func (x *Ping) String() string {
 func (*Ping) ProtoMessage() {}
 
 func (x *Ping) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[8]
+	mi := &file_wirepb_wire_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -684,7 +755,7 @@ func (x *Ping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ping.ProtoReflect.Descriptor instead.
 func (*Ping) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{8}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Ping) GetId() uint64 {
@@ -710,7 +781,7 @@ type Pong struct {
 
 func (x *Pong) Reset() {
 	*x = Pong{}
-	mi := &file_wirepb_wire_proto_msgTypes[9]
+	mi := &file_wirepb_wire_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -722,7 +793,7 @@ func (x *Pong) String() string {
 func (*Pong) ProtoMessage() {}
 
 func (x *Pong) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[9]
+	mi := &file_wirepb_wire_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -735,7 +806,7 @@ func (x *Pong) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pong.ProtoReflect.Descriptor instead.
 func (*Pong) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{9}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Pong) GetId() uint64 {
@@ -746,16 +817,19 @@ func (x *Pong) GetId() uint64 {
 }
 
 type Goodbye struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Reason        Goodbye_Reason         `protobuf:"varint,1,opt,name=reason,proto3,enum=presencenode.wire.v1.Goodbye_Reason" json:"reason,omitempty"`
-	SeenSeq       uint64                 `protobuf:"varint,2,opt,name=seen_seq,json=seenSeq,proto3" json:"seen_seq,omitempty"` // the latest broadcast of yours that arrived
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Reason  Goodbye_Reason         `protobuf:"varint,1,opt,name=reason,proto3,enum=presencenode.wire.v1.Goodbye_Reason" json:"reason,omitempty"`
+	SeenSeq uint64                 `protobuf:"varint,2,opt,name=seen_seq,json=seenSeq,proto3" json:"seen_seq,omitempty"` // the latest broadcast of yours that arrived
+	// With LEFT, to a neighbor that waits: how many do, and its place among them.
+	Turns         uint32 `protobuf:"varint,3,opt,name=turns,proto3" json:"turns,omitempty"`
+	Turn          uint32 `protobuf:"varint,4,opt,name=turn,proto3" json:"turn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Goodbye) Reset() {
 	*x = Goodbye{}
-	mi := &file_wirepb_wire_proto_msgTypes[10]
+	mi := &file_wirepb_wire_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -767,7 +841,7 @@ func (x *Goodbye) String() string {
 func (*Goodbye) ProtoMessage() {}
 
 func (x *Goodbye) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[10]
+	mi := &file_wirepb_wire_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -780,7 +854,7 @@ func (x *Goodbye) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Goodbye.ProtoReflect.Descriptor instead.
 func (*Goodbye) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{10}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Goodbye) GetReason() Goodbye_Reason {
@@ -797,18 +871,33 @@ func (x *Goodbye) GetSeenSeq() uint64 {
 	return 0
 }
 
+func (x *Goodbye) GetTurns() uint32 {
+	if x != nil {
+		return x.Turns
+	}
+	return 0
+}
+
+func (x *Goodbye) GetTurn() uint32 {
+	if x != nil {
+		return x.Turn
+	}
+	return 0
+}
+
 // Direct is one message on a direct stream, and Ack its answer.
 type Direct struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
 	Envelope      []byte                 `protobuf:"bytes,2,opt,name=envelope,proto3" json:"envelope,omitempty"`
+	ToAgent       bool                   `protobuf:"varint,3,opt,name=to_agent,json=toAgent,proto3" json:"to_agent,omitempty"` // it is addressed to the agent, not to this client
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Direct) Reset() {
 	*x = Direct{}
-	mi := &file_wirepb_wire_proto_msgTypes[11]
+	mi := &file_wirepb_wire_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -820,7 +909,7 @@ func (x *Direct) String() string {
 func (*Direct) ProtoMessage() {}
 
 func (x *Direct) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[11]
+	mi := &file_wirepb_wire_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -833,7 +922,7 @@ func (x *Direct) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Direct.ProtoReflect.Descriptor instead.
 func (*Direct) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{11}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Direct) GetTopic() string {
@@ -850,6 +939,13 @@ func (x *Direct) GetEnvelope() []byte {
 	return nil
 }
 
+func (x *Direct) GetToAgent() bool {
+	if x != nil {
+		return x.ToAgent
+	}
+	return false
+}
+
 type Ack struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Delivered     bool                   `protobuf:"varint,1,opt,name=delivered,proto3" json:"delivered,omitempty"`
@@ -860,7 +956,7 @@ type Ack struct {
 
 func (x *Ack) Reset() {
 	*x = Ack{}
-	mi := &file_wirepb_wire_proto_msgTypes[12]
+	mi := &file_wirepb_wire_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -872,7 +968,7 @@ func (x *Ack) String() string {
 func (*Ack) ProtoMessage() {}
 
 func (x *Ack) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[12]
+	mi := &file_wirepb_wire_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -885,7 +981,7 @@ func (x *Ack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ack.ProtoReflect.Descriptor instead.
 func (*Ack) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{12}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Ack) GetDelivered() bool {
@@ -910,14 +1006,15 @@ type Find struct {
 	Agent         string                 `protobuf:"bytes,2,opt,name=agent,proto3" json:"agent,omitempty"`
 	Client        string                 `protobuf:"bytes,3,opt,name=client,proto3" json:"client,omitempty"`
 	Tag           string                 `protobuf:"bytes,4,opt,name=tag,proto3" json:"tag,omitempty"`
-	Addrs         [][]byte               `protobuf:"bytes,5,rep,name=addrs,proto3" json:"addrs,omitempty"` // the author's
+	Addrs         [][]byte               `protobuf:"bytes,5,rep,name=addrs,proto3" json:"addrs,omitempty"`    // the author's
+	Direct        bool                   `protobuf:"varint,6,opt,name=direct,proto3" json:"direct,omitempty"` // the answer may come as a direct message
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Find) Reset() {
 	*x = Find{}
-	mi := &file_wirepb_wire_proto_msgTypes[13]
+	mi := &file_wirepb_wire_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -929,7 +1026,7 @@ func (x *Find) String() string {
 func (*Find) ProtoMessage() {}
 
 func (x *Find) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[13]
+	mi := &file_wirepb_wire_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -942,7 +1039,7 @@ func (x *Find) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Find.ProtoReflect.Descriptor instead.
 func (*Find) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{13}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Find) GetId() uint64 {
@@ -980,6 +1077,13 @@ func (x *Find) GetAddrs() [][]byte {
 	return nil
 }
 
+func (x *Find) GetDirect() bool {
+	if x != nil {
+		return x.Direct
+	}
+	return false
+}
+
 // Meet asks a relay who else holds a token. The answer is Peers.
 type Meet struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -992,7 +1096,7 @@ type Meet struct {
 
 func (x *Meet) Reset() {
 	*x = Meet{}
-	mi := &file_wirepb_wire_proto_msgTypes[14]
+	mi := &file_wirepb_wire_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1004,7 +1108,7 @@ func (x *Meet) String() string {
 func (*Meet) ProtoMessage() {}
 
 func (x *Meet) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[14]
+	mi := &file_wirepb_wire_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1017,7 +1121,7 @@ func (x *Meet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Meet.ProtoReflect.Descriptor instead.
 func (*Meet) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{14}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Meet) GetToken() string {
@@ -1053,7 +1157,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_wirepb_wire_proto_msgTypes[15]
+	mi := &file_wirepb_wire_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1065,7 +1169,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[15]
+	mi := &file_wirepb_wire_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1078,7 +1182,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{15}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Ticket) GetUri() string {
@@ -1118,13 +1222,17 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\x06device\x18\x01 \x01(\fR\x06device\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x16\n" +
 	"\x06sealed\x18\x03 \x01(\fR\x06sealed\x12\x1c\n" +
-	"\tsignature\x18\x04 \x01(\fR\tsignature\"\x8e\x01\n" +
+	"\tsignature\x18\x04 \x01(\fR\tsignature\"&\n" +
+	"\fEnvelopeHead\x12\x16\n" +
+	"\x06device\x18\x01 \x01(\fR\x06device\"\xc1\x01\n" +
 	"\x04Body\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x14\n" +
 	"\x05grant\x18\x02 \x01(\fR\x05grant\x12\x10\n" +
 	"\x03tag\x18\x03 \x01(\tR\x03tag\x120\n" +
 	"\x05items\x18\x04 \x03(\v2\x1a.presencenode.wire.v1.ItemR\x05items\x12\x1a\n" +
-	"\bcoalesce\x18\x05 \x01(\bR\bcoalesce\"2\n" +
+	"\bcoalesce\x18\x05 \x01(\bR\bcoalesce\x12\x16\n" +
+	"\x06offset\x18\x06 \x01(\x04R\x06offset\x12\x19\n" +
+	"\bburst_ms\x18\a \x01(\x04R\aburstMs\"2\n" +
 	"\x04Item\x12\x18\n" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\",\n" +
@@ -1142,39 +1250,44 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"want_peers\x18\a \x01(\v2\x1b.presencenode.wire.v1.EmptyH\x00R\twantPeers\x127\n" +
 	"\acrowded\x18\b \x01(\v2\x1b.presencenode.wire.v1.EmptyH\x00R\acrowdedB\x06\n" +
 	"\x04kind\"\a\n" +
-	"\x05Empty\"h\n" +
+	"\x05Empty\"~\n" +
 	"\x05Hello\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x14\n" +
 	"\x05proof\x18\x02 \x01(\fR\x05proof\x12\x14\n" +
 	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\x12\x1d\n" +
 	"\n" +
-	"want_peers\x18\x04 \x01(\bR\twantPeers\"9\n" +
+	"want_peers\x18\x04 \x01(\bR\twantPeers\x12\x14\n" +
+	"\x05waits\x18\x05 \x01(\bR\x05waits\"9\n" +
 	"\x05Peers\x120\n" +
 	"\x05peers\x18\x01 \x03(\v2\x1a.presencenode.wire.v1.PeerR\x05peers\"3\n" +
 	"\x04Ping\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x1b\n" +
 	"\tafter_seq\x18\x02 \x01(\x04R\bafterSeq\"\x16\n" +
 	"\x04Pong\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x04R\x02id\"\x91\x01\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\"\xbb\x01\n" +
 	"\aGoodbye\x12<\n" +
 	"\x06reason\x18\x01 \x01(\x0e2$.presencenode.wire.v1.Goodbye.ReasonR\x06reason\x12\x19\n" +
-	"\bseen_seq\x18\x02 \x01(\x04R\aseenSeq\"-\n" +
+	"\bseen_seq\x18\x02 \x01(\x04R\aseenSeq\x12\x14\n" +
+	"\x05turns\x18\x03 \x01(\rR\x05turns\x12\x12\n" +
+	"\x04turn\x18\x04 \x01(\rR\x04turn\"-\n" +
 	"\x06Reason\x12\b\n" +
 	"\x04LEFT\x10\x00\x12\v\n" +
 	"\aSURPLUS\x10\x01\x12\f\n" +
-	"\bREPLACED\x10\x02\":\n" +
+	"\bREPLACED\x10\x02\"U\n" +
 	"\x06Direct\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1a\n" +
-	"\benvelope\x18\x02 \x01(\fR\benvelope\"9\n" +
+	"\benvelope\x18\x02 \x01(\fR\benvelope\x12\x19\n" +
+	"\bto_agent\x18\x03 \x01(\bR\atoAgent\"9\n" +
 	"\x03Ack\x12\x1c\n" +
 	"\tdelivered\x18\x01 \x01(\bR\tdelivered\x12\x14\n" +
-	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\"l\n" +
+	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\"\x84\x01\n" +
 	"\x04Find\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x16\n" +
 	"\x06client\x18\x03 \x01(\tR\x06client\x12\x10\n" +
 	"\x03tag\x18\x04 \x01(\tR\x03tag\x12\x14\n" +
-	"\x05addrs\x18\x05 \x03(\fR\x05addrs\"H\n" +
+	"\x05addrs\x18\x05 \x03(\fR\x05addrs\x12\x16\n" +
+	"\x06direct\x18\x06 \x01(\bR\x06direct\"H\n" +
 	"\x04Meet\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x14\n" +
 	"\x05addrs\x18\x02 \x03(\fR\x05addrs\x12\x14\n" +
@@ -1198,39 +1311,40 @@ func file_wirepb_wire_proto_rawDescGZIP() []byte {
 }
 
 var file_wirepb_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_wirepb_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_wirepb_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_wirepb_wire_proto_goTypes = []any{
-	(Goodbye_Reason)(0), // 0: presencenode.wire.v1.Goodbye.Reason
-	(*Envelope)(nil),    // 1: presencenode.wire.v1.Envelope
-	(*Body)(nil),        // 2: presencenode.wire.v1.Body
-	(*Item)(nil),        // 3: presencenode.wire.v1.Item
-	(*Peer)(nil),        // 4: presencenode.wire.v1.Peer
-	(*LinkFrame)(nil),   // 5: presencenode.wire.v1.LinkFrame
-	(*Empty)(nil),       // 6: presencenode.wire.v1.Empty
-	(*Hello)(nil),       // 7: presencenode.wire.v1.Hello
-	(*Peers)(nil),       // 8: presencenode.wire.v1.Peers
-	(*Ping)(nil),        // 9: presencenode.wire.v1.Ping
-	(*Pong)(nil),        // 10: presencenode.wire.v1.Pong
-	(*Goodbye)(nil),     // 11: presencenode.wire.v1.Goodbye
-	(*Direct)(nil),      // 12: presencenode.wire.v1.Direct
-	(*Ack)(nil),         // 13: presencenode.wire.v1.Ack
-	(*Find)(nil),        // 14: presencenode.wire.v1.Find
-	(*Meet)(nil),        // 15: presencenode.wire.v1.Meet
-	(*Ticket)(nil),      // 16: presencenode.wire.v1.Ticket
+	(Goodbye_Reason)(0),  // 0: presencenode.wire.v1.Goodbye.Reason
+	(*Envelope)(nil),     // 1: presencenode.wire.v1.Envelope
+	(*EnvelopeHead)(nil), // 2: presencenode.wire.v1.EnvelopeHead
+	(*Body)(nil),         // 3: presencenode.wire.v1.Body
+	(*Item)(nil),         // 4: presencenode.wire.v1.Item
+	(*Peer)(nil),         // 5: presencenode.wire.v1.Peer
+	(*LinkFrame)(nil),    // 6: presencenode.wire.v1.LinkFrame
+	(*Empty)(nil),        // 7: presencenode.wire.v1.Empty
+	(*Hello)(nil),        // 8: presencenode.wire.v1.Hello
+	(*Peers)(nil),        // 9: presencenode.wire.v1.Peers
+	(*Ping)(nil),         // 10: presencenode.wire.v1.Ping
+	(*Pong)(nil),         // 11: presencenode.wire.v1.Pong
+	(*Goodbye)(nil),      // 12: presencenode.wire.v1.Goodbye
+	(*Direct)(nil),       // 13: presencenode.wire.v1.Direct
+	(*Ack)(nil),          // 14: presencenode.wire.v1.Ack
+	(*Find)(nil),         // 15: presencenode.wire.v1.Find
+	(*Meet)(nil),         // 16: presencenode.wire.v1.Meet
+	(*Ticket)(nil),       // 17: presencenode.wire.v1.Ticket
 }
 var file_wirepb_wire_proto_depIdxs = []int32{
-	3,  // 0: presencenode.wire.v1.Body.items:type_name -> presencenode.wire.v1.Item
-	7,  // 1: presencenode.wire.v1.LinkFrame.hello:type_name -> presencenode.wire.v1.Hello
-	8,  // 2: presencenode.wire.v1.LinkFrame.peers:type_name -> presencenode.wire.v1.Peers
-	9,  // 3: presencenode.wire.v1.LinkFrame.ping:type_name -> presencenode.wire.v1.Ping
-	10, // 4: presencenode.wire.v1.LinkFrame.pong:type_name -> presencenode.wire.v1.Pong
-	11, // 5: presencenode.wire.v1.LinkFrame.goodbye:type_name -> presencenode.wire.v1.Goodbye
-	6,  // 6: presencenode.wire.v1.LinkFrame.want_peers:type_name -> presencenode.wire.v1.Empty
-	6,  // 7: presencenode.wire.v1.LinkFrame.crowded:type_name -> presencenode.wire.v1.Empty
-	4,  // 8: presencenode.wire.v1.Peers.peers:type_name -> presencenode.wire.v1.Peer
+	4,  // 0: presencenode.wire.v1.Body.items:type_name -> presencenode.wire.v1.Item
+	8,  // 1: presencenode.wire.v1.LinkFrame.hello:type_name -> presencenode.wire.v1.Hello
+	9,  // 2: presencenode.wire.v1.LinkFrame.peers:type_name -> presencenode.wire.v1.Peers
+	10, // 3: presencenode.wire.v1.LinkFrame.ping:type_name -> presencenode.wire.v1.Ping
+	11, // 4: presencenode.wire.v1.LinkFrame.pong:type_name -> presencenode.wire.v1.Pong
+	12, // 5: presencenode.wire.v1.LinkFrame.goodbye:type_name -> presencenode.wire.v1.Goodbye
+	7,  // 6: presencenode.wire.v1.LinkFrame.want_peers:type_name -> presencenode.wire.v1.Empty
+	7,  // 7: presencenode.wire.v1.LinkFrame.crowded:type_name -> presencenode.wire.v1.Empty
+	5,  // 8: presencenode.wire.v1.Peers.peers:type_name -> presencenode.wire.v1.Peer
 	0,  // 9: presencenode.wire.v1.Goodbye.reason:type_name -> presencenode.wire.v1.Goodbye.Reason
-	4,  // 10: presencenode.wire.v1.Ticket.peers:type_name -> presencenode.wire.v1.Peer
-	4,  // 11: presencenode.wire.v1.Ticket.relays:type_name -> presencenode.wire.v1.Peer
+	5,  // 10: presencenode.wire.v1.Ticket.peers:type_name -> presencenode.wire.v1.Peer
+	5,  // 11: presencenode.wire.v1.Ticket.relays:type_name -> presencenode.wire.v1.Peer
 	12, // [12:12] is the sub-list for method output_type
 	12, // [12:12] is the sub-list for method input_type
 	12, // [12:12] is the sub-list for extension type_name
@@ -1243,7 +1357,7 @@ func file_wirepb_wire_proto_init() {
 	if File_wirepb_wire_proto != nil {
 		return
 	}
-	file_wirepb_wire_proto_msgTypes[4].OneofWrappers = []any{
+	file_wirepb_wire_proto_msgTypes[5].OneofWrappers = []any{
 		(*LinkFrame_Hello)(nil),
 		(*LinkFrame_Peers)(nil),
 		(*LinkFrame_Tell)(nil),
@@ -1259,7 +1373,7 @@ func file_wirepb_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_wirepb_wire_proto_rawDesc), len(file_wirepb_wire_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

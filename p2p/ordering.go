@@ -1,0 +1,54 @@
+package p2p
+
+import (
+	"sync"
+	"time"
+
+	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/order"
+)
+
+// streamsPerClient, times Limits.Clients, is how many pairs of author and tag a
+// room keeps in order.
+const streamsPerClient = 4
+
+// ordering hands a room's broadcasts to its inbox, each author's on a tag in the
+// order sent.
+type ordering struct {
+	inbox *ephemeral.Inbox
+
+	mu     sync.Mutex
+	sorter *order.Sorter
+	timer  *time.Timer // nil unless a gap is waited for
+}
+
+func newOrdering(inbox *ephemeral.Inbox, limits ephemeral.Limits) *ordering {
+	deliver := func(d ephemeral.Delivery) { inbox.Deliver(d) }
+	return &ordering{inbox: inbox, sorter: order.NewSorter(streamsPerClient*limits.Clients, deliver)}
+}
+
+// add is [order.Sorter.Add].
+func (o *ordering) add(d ephemeral.Delivery, stamp order.Stamp, since time.Time) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	taken := o.sorter.Add(time.Now(), d, stamp, since)
+	if o.timer == nil && o.sorter.Waiting() {
+		o.timer = time.AfterFunc(order.Patience, o.advance)
+	}
+	return taken
+}
+
+func (o *ordering) forget(d ephemeral.Delivery) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.sorter.Forget(d.From.Client, d.Batch.Tag)
+}
+
+func (o *ordering) advance() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.timer = nil
+	if at := o.sorter.Advance(time.Now()); !at.IsZero() {
+		o.timer = time.AfterFunc(time.Until(at), o.advance)
+	}
+}
