@@ -51,6 +51,8 @@ type contact struct {
 	// shelvedAt is when it was last given up on, and zero while it may be dialled.
 	shelvedAt time.Time
 	absence   absence
+	// patience, unless zero, is enough for a dial that retraces its last link.
+	patience time.Duration
 	// notBefore holds back any dial. From due on it is dialled even when there
 	// are links enough; zero means never.
 	notBefore, due time.Time

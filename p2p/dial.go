@@ -11,11 +11,14 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	ma "github.com/multiformats/go-multiaddr"
+	"github.com/quic-go/quic-go"
 
 	"github.com/presencenode/presence-node/internal/hostopts"
 )
 
-const dialTimeout = 5 * time.Second
+// dialTimeout outlasts the 5 s after which QUIC gives up on an address: libp2p
+// tells why the other addresses failed only once they all have.
+const dialTimeout = 6 * time.Second
 
 var (
 	errNoAnswer = errors.New("no answer")
@@ -77,10 +80,10 @@ func (t *connTable) dialledByUs(raw network.Conn) bool {
 // briefCause cuts libp2p's account of a failure to connect down to one cause.
 func briefCause(err error) error {
 	// Both come only as text. The second is how a peer refuses our certificate.
-	if text := err.Error(); strings.Contains(text, "certificate has expired or is not yet valid") || strings.Contains(text, "(remote): tls: bad certificate") {
+	if text := err.Error(); strings.Contains(text, "certificate has expired or is not yet valid") || strings.Contains(text, "tls: bad certificate") {
 		return errClock
 	}
-	if errors.Is(err, context.DeadlineExceeded) {
+	if _, idle := errors.AsType[*quic.IdleTimeoutError](err); idle || errors.Is(err, context.DeadlineExceeded) {
 		return errNoAnswer
 	}
 	if dialErr, ok := errors.AsType[*swarm.DialError](err); ok {

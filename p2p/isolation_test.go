@@ -205,23 +205,24 @@ func TestSequenceNumbersShowNothingOfOtherDatasetsAndStillRise(t *testing.T) {
 		numbers := func() (broadcast, direct uint64) {
 			ana.say("all")
 			must(ana.channel.Send(w.Context(), ephemeral.Recipient{Client: bo.Self().Client}, nil))
-			heard := bo.heard()
-			return heard[0].Seq, heard[1].Seq
+			return must(bo.sub.Next(w.Context())).Seq, must(bo.sub.Next(w.Context())).Seq
 		}
-		beBusyElsewhere := func() { elsewhere.room.seq.Add(1 << 40); elsewhere.room.Sign(nil, false) }
-
+		// Numbers are taken faster than the clock runs, here and more so elsewhere.
+		const here, there = 1500, 3000
 		_, first := numbers()
-		beBusyElsewhere()
-		ana.room.seq.Add(1 << 20) // far ahead of the clock
+		for i := range there {
+			if elsewhere.room.Sign(nil, false); i < here {
+				ana.room.Sign(nil, false)
+			}
+		}
 		broadcast, direct := numbers()
 		if direct != first+1 {
 			w.Errorf("direct messages are numbered %d and %d", first, direct)
 		}
 
 		w.check(ana.scope.Close())
-		w.check(elsewhere.scope.Close())
 		ana = w.join(ana.Node)
-		if b, d := numbers(); b <= broadcast || d <= direct || max(b, d) >= 1<<40 {
+		if b, d := numbers(); b <= broadcast || d <= direct || max(b, d) >= there {
 			w.Errorf("after reopening, %d and %d are followed by %d and %d", broadcast, direct, b, d)
 		}
 	})

@@ -155,11 +155,7 @@ func (p *planner) start(c *contact) {
 	// A new link displaces another, and may make both ends of that one beat.
 	listener := r.listener
 	spare := c.resting && listener != nil && len(p.keepers()) >= minLinks
-	patience := dialTimeout
-	if c.absence.patience > 0 && len(p.links) > 0 {
-		patience = c.absence.patience
-	}
-	connecting, abandon := context.WithTimeout(r.tasks.Context(), patience)
+	connecting, abandon := context.WithTimeout(r.tasks.Context(), c.dialTimeout(len(p.links) == 0))
 	c.dialing, c.abandon = p.now, abandon
 	p.wakeAt(p.now.Add(dialPatience))
 	r.tasks.Go(func(ctx context.Context) {

@@ -30,8 +30,10 @@ func (l *link) answered() {
 
 // silent reports whether l has left a probe unanswered.
 func (p *planner) silent(l *link) bool {
-	return !l.probedAt.IsZero() && !p.wakeAt(l.probedAt.Add(probePatience+2*l.rtt))
+	return !l.probedAt.IsZero() && !p.wakeAt(l.probedAt.Add(l.patience()))
 }
+
+func (l *link) patience() time.Duration { return probePatience + 2*l.rtt }
 
 // redialPatience returns how long a dial that retraces l needs, or zero if it
 // may take any time. Only QUIC connects in one round trip.
@@ -39,5 +41,5 @@ func (l *link) redialPatience() time.Duration {
 	if l.conn.ConnState().Transport != "quic-v1" || l.rtt == 0 {
 		return 0
 	}
-	return probePatience + 4*l.rtt
+	return l.patience()
 }

@@ -44,8 +44,6 @@ var (
 type absence struct {
 	since       time.Time // zero if it has not left
 	turn, turns int
-	// patience, unless zero, is ample for a dial if it is back as it was.
-	patience time.Duration
 }
 
 // next returns the first of our turns after now. The room's dials come ever more
@@ -58,11 +56,11 @@ func (a absence) next(now time.Time, longest time.Duration) time.Time {
 	return a.since.Add(at)
 }
 
-// unlinked schedules the next dial to a former neighbor, by how it went. Patience
-// is that of an absence, and lonely is true if the link was the room's last.
+// unlinked schedules the next dial to a former neighbor, by how it went. Lonely
+// is true if the link was the room's last.
 func (b book) unlinked(id peer.ID, goodbye *wirepb.Goodbye, patience time.Duration, lonely bool) {
 	c, now := b.contacts[id], time.Now()
-	c.linked, c.notBefore = false, now.Add(firstRetry+rand.N(firstRetry))
+	c.linked, c.patience, c.notBefore = false, patience, now.Add(firstRetry+rand.N(firstRetry))
 	switch {
 	case goodbye == nil:
 		b.lose(c, now)
@@ -76,7 +74,7 @@ func (b book) unlinked(id peer.ID, goodbye *wirepb.Goodbye, patience time.Durati
 		return
 	case c.pinned():
 		turns := min(max(goodbye.GetTurns(), 1), maxLinks)
-		c.absence = absence{since: now, turn: int(goodbye.GetTurn() % turns), turns: int(turns), patience: patience}
+		c.absence = absence{since: now, turn: int(goodbye.GetTurn() % turns), turns: int(turns)}
 		c.due, c.notBefore = now, c.nextLook(now, lonely)
 	default:
 		delete(b.contacts, id)
@@ -149,6 +147,15 @@ func (b book) dialed(c *contact, err error, lonely bool) {
 	default:
 		b.shelve(c, now)
 	}
+}
+
+// dialTimeout is short for a peer that is only being kept an eye on, since QUIC
+// repeats itself for as long as a dial lasts.
+func (c *contact) dialTimeout(lonely bool) time.Duration {
+	if c.patience > 0 && !lonely && (c.resting || !c.absence.since.IsZero()) {
+		return c.patience
+	}
+	return dialTimeout
 }
 
 // nextLook returns when to dial a peer that is absent. With no neighbor to take

@@ -12,23 +12,20 @@ import (
 func TestARoomIsBackAtIdleCostOnceItsInviterHasLeft(t *testing.T) {
 	onFullStack(t, simnet.Config{Topology: simnet.Star}, func(w *world) {
 		room := w.crowd(20)
-		rest := room[1:]
-		sentInTenMinutes := func() (bytes int64) {
-			time.Sleep(2 * time.Minute)
-			for _, p := range rest {
-				bytes -= p.Counters().BytesSent
-			}
-			time.Sleep(10 * time.Minute)
-			for _, p := range rest {
-				bytes += p.Counters().BytesSent
-			}
-			return bytes
-		}
-		before := sentInTenMinutes()
+		time.Sleep(time.Minute)
 		w.check(room[0].Stop())
-		// The benchmark holds it to 1.25, over long enough for refreshes to even out.
-		if after := sentInTenMinutes(); after > 2*before {
-			w.Errorf("the room sent %d bytes with its inviter, and %d after", before, after)
+		total := func() (sent, received int64) {
+			for _, p := range room[1:] {
+				sent, received = sent+p.Counters().BytesSent, received+p.Counters().BytesReceived
+			}
+			return sent, received
+		}
+		time.Sleep(2 * time.Minute)
+		sentBefore, receivedBefore := total()
+		time.Sleep(10 * time.Minute)
+		// What arrives is the room's idling, and the rest is dials to nobody.
+		if sent, received := total(); sent-sentBefore > (received-receivedBefore)*5/4 {
+			w.Errorf("the room sent %d bytes, of which %d arrived", sent-sentBefore, received-receivedBefore)
 		}
 	})
 }
