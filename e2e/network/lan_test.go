@@ -95,8 +95,7 @@ func TestLoopbackSendsNoMDNS(t *testing.T) {
 func TestHostWithNoMulticastRunsAndSaysSoOnce(t *testing.T) {
 	t.Parallel()
 	lan := newSegment(t)
-	deaf := lan.newHost("10.1.0.2/24")
-	deaf.ip("link set eth0 multicast off")
+	deaf := lan.newHost("10.1.0.2/24").withoutMulticast()
 	ana := deaf.join(room)
 	bo := lan.newHost("10.1.0.3/24").join(ana.status().Ticket)
 	within(t, 5*time.Second, "meeting by ticket", together(ana, bo))

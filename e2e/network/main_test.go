@@ -2,7 +2,11 @@
 
 // Package network tests the presence-node binary across LANs and NATs, which
 // it builds out of network namespaces. They are joined only to each other, so
-// no packet leaves them. It needs root, iproute2 and nftables.
+// no packet leaves them. It needs root, iproute2, nftables and the git
+// history.
+//
+// A test with many short cases runs them in parallel, but is not parallel
+// itself: if all nodes started at once, two cores would miss the time limits.
 package network
 
 import (
@@ -10,16 +14,12 @@ import (
 	"log"
 	"net"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 	"time"
 )
 
 // sniffEnv makes the test binary print mDNS packets instead of testing.
 const sniffEnv = "NETWORK_TEST_SNIFF"
-
-var binary string
 
 func TestMain(m *testing.M) {
 	if os.Getenv(sniffEnv) != "" {
@@ -36,10 +36,8 @@ func buildAndRun(m *testing.M) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	binary = filepath.Join(dir, "presence-node")
-	build := exec.Command("go", "build", "-C", "../..", "-o", binary, "./cmd/presence-node")
-	if out, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("building presence-node: %w\n%s", err, out)
+	if err := buildBinaries(dir); err != nil {
+		return err
 	}
 	m.Run()
 	return nil

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 var serial atomic.Int32
@@ -17,11 +18,16 @@ var serial atomic.Int32
 type host struct {
 	t         *testing.T
 	namespace string
+	// binary is the presence-node that it runs, and clock how far that is off.
+	binary string
+	clock  time.Duration
+	// port is the far end of the interface that was plugged in last.
+	port string
 }
 
 func newHost(t *testing.T) *host {
 	t.Helper()
-	h := &host{t, fmt.Sprintf("presence-test-%d-%d", os.Getpid(), serial.Add(1))}
+	h := &host{t: t, namespace: fmt.Sprintf("presence-test-%d-%d", os.Getpid(), serial.Add(1)), binary: currentBinary}
 	run(t, exec.Command("ip", "netns", "add", h.namespace))
 	t.Cleanup(func() { run(t, exec.Command("ip", "netns", "delete", h.namespace)) })
 	h.ip("link set lo up")
@@ -30,9 +36,16 @@ func newHost(t *testing.T) *host {
 
 func run(t *testing.T, cmd *exec.Cmd) {
 	t.Helper()
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%s: %v\n%s", cmd, err, out)
+	if err := execute(cmd); err != nil {
+		t.Fatal(err)
 	}
+}
+
+func execute(cmd *exec.Cmd) error {
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd, err, out)
+	}
+	return nil
 }
 
 func (h *host) ip(format string, args ...any) {
@@ -43,6 +56,31 @@ func (h *host) ip(format string, args ...any) {
 
 func (h *host) command(args ...string) *exec.Cmd {
 	return exec.Command("ip", append([]string{"netns", "exec", h.namespace}, args...)...)
+}
+
+// running makes h start binary from now on.
+func (h *host) running(binary string) *host {
+	h.binary = binary
+	return h
+}
+
+// withClockOff moves the wall clock of what h starts from now on.
+func (h *host) withClockOff(by time.Duration) *host {
+	h.clock = by
+	return h.running(skewedBinary)
+}
+
+// withoutMulticast keeps h from meeting anyone on its LAN by mDNS.
+func (h *host) withoutMulticast() *host {
+	h.t.Helper()
+	h.ip("link set eth0 multicast off")
+	return h
+}
+
+func (h *host) presenceNode(args ...string) *exec.Cmd {
+	cmd := h.command(append([]string{h.binary}, args...)...)
+	cmd.Env = append(os.Environ(), clockEnv+"="+h.clock.String())
+	return cmd
 }
 
 // A segment is a bridge, in a namespace of its own.
@@ -59,9 +97,9 @@ func newSegment(t *testing.T) segment {
 // be a second way between hosts that the test does not control.
 func (s segment) plug(h *host, device, cidr string) {
 	s.t.Helper()
-	port := fmt.Sprintf("port%d", serial.Add(1))
-	s.ip("link add %s type veth peer name %s netns %s", port, device, h.namespace)
-	s.ip("link set %s master br0 up", port)
+	h.port = fmt.Sprintf("port%d", serial.Add(1))
+	s.ip("link add %s type veth peer name %s netns %s", h.port, device, h.namespace)
+	s.ip("link set %s master br0 up", h.port)
 	h.ip("link set %s addrgenmode none", device)
 	h.ip("address add %s dev %s", cidr, device)
 	h.ip("link set %s up", device)
