@@ -37,19 +37,24 @@ func newNetwork() *simnet.Network {
 
 func newCrowd(size int, broadcastHeartbeats bool) (*crowd, error) {
 	c := &crowd{net: newNetwork(), config: presence.Config{BroadcastHeartbeats: broadcastHeartbeats}}
-	for range size {
-		if _, err := c.add(); err != nil {
-			return c, err
+	return c, c.grow(size)
+}
+
+// grow adds count peers as add does, and lets the room settle.
+func (c *crowd) grow(count int, given ...*simnet.Node) error {
+	for range count {
+		if _, err := c.add(given...); err != nil {
+			return err
 		}
 		time.Sleep(arrivalGap)
 	}
 	time.Sleep(settle)
-	return c, nil
+	return nil
 }
 
-// add points a new peer at any other.
-func (c *crowd) add() (*member, error) {
-	node, err := c.net.Add(simnet.NodeConfig{})
+// add points a new peer at those given, or else at any other.
+func (c *crowd) add(given ...*simnet.Node) (*member, error) {
+	node, err := c.net.Add(simnet.NodeConfig{Peers: given})
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +77,13 @@ func enter(node *simnet.Node, d ephemeral.Dataset, config presence.Config) (*mem
 func (c *crowd) received() (bytes int64) {
 	for _, m := range c.members {
 		bytes += m.Counters().BytesReceived
+	}
+	return bytes
+}
+
+func (c *crowd) sent() (bytes int64) {
+	for _, m := range c.members {
+		bytes += m.Counters().BytesSent
 	}
 	return bytes
 }

@@ -49,6 +49,15 @@ var rows = []struct {
 			return err
 		})
 	}},
+	{"inviter", func(b *bench) error {
+		return b.inVirtualTime(func() error {
+			before, after, err := inviterQuits(20)
+			if err == nil {
+				ratio("idle bytes sent per node, 20 peers whose inviter has quit", "B/s", after, "before it quit", before, atMost(1.25))
+			}
+			return err
+		})
+	}},
 	{"join", func(b *bench) error {
 		return b.compare(roomSpec{ours, 100}, roomSpec{theirs, 100}, func(us, them costs) {
 			ratio("a join, 100 peers: time", "ms", us.joinMillis, "memberlist", them.joinMillis, atMost(0.5))
