@@ -73,18 +73,39 @@ func TestWrongClockMeetsThroughARelay(t *testing.T) {
 	})
 }
 
-// QUIC cannot do without certificates. This also shows that the clocks of the
-// tests above are really off.
-func TestWrongClockIsNamedWhereThereIsOnlyQUIC(t *testing.T) {
-	onlyQUIC := []string{"--listen", "/ip4/0.0.0.0/udp/0/quic-v1"}
+var onlyQUIC = []string{"--listen", "/ip4/0.0.0.0/udp/0/quic-v1"}
+
+func TestWrongClockMeetsOverQUICAlone(t *testing.T) {
 	eachWrongSide(t, func(t *testing.T, inviter, guest *host) {
 		ana := inviter.join(room, onlyQUIC...)
 		bo := guest.join(ana.status().Ticket, onlyQUIC...)
-		blamesTheClock := func() bool {
-			s := bo.status()
-			return s.Status == "disconnected" && strings.Contains(s.Reason, "clock")
-		}
-		within(t, 10*time.Second, "a status that names the clock", blamesTheClock)
-		throughout(t, 3*time.Second, "naming the clock while it redials", blamesTheClock)
+		within(t, 10*time.Second, "meeting by ticket", together(ana, bo))
 	})
+}
+
+// slowGuest enters a room of the first release, whose certificate is libp2p's own
+// and so has yet to start by the guest's clock.
+func slowGuest(t *testing.T, inviterFlags ...string) (inviter, guest *node) {
+	lan := newSegment(t)
+	inviter = lan.newHost("10.1.0.2/24").withoutMulticast().running(releaseBinaries[releases[0]]).join(room, inviterFlags...)
+	return inviter, lan.newHost("10.1.0.3/24").withoutMulticast().withClockOff(-24 * time.Hour).join(inviter.status().Ticket)
+}
+
+func TestWrongClockMeetsOverNoiseWhereACertificateFails(t *testing.T) {
+	t.Parallel()
+	ana, bo := slowGuest(t)
+	within(t, 10*time.Second, "meeting by ticket", together(ana, bo))
+	exchange(ana, bo, "hello")
+}
+
+// This also shows that the clocks of the tests above are really off.
+func TestWrongClockIsNamedWhereThereIsOnlySuchACertificate(t *testing.T) {
+	t.Parallel()
+	_, bo := slowGuest(t, onlyQUIC...)
+	blamesTheClock := func() bool {
+		s := bo.status()
+		return s.Status == "disconnected" && strings.Contains(s.Reason, "clock")
+	}
+	within(t, 15*time.Second, "a status that names the clock", blamesTheClock)
+	throughout(t, 8*time.Second, "naming the clock while it redials", blamesTheClock)
 }
