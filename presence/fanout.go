@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"sync"
 	"time"
 
@@ -23,6 +24,22 @@ const (
 // attended holds the memberships that have a room on a fanout. A transport with
 // neighbors keeps track of that itself.
 var attended sync.Map
+
+// A membership is one client in one dataset on one network. The transport tells
+// networks apart, since all scopes of a dataset on a port share it.
+type membership struct {
+	transport ephemeral.Transport
+	client    identity.ClientID
+	uri       string
+}
+
+func membershipOf(scope *ephemeral.Scope) membership {
+	m := membership{client: scope.Self().Client, uri: scope.URI()}
+	if reflect.ValueOf(scope.Transport()).Comparable() { // or it would panic as a key
+		m.transport = scope.Transport()
+	}
+	return m
+}
 
 // A fanout plays an [overlay.Transport] on a backend that can only broadcast.
 // Its records are signed as they are sent, so none can be passed on.
@@ -44,7 +61,7 @@ func newFanout(scope *ephemeral.Scope, dropped func(string, error)) *fanout {
 }
 
 func (f *fanout) Listen(l overlay.Listener) (stop func(), err error) {
-	membership := [2]string{string(f.scope.Self().Client), f.scope.URI()}
+	membership := membershipOf(f.scope)
 	if _, taken := attended.LoadOrStore(membership, true); taken {
 		return nil, fmt.Errorf("%w: this client is already present in %s", ephemeral.ErrBusy, f.scope.URI())
 	}

@@ -266,3 +266,18 @@ func TestSyncedRosterHasAHostThatWasAlone(t *testing.T) {
 		wantEqual(c, "online", room.Roster().Online, 1)
 	})
 }
+
+func TestOneIdentityIsPresentOnceOnEachOfTwoNetworks(t *testing.T) {
+	onStage(t, func(s *stage) {
+		id, dataset := identity.Guest(), ephemeral.Dataset{URI: lobby}
+		for range 2 {
+			port := must(ephemeral.NewMemory(ephemeral.MemoryConfig{}).NewPort(id))
+			defer port.Close()
+			_, err := presence.Join(must(port.Open(s.Context(), dataset)), presence.Config{})
+			check(s, err)
+			if _, err := presence.Join(must(port.Open(s.Context(), dataset)), presence.Config{}); !errors.Is(err, ephemeral.ErrBusy) {
+				s.Errorf("a second room through another scope: %v, want ErrBusy", err)
+			}
+		}
+	})
+}
