@@ -17,7 +17,8 @@ const (
 	ActivityCall = "call"
 	// ActivityEdit has a NodeID.
 	ActivityEdit = "edit"
-	// ActivityTyping has a NodeID, and by default clears itself after 5s.
+	// ActivityTyping has a NodeID, and by default clears itself after 5s. It
+	// shows only while its client is [Online].
 	ActivityTyping = "typing"
 	// ActivityProcessing may have an Anchor and a field "step".
 	ActivityProcessing = "processing"
@@ -122,6 +123,16 @@ func (a *Activity) takeAnchor(fields map[string]any) bool {
 	}
 	delete(fields, "anchor")
 	return true
+}
+
+// withoutTyping does not write to activities.
+func withoutTyping(activities []Activity) (rest []Activity) {
+	for _, a := range activities {
+		if a.Type != ActivityTyping {
+			rest = append(rest, a)
+		}
+	}
+	return rest
 }
 
 func cloneActivities(activities []Activity) []Activity {

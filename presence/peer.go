@@ -92,8 +92,13 @@ func (p Peer) clone() Peer {
 	return p
 }
 
+// at returns p as it shows on a step of the ladder. Only its owner clears typing,
+// and one that has fallen silent cannot.
 func (p Peer) at(l Liveness) Peer {
 	p.Liveness, p.Tone = l, l.Tone()
+	if l == Idle || l == Stale {
+		p.Activities = withoutTyping(p.Activities)
+	}
 	return p
 }
 

@@ -281,3 +281,24 @@ func TestOneIdentityIsPresentOnceOnEachOfTwoNetworks(t *testing.T) {
 		}
 	})
 }
+
+func TestTypingShowsOnlyWhileItsOwnerIsOnline(t *testing.T) {
+	onStage(t, func(s *stage) {
+		ana, w := s.join(presence.Config{}), s.wire()
+		wantActivities := func(when string, want ...presence.Activity) {
+			s.Helper()
+			wantEqual(s, when, ana.sees(w.id).Activities, want)
+		}
+		typing, edit := presence.Activity{Type: presence.ActivityTyping}, presence.Activity{Type: presence.ActivityEdit}
+		beat := beatWith(`{"activities":[{"type":"typing"},{"type":"edit"}]}`)
+		w.write(beat)
+		time.Sleep(15*time.Second - time.Millisecond)
+		wantActivities("online", typing, edit)
+		time.Sleep(time.Millisecond)
+		wantActivities("idle", edit)
+		time.Sleep(15 * time.Second)
+		wantActivities("stale", edit)
+		w.write(beat)
+		wantActivities("back, and still typing", typing, edit)
+	})
+}

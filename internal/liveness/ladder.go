@@ -116,7 +116,8 @@ func (m *Machine[S]) place(e *entry, state *S) {
 	}
 
 	shown := e.state != nil && e.rung != Offline
-	if shown && !e.shown && state == nil {
+	revived := was != Online && e.rung == Online && !e.lacking()
+	if shown && (!e.shown || revived) && state == nil {
 		decoded, _ := m.config.Decode(e.state) // it was valid when it came
 		state = &decoded
 	}

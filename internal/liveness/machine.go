@@ -74,7 +74,7 @@ type Tell struct {
 type Event[S any] struct {
 	From ephemeral.Sender
 	// State is nil if it is as in the client's last event. It never is in one
-	// that adds.
+	// that adds, or that brings the client back online in the same state.
 	State *S
 	Rung  Rung
 	// Left is true if the client said goodbye.
