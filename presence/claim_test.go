@@ -26,7 +26,7 @@ func held(claims ...*presence.Claim) (list []bool) {
 	return list
 }
 
-func TestClaimPassesOnInOrderOfArrivalOnReleaseLeaveAndCrash(t *testing.T) {
+func TestClaimPassesOnInOrderOfArrivalOnReleaseLeaveAndInvisibility(t *testing.T) {
 	onStage(t, func(s *stage) {
 		var room []*client
 		var claims []*presence.Claim
@@ -45,10 +45,7 @@ func TestClaimPassesOnInOrderOfArrivalOnReleaseLeaveAndCrash(t *testing.T) {
 		wantEqual(s, "holder", holder.Client, room[2].id)
 
 		check(s, room[2].SetAvailability(presence.Invisible))
-		time.Sleep(59 * time.Second)
-		wantEqual(s, "while the holder decays", held(claims...), []bool{false, false, false, false})
-		time.Sleep(time.Second)
-		wantEqual(s, "once it is offline", held(claims...), []bool{false, false, false, true})
+		wantEqual(s, "after a turn to invisible", held(claims...), []bool{false, false, false, true})
 	})
 }
 

@@ -1,6 +1,7 @@
 package presence_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -186,13 +187,30 @@ func (c *crowd) received(while time.Duration) (messages, bytes float64) {
 type tap struct {
 	overlay.Transport
 	floods atomic.Int64
+	// muted keeps back its broadcasts, and the doubts that it would pass on.
+	muted atomic.Bool
 
 	mu     sync.Mutex
 	pulsed map[identity.ClientID]time.Time
 	beaten time.Time
 }
 
+// fallSilent turns a member invisible with no goodbye, as the first release does.
+func (c *crowd) fallSilent(m *member) {
+	m.tap.muted.Store(true)
+	check(c, m.room.SetAvailability(presence.Invisible))
+}
+
+func (t *tap) Farewell(ctx context.Context, r overlay.Record) {
+	if !t.muted.Load() {
+		t.Transport.Farewell(ctx, r)
+	}
+}
+
 func (t *tap) Flood(r overlay.Record) {
+	if t.muted.Load() {
+		return
+	}
 	t.floods.Add(1)
 	var frame pb.Frame
 	if proto.Unmarshal(r.Payload, &frame) == nil && frame.GetBeat() != nil {
@@ -210,6 +228,12 @@ func (t *tap) Tell(neighbor identity.ClientID, payload []byte) {
 		t.mu.Lock()
 		t.pulsed[neighbor] = time.Now()
 		t.mu.Unlock()
+	}
+	if t.muted.Load() && proto.Unmarshal(payload, &note) == nil {
+		for _, item := range note.GetSummary().GetItems() {
+			item.SilenceMs = 0
+		}
+		payload = must(proto.Marshal(&note))
 	}
 	t.Transport.Tell(neighbor, payload)
 }

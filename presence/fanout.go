@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
@@ -49,6 +50,7 @@ type fanout struct {
 	channel *ephemeral.Channel
 	queue   chan parcel
 	tasks   *tasks.Group
+	signed  atomic.Uint64 // numbers the records, which only send looks at
 }
 
 type parcel struct {
@@ -97,12 +99,18 @@ func (f *fanout) Listen(l overlay.Listener) (stop func(), err error) {
 }
 
 // send posts one record at a time, since those that travel together would share
-// a sequence number.
+// a sequence number. A goodbye is queued from a goroutine of its own; one that the
+// client's return has overtaken is left out, as it would be numbered after it.
 func (f *fanout) send(ctx context.Context) {
+	var latest uint64 // of the records that name the agent
 	for {
 		select {
 		case p := <-f.queue:
-			if f.scope.Status().State == ephemeral.Connected {
+			overtaken := p.Seq < latest
+			if p.From.Agent != "" {
+				latest = max(latest, p.Seq)
+			}
+			if !overtaken && f.scope.Status().State == ephemeral.Connected {
 				receipt, err := f.channel.Post(ctx, ephemeral.Outgoing{Payload: p.Payload, Anonymous: p.From.Agent == ""})
 				if err == nil {
 					_, _ = receipt.Wait(ctx) // the port logs a failure, and the protocol repairs it
@@ -118,7 +126,7 @@ func (f *fanout) send(ctx context.Context) {
 }
 
 func (f *fanout) Sign(payload []byte, anonymous bool) overlay.Record {
-	r := overlay.Record{From: f.scope.Self(), Payload: payload}
+	r := overlay.Record{From: f.scope.Self(), Seq: f.signed.Add(1), Payload: payload}
 	if anonymous {
 		r.From.Agent = ""
 	}

@@ -28,8 +28,9 @@ var trials = []trial{
 		c.silenceOne((*member).Pause).Resume()
 		c.agreeWithin(10*time.Second, c.members)
 	}},
-	{"one turn to invisible", func(c *crowd, _ bool) {
-		m := c.silenceOne(func(m *member) { check(c, m.room.SetAvailability(presence.Invisible)) })
+	{"one falls silent and stays linked", func(c *crowd, _ bool) {
+		m := c.silenceOne(c.fallSilent)
+		m.tap.muted.Store(false)
 		check(c, m.room.SetAvailability(presence.Available))
 		c.agreeWithin(10*time.Second, c.members)
 	}},

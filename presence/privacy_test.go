@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/presence"
 )
 
@@ -29,23 +30,69 @@ func TestInvisibleClientSeesTheRosterAndDisclosesNothing(t *testing.T) {
 	})
 }
 
-func TestTurningInvisibleIsSilentEvenWithAChangeWaiting(t *testing.T) {
+func TestTurningInvisibleIsAByeAndThenSilenceEvenWithAChangeWaiting(t *testing.T) {
 	onStage(t, func(s *stage) {
 		w, ana, bo := s.wire(), s.join(presence.Config{}), s.join(presence.Config{})
 		for i := range 20 {
 			check(s, bo.Update(func(state *presence.State) { state.Custom["n"] = i }))
 		}
-		check(s, bo.SetAvailability(presence.Invisible))
 		w.read()
 		ana.news()
+		check(s, bo.SetAvailability(presence.Invisible))
+		s.wantNews(ana, "removed left")
 		time.Sleep(time.Minute)
+		bo.Leave()
 		bo.Close()
-		s.wantNews(ana, "updated idle", "updated stale", "removed timeout")
+		s.wantNews(ana)
+		var sent [][]byte
 		for _, m := range w.read() {
 			if m.From.Client == bo.id {
-				s.Errorf("it sent %v", frameOf(m))
+				sent = append(sent, m.Payload)
 			}
 		}
+		wantEqual(s, "frames", sent, [][]byte{readVectors(s).frame("bye")})
+	})
+}
+
+func TestByeOfAMomentOfInvisibilityDoesNotOutliveIt(t *testing.T) {
+	onStage(t, func(s *stage) {
+		ana, bo := s.join(presence.Config{}), s.join(presence.Config{})
+		for range 100 {
+			check(s, bo.SetAvailability(presence.Invisible))
+			check(s, bo.SetAvailability(presence.Available))
+			settle()
+			wantEqual(s, "liveness", ana.sees(bo.id).Liveness, presence.Online)
+		}
+	})
+}
+
+func TestHiddenChannelAnswersUnlessAnOpenRoomIsUnseen(t *testing.T) {
+	onStage(t, func(s *stage) {
+		scope := s.open(nil, lobby)
+		must(scope.Channel("cursors", ephemeral.ChannelOptions{Hidden: true}))
+		prober := must(s.open(nil, lobby).Channel("cursors", ephemeral.ChannelOptions{}))
+		wantAnswer := func(when string, want bool) {
+			s.Helper()
+			_, err := prober.Send(s.Context(), ephemeral.Recipient{Agent: scope.Self().Agent}, nil)
+			wantEqual(s, "an answer "+when, err == nil, want)
+		}
+		room := must(presence.Observe(scope, presence.Config{}))
+		wantAnswer("while observing", false)
+		check(s, room.Enter())
+		wantAnswer("once entered", true)
+		_, err := presence.Observe(scope, presence.Config{})
+		wantEqual(s, "a second room is refused", err != nil, true)
+		wantAnswer("after a refused room", true)
+		check(s, room.SetAvailability(presence.Invisible))
+		wantAnswer("while invisible", false)
+		check(s, room.SetAvailability(presence.Busy))
+		wantAnswer("once visible again", true)
+		room.Leave()
+		wantAnswer("after leaving", false)
+		room.Close()
+		wantAnswer("after closing", true)
+		must(presence.Join(scope, presence.Config{Availability: presence.Invisible}))
+		wantAnswer("after joining invisibly", false)
 	})
 }
 

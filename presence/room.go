@@ -1,7 +1,6 @@
 package presence
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -43,6 +42,9 @@ type Room struct {
 	timerAt time.Duration
 	closed  bool
 	detach  []func()
+
+	farewell chan struct{} // closed once every goodbye so far has left the machine
+	reveal   func()        // nil unless the scope is concealed
 }
 
 // Join makes the client present in the scope's dataset, and returns without
@@ -89,7 +91,8 @@ func open(scope *ephemeral.Scope, config Config, net overlay.Transport, entered 
 		view: newView(), claims: newClaims(scope.Self().Client, config.Timings), status: scope.Status().State,
 		self: self{entered: entered, expiry: map[activityKey]time.Duration{}, awayAt: liveness.Never},
 	}
-	r.inbox = newInbox(r.drop)
+	r.inbox, r.farewell = newInbox(r.drop), make(chan struct{})
+	close(r.farewell)
 	if err := r.adopt(config.state(scope.URI())); err != nil {
 		return nil, err
 	}
@@ -139,52 +142,48 @@ func (r *Room) Enter() error {
 
 // Leave says goodbye and goes on observing. It clears the client's activities
 // and releases its claims, and returns once the goodbye has left the machine, or
-// after a second. An invisible client says none.
+// after a second. An invisible client has said its goodbye, and says no other.
 func (r *Room) Leave() {
 	r.writing.Lock()
 	r.mu.Lock()
-	bye := r.leave()
+	farewell := r.leave()
 	r.mu.Unlock()
 	r.writing.Unlock()
-	bye()
+	<-farewell
 }
 
 // Close leaves as [Room.Leave] does, and ends the room and its watchers. The
 // scope stays open. Later calls wait for the first.
 func (r *Room) Close() {
 	r.mu.Lock()
-	again, bye := r.closed, r.leave()
+	again, farewell := r.closed, r.leave()
 	r.closed = true
 	r.mu.Unlock()
 	if again {
 		<-r.done
 		return
 	}
-	bye()
+	<-farewell
 	r.tasks.Stop()
 	r.timer.Stop()
 	for _, detach := range r.detach {
 		detach()
 	}
+	r.mu.Lock()
+	r.conceal(false)
+	r.mu.Unlock()
 	close(r.done)
 }
 
-// leave needs r.mu, and returns what must be done without it.
-func (r *Room) leave() (bye func()) {
-	if r.closed {
-		return func() {}
+// leave needs r.mu, and returns what must be waited for without it.
+func (r *Room) leave() (farewell <-chan struct{}) {
+	if !r.closed {
+		r.claims.releaseAll()
+		r.self.entered, r.self.state.Activities = false, nil
+		clear(r.self.expiry)
+		r.step(r.now(), true)
 	}
-	now := r.now()
-	record, owed := r.machine.Bye(now)
-	r.claims.releaseAll()
-	r.self.entered, r.self.state.Activities = false, nil
-	clear(r.self.expiry)
-	r.step(now, true)
-	return func() {
-		if owed {
-			r.net.Farewell(context.Background(), record)
-		}
-	}
+	return r.farewell
 }
 
 // Synced returns a channel that is closed once the roster is first complete: a

@@ -209,6 +209,7 @@ func (s *self) wakeAt() time.Duration {
 
 // show hands the client's document to the protocol and to its own roster.
 func (r *Room) show(now time.Duration) {
+	r.conceal(!r.self.visible())
 	var doc []byte
 	if s := r.self.state; r.self.visible() {
 		if r.self.away && s.Availability == Available {
@@ -220,12 +221,13 @@ func (r *Room) show(now time.Duration) {
 		return
 	}
 	r.self.shown = doc
-	r.machine.Publish(now, doc)
 	var p Peer
 	if doc == nil {
+		r.sayGoodbye(now)
 		p = r.view.peers[r.id.Client].at(Offline)
 		p.Reason = ReasonLeft
 	} else {
+		r.machine.Publish(now, doc)
 		p, _ = r.codec.decode(doc)
 		p = p.at(Online)
 	}

@@ -12,8 +12,8 @@ const (
 	Busy      Availability = "busy"
 	Away      Availability = "away"
 	// Invisible discloses no presence and no agent id, and still gets the
-	// roster. A client that turns invisible goes silent, and decays for the
-	// others as if it had crashed.
+	// roster. A client that turns invisible says goodbye, and to the others it
+	// has left.
 	Invisible Availability = "invisible"
 )
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/presence"
 	"github.com/presencenode/presence-node/simnet"
 )
 
@@ -53,6 +54,29 @@ func TestLeaverIsDroppedAtOnceEveryTime(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTurningInvisibleLooksLikeLeavingEvenIfTheNodeStopsAtOnce(t *testing.T) {
+	onBothEngines(t, simnet.Config{}, func(w *world) {
+		a := w.join(w.add())
+		for i := range scaled(20) {
+			w.check(w.SetLink(simnet.Link{}))
+			b := w.join(w.add(a.Node))
+			w.within(time.Second, agree(a, b))
+			w.check(w.SetLink(simnet.Link{Loss: 0.1}))
+			start := time.Now()
+			w.check(b.room.SetAvailability(presence.Invisible))
+			if took := time.Since(start); took > 0 {
+				w.Fatalf("the update waited for %v", took)
+			}
+			if i%2 == 0 {
+				w.check(b.Stop())
+			}
+			time.Sleep(time.Second)
+			w.wantStory(a, b, "added online", "removed left")
+			w.check(b.Stop())
+		}
+	})
 }
 
 func TestRoomOutlivesThePeerInTheMiddle(t *testing.T) {

@@ -55,14 +55,10 @@ func newVoice() voice {
 	return voice{beatenAt: longAgo, answeredAt: longAgo, refreshAt: Never, beatAt: Never, missing: map[key]bool{}, askAt: Never}
 }
 
-// Publish sets the client's state, which it keeps. Nil makes the client fall
-// silent, with no goodbye.
+// Publish sets the client's state, which it keeps, and makes the client visible
+// until [Machine.Bye].
 func (m *Machine[S]) Publish(now time.Duration, state []byte) {
 	m.now = now
-	if state == nil {
-		m.fallSilent()
-		return
-	}
 	if m.state == nil {
 		m.chooseAt = now
 	}
