@@ -69,12 +69,20 @@ func inCrowd(t *testing.T, size int, config simnet.Config, story func(*crowd)) {
 
 func (c *crowd) join(config presence.Config, peers ...*simnet.Node) *member {
 	m := &member{Node: must(c.Add(simnet.NodeConfig{Peers: peers})), fell: map[fall]time.Time{}}
+	c.enter(m, config)
+	c.members = append(c.members, m)
+	return m
+}
+
+// enter gives a member a room, at first or after a restart.
+func (c *crowd) enter(m *member, config presence.Config) {
 	m.tap = &tap{pulsed: map[identity.ClientID]time.Time{}}
 	scope := must(m.Open(c.Context(), ephemeral.Dataset{URI: lobby}))
 	m.tap.Transport = scope.Transport().(overlay.Transport)
 	m.room = must(presence.JoinOver(scope, config, m.tap))
+	changes := m.room.Watch(c.Context())
 	go func() {
-		for change := range m.room.Watch(c.Context()) {
+		for change := range changes {
 			m.mu.Lock()
 			for _, p := range slices.Concat(change.Added, change.Updated, change.Removed) {
 				if p.Liveness != presence.Online && p.Reason != presence.ReasonLeft {
@@ -84,8 +92,6 @@ func (c *crowd) join(config presence.Config, peers ...*simnet.Node) *member {
 			m.mu.Unlock()
 		}
 	}()
-	c.members = append(c.members, m)
-	return m
 }
 
 // pick returns some members at random, and the rest.

@@ -51,9 +51,13 @@ func (c change) String() string {
 	return c.kind + " " + string(c.liveness)
 }
 
-func (w *world) join(node *simnet.Node) *peer {
+func (w *world) join(node *simnet.Node) *peer { return w.attend(node, presence.Join) }
+
+func (w *world) observe(node *simnet.Node) *peer { return w.attend(node, presence.Observe) }
+
+func (w *world) attend(node *simnet.Node, open func(*ephemeral.Scope, presence.Config) (*presence.Room, error)) *peer {
 	p := &peer{Node: node, w: w, scope: w.open(node)}
-	p.room = must(presence.Join(p.scope, w.presence))
+	p.room = must(open(p.scope, w.presence))
 	go func() {
 		for c := range p.room.Watch(w.Context()) {
 			p.note("added", c.Added)

@@ -20,16 +20,32 @@ import (
 // A history is a room that arbitrary things happen to.
 type history struct {
 	*world
-	present []*peer
+	present []*peer // with a room open, seen or unseen
 	absent  []*simnet.Node
 	all     []*peer // every peer that ever was, for its events
 	changes int
+	link    simnet.Link
 }
 
-func (h *history) enter(node *simnet.Node) {
-	p := h.join(node)
+func (h *history) enter(node *simnet.Node) { h.keep(h.join(node)) }
+
+func (h *history) keep(p *peer) {
 	h.present, h.all = append(h.present, p), append(h.all, p)
 	h.move(p)
+}
+
+func (h *history) setLink(link simnet.Link) {
+	h.link = link
+	h.check(h.SetLink(link))
+}
+
+// unheard loses the broadcasts that act causes. A turn to invisible then looks as
+// it does in the first release, which says no bye.
+func (h *history) unheard(act func()) {
+	h.check(h.SetLink(simnet.Link{Miss: 1}))
+	act()
+	time.Sleep(50 * time.Millisecond)
+	h.setLink(h.link)
 }
 
 // move gives p a path with a higher number than any before.
@@ -45,15 +61,26 @@ type step struct {
 	Then   time.Duration
 }
 
-var steps = rapid.Custom(func(t *rapid.T) step {
-	actions := []string{"join", "second client", "change", "attend", "pin", "leave", "crash", "return", "restart", "pause", "resume", "partition", "cut", "heal", "bad link"}
-	waits := []time.Duration{0, 10 * time.Millisecond, 100 * time.Millisecond, time.Second, 6 * time.Second, 14 * time.Second, 31 * time.Second, 70 * time.Second}
-	return step{
-		rapid.SampledFrom(actions).Draw(t, "action"),
-		rapid.IntRange(0, 63).Draw(t, "a"), rapid.IntRange(0, 63).Draw(t, "b"),
-		rapid.SampledFrom(waits).Draw(t, "then"),
+var (
+	comingsAndGoings = []string{
+		"join", "observer", "leave", "crash", "return", "restart", "invisible", "invisible unheard", "observe", "appear",
+		"restart and observe", "restart and close",
 	}
-})
+	changesAndFaults = []string{"second client", "change", "attend", "pin", "pause", "resume", "partition", "cut", "heal", "bad link"}
+
+	shortWaits = []time.Duration{0, 10 * time.Millisecond, 100 * time.Millisecond, time.Second, 6 * time.Second}
+	longWaits  = []time.Duration{14 * time.Second, 31 * time.Second, 70 * time.Second}
+)
+
+func steps(actions []string, waits []time.Duration) *rapid.Generator[step] {
+	return rapid.Custom(func(t *rapid.T) step {
+		return step{
+			rapid.SampledFrom(actions).Draw(t, "action"),
+			rapid.IntRange(0, 63).Draw(t, "a"), rapid.IntRange(0, 63).Draw(t, "b"),
+			rapid.SampledFrom(waits).Draw(t, "then"),
+		}
+	})
+}
 
 // take does s. The first peer never goes, and all know its address: a room whose
 // members know only the departed has no way to find itself.
@@ -65,6 +92,25 @@ func (h *history) take(s step) {
 	switch {
 	case s.Action == "join":
 		h.enter(h.add(peers...))
+	case s.Action == "observer":
+		h.keep(h.observe(h.add(peers...)))
+	case s.Action == "invisible":
+		h.check(a.room.SetAvailability(presence.Invisible))
+	case s.Action == "invisible unheard":
+		h.unheard(func() { h.check(a.room.SetAvailability(presence.Invisible)) })
+	case s.Action == "observe":
+		a.room.Leave()
+	case s.Action == "appear":
+		h.check(a.room.SetAvailability(presence.Available))
+		h.check(a.room.Enter())
+	case s.Action == "restart and observe" && a != first:
+		h.present = slices.Delete(h.present, i, i+1)
+		h.check(a.Restart())
+		h.keep(h.observe(a.Node))
+	case s.Action == "restart and close" && a != first:
+		depart()
+		h.check(a.Restart())
+		h.join(a.Node).room.Close()
 	case s.Action == "second client":
 		id := a.Identity().WithDevice(nil)
 		h.enter(must(h.Add(simnet.NodeConfig{Identity: id, Peers: peers})))
@@ -100,19 +146,38 @@ func (h *history) take(s step) {
 	case s.Action == "heal":
 		h.Heal()
 	case s.Action == "bad link":
-		h.check(h.SetLink(simnet.Link{Jitter: 100 * time.Millisecond, Loss: 0.1, Reorder: 0.3, Duplicate: 0.1, Miss: float64(s.A%4) / 10}))
+		h.setLink(simnet.Link{Jitter: 100 * time.Millisecond, Loss: 0.1, Reorder: 0.3, Duplicate: 0.1, Miss: float64(s.A%4) / 10})
 	}
 	time.Sleep(s.Then)
 }
 
 func (h *history) calm() {
 	h.Heal()
-	h.check(h.SetLink(simnet.Link{}))
+	h.setLink(simnet.Link{})
 	for _, p := range h.present {
 		p.Resume()
 	}
 	// A link timeout, a redial and the whole ladder, with time to spare.
 	time.Sleep(2 * time.Minute)
+}
+
+// rostersAreTheTruth checks that all who have a room show exactly those who are visible.
+func (h *history) rostersAreTheTruth() error {
+	truth := map[identity.ClientID]seen{}
+	for _, p := range h.present {
+		if _, visible := p.roster()[p.Self().Client]; visible {
+			truth[p.Self().Client] = p.truth()
+		}
+	}
+	for _, observer := range h.present {
+		roster := observer.roster()
+		for _, node := range h.Nodes() {
+			if got, want := roster[node.Self().Client], truth[node.Self().Client]; got != want {
+				return fmt.Errorf("%v sees %v as %+v, want %+v", observer, node, got, want)
+			}
+		}
+	}
+	return nil
 }
 
 // eventsGiveRoster replays p's events, which must each make sense when they come.
@@ -167,7 +232,7 @@ func init() {
 func TestAnyHistoryEndsInTheTruth(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		seed, size := rapid.Uint64().Draw(t, "seed"), rapid.IntRange(1, 16).Draw(t, "size")
-		script := rapid.SliceOfN(steps, 1, 40).Draw(t, "script")
+		script := rapid.SliceOfN(steps(slices.Concat(comingsAndGoings, changesAndFaults), slices.Concat(shortWaits, longWaits)), 1, 40).Draw(t, "script")
 		rapid.SyncTest(t, func(t *rapid.T) {
 			h := &history{world: &world{reporter: t, Network: must(simnet.New(simnet.Config{Seed: seed, Topology: simnet.Star}))}}
 			defer h.Close()
@@ -179,7 +244,7 @@ func TestAnyHistoryEndsInTheTruth(t *testing.T) {
 			}
 			h.calm()
 
-			h.check(agree(h.present...)())
+			h.check(h.rostersAreTheTruth())
 			for _, p := range h.present {
 				h.check(eventsGiveRoster(p))
 				// One total order makes every observer pick the same leaders.
@@ -190,6 +255,30 @@ func TestAnyHistoryEndsInTheTruth(t *testing.T) {
 			for _, p := range h.all {
 				h.check(nothingWentBackwards(p))
 			}
+		})
+	})
+}
+
+// The room has settled, so that all have promised long silences, and the steps come
+// quickly, so that watchers go before they have missed anyone.
+func TestNoComingsAndGoingsLeaveAGhost(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		seed, size := rapid.Uint64().Draw(t, "seed"), rapid.IntRange(2, 12).Draw(t, "size")
+		script := rapid.SliceOfN(steps(comingsAndGoings, shortWaits), size, 3*size).Draw(t, "script")
+		rapid.SyncTest(t, func(t *rapid.T) {
+			h := &history{world: &world{reporter: t, Network: must(simnet.New(simnet.Config{Seed: seed, Topology: simnet.Star}))}}
+			defer h.Close()
+			h.keep(h.observe(h.add()))
+			for range size {
+				h.enter(h.add())
+			}
+			time.Sleep(30 * time.Second)
+			for _, s := range script {
+				h.take(s)
+			}
+			// The ladder, and the 11 s for which a watcher that went may have been counting.
+			time.Sleep(71 * time.Second)
+			h.check(h.rostersAreTheTruth())
 		})
 	})
 }

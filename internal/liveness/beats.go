@@ -61,6 +61,9 @@ func (m *Machine[S]) Publish(now time.Duration, state []byte) {
 	m.now = now
 	if m.state == nil {
 		m.chooseAt = now
+		if len(m.entries) > 0 {
+			m.departed(m.self) // promises may name it from before it was unseen
+		}
 	}
 	m.state, m.stateHash = state, hash(state)
 	m.beatBy(max(now, m.changes.fullAt+changeCost-changeBurst), true)
@@ -71,6 +74,7 @@ func (m *Machine[S]) Bye(now time.Duration) (r overlay.Record, owed bool) {
 	m.now = now
 	if owed = m.said != 0; owed {
 		r = m.sign(&pb.Frame{Kind: &pb.Frame_Bye{Bye: &pb.Bye{}}})
+		m.departed(m.self)
 	}
 	m.fallSilent()
 	return r, owed

@@ -187,6 +187,9 @@ func (m *Machine[S]) toldSummary(n *neighbor, summary *pb.Summary) {
 		for _, theirs := range summary.GetItems() {
 			listed[theirs.GetClient()] = true
 		}
+		if !listed[n.key] {
+			m.leftItselfOut(n)
+		}
 		reply.Kind, reply.Items = pb.Summary_ANSWER, append(reply.Items, m.present(listed)...)
 	}
 	if complete || len(reply.Items) > 0 {

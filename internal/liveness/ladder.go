@@ -112,7 +112,7 @@ func (m *Machine[S]) place(e *entry, state *S) {
 	e.rung = t.Rung(m.now - since)
 	m.schedule(e, since+t.nextStep(m.now-since))
 	if was == Online && e.rung != Online {
-		m.departed()
+		m.departed(e.key)
 	}
 
 	shown := e.state != nil && e.rung != Offline

@@ -20,6 +20,9 @@ type neighbor struct {
 	lateAt    time.Duration // when its next pulse or answer is overdue
 	soundedAt time.Duration // when it was polled because a partner was late
 
+	anchor  bool          // whether a chain of watchers starts at it
+	shownAt time.Duration // when it last showed first-hand that it is visible
+
 	newcomers allowance // clients that it introduces
 	served    allowance // records and summaries that it is sent on request
 	warned    allowance // doubts of it that are passed on to it
@@ -44,7 +47,7 @@ func (m *Machine[S]) Linked(now time.Duration, id identity.ClientID) {
 	first := len(m.neighbors) == 0
 	n := m.neighbor(id)
 	if n == nil {
-		n = &neighbor{id: id, key: keyOf(id), toldAt: longAgo, pulsedAt: longAgo, lateAt: Never, soundedAt: longAgo}
+		n = &neighbor{id: id, key: keyOf(id), toldAt: longAgo, pulsedAt: longAgo, lateAt: Never, soundedAt: longAgo, shownAt: longAgo}
 		m.neighbors = append(m.neighbors, n)
 	}
 	n.served = allowance{}
@@ -86,9 +89,8 @@ func (m *Machine[S]) Unlinked(now time.Duration, id identity.ClientID) {
 		return
 	}
 	m.unlink(n)
-	if e := m.entries[n.key]; e != nil && !e.watched {
-		e.watched, e.watchedAt = true, now
-		m.place(e, nil)
+	if e := m.entries[n.key]; e != nil {
+		m.watch(e, now)
 	}
 }
 
@@ -98,6 +100,7 @@ func (m *Machine[S]) unlink(n *neighbor) {
 		m.bridge = nil
 	}
 	m.chooseAt = m.now
+	m.loseAnchor(n)
 	m.askOthers(n)
 	if len(m.neighbors) == 0 {
 		m.cutOffAt = min(m.cutOffAt, m.now+m.config.Timings.doubtAfter())

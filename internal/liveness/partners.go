@@ -110,12 +110,13 @@ func (m *Machine[S]) advancePartners() {
 	}
 }
 
-// choose takes partners until there are enough that answer, or may yet.
+// choose takes partners until there are enough that answer, or may yet. It also
+// takes each neighbor that is watched, whose pulses will spare it a doubt.
 func (m *Machine[S]) choose() {
 	have := m.count(func(n *neighbor) bool { return n.partner && m.recent(n, max(n.pulsedAt, n.partnerAt)) })
 	for _, i := range m.dice.Perm(len(m.neighbors)) {
 		n := m.neighbors[i]
-		if !n.partner && m.eligible(n) && (have < m.enough() || m.size() <= smallRoom || n == m.bridge) {
+		if !n.partner && m.eligible(n) && (have < m.enough() || m.size() <= smallRoom || n == m.bridge || m.entries[n.key].watched) {
 			m.pair(n)
 			have++
 		}
@@ -130,8 +131,17 @@ func (m *Machine[S]) pair(n *neighbor) {
 // part ends a partnership in good order.
 func (m *Machine[S]) part(n *neighbor) {
 	n.partner, n.pulsedAt, n.lateAt, m.chooseAt = false, longAgo, Never, m.now
+	m.loseAnchor(n)
 	if e := m.entries[n.key]; e != nil && e.watched {
 		e.watched, e.partedAt = false, m.now
+		m.place(e, nil)
+	}
+}
+
+// watch makes a client this one's to doubt, counting its silence from since.
+func (m *Machine[S]) watch(e *entry, since time.Duration) {
+	if !e.watched {
+		e.watched, e.watchedAt, m.chooseAt = true, since, m.now
 		m.place(e, nil)
 	}
 }
@@ -187,7 +197,9 @@ func (m *Machine[S]) poll() {
 	}
 	slices.SortStableFunc(polled, func(a, b *neighbor) int { return cmp.Compare(b.toldAt, a.toldAt) })
 	if answered := m.now-polled[0].toldAt <= m.config.Timings.Heartbeat; answered {
-		polled = polled[:min(len(polled), wantPolled)]
+		anchors := slices.DeleteFunc(slices.Clone(polled), func(n *neighbor) bool { return !n.anchor || !m.eligible(n) })
+		others := slices.DeleteFunc(polled, func(n *neighbor) bool { return slices.Contains(anchors, n) })
+		polled = slices.Concat(anchors, others[:min(len(others), max(wantPolled-len(anchors), 0))])
 	}
 	for _, n := range polled {
 		m.pulse(n, pb.Pulse_POLL)
@@ -216,13 +228,14 @@ func (m *Machine[S]) toldPulse(n *neighbor, pulse *pb.Pulse) {
 		m.part(n)
 	case kind == pb.Pulse_ANSWER:
 		n.lateAt = Never
+		m.answeredPoll(n, pulse.GetDigest())
 	case kind != pb.Pulse_PARTNER && kind != pb.Pulse_SPARE || !m.partnering():
 		return
 	case kind == pb.Pulse_SPARE && m.spare(n):
 		m.pulse(n, pb.Pulse_RELEASE)
 		m.part(n)
 	default:
-		if n.pulsedAt = m.now; !n.partner {
+		if n.pulsedAt, n.shownAt = m.now, m.now; !n.partner {
 			m.pair(n)
 		}
 		if e := m.entries[n.key]; e != nil {
@@ -240,7 +253,7 @@ func (m *Machine[S]) toldPulse(n *neighbor, pulse *pb.Pulse) {
 }
 
 // rewatch decides, on a fresh beat, whether its author is this client's to watch:
-// if it pulses, or if its promise names this client, whether it pulses or not.
+// if it pulses or is an anchor, or if its promise names this client.
 func (m *Machine[S]) rewatch(e *entry, named bool) {
 	n := m.neighbor(e.from.Client)
 	t := m.ladderOf(e)
@@ -250,7 +263,7 @@ func (m *Machine[S]) rewatch(e *entry, named bool) {
 	case named && (!e.watched || e.rung != Online):
 		e.watched, e.watchedAt = true, m.now
 	default:
-		e.watched = named
+		e.watched = named || n != nil && n.anchor
 	}
 	if n != nil && !n.partner && e.rung != Online {
 		m.chooseAt = m.now

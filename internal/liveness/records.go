@@ -80,6 +80,9 @@ func (m *Machine[S]) accept(r overlay.Record, frame *pb.Frame, h hearsay) bool {
 		e.from, e.state, e.stateHash, e.stateClock, e.stateBeat = r.From, body.State, stateHash, clockOf(r), r.Raw
 	}
 	if fresh {
+		if e.pulses && (r.Epoch != e.clock.epoch || !beat.GetPulses()) {
+			m.departed(client) // it has restarted, and forgotten whom it watched
+		}
 		e.clock, e.latest, e.wantHash = clockOf(r), r.Raw, stateHash
 		m.refresh(e, beat, h)
 	}
@@ -139,7 +142,7 @@ func (m *Machine[S]) acceptBye(r overlay.Record, client key, h hearsay) bool {
 	}
 	if e != nil && e.shown {
 		m.out.Events = append(m.out.Events, Event[S]{From: e.from, Rung: Offline, Left: true})
-		m.departed()
+		m.departed(client)
 	}
 	m.bury(client, grave{clock: clockOf(r), bye: r.Raw, left: true})
 	if n := m.neighbor(r.From.Client); n != nil {

@@ -85,6 +85,9 @@ func (m *Machine[S]) toldRecord(n *neighbor, record *pb.Record) error {
 	if delete(m.wanted, client); len(m.wanted) == 0 {
 		m.wantedUntil = Never
 	}
+	if client == n.key {
+		m.showed(n)
+	}
 	if client == m.self || !itemClock(item).after(itemClock(m.itemOf(client))) {
 		return nil // not worth a signature check
 	}

@@ -6,17 +6,20 @@ import (
 )
 
 // audit decides whose promises count. A promise names watchers, and counts only
-// while a chain of such names leads from its author to this client or one of
-// its neighbors. Otherwise nobody who would miss the author could say so: it may
-// be a replay of someone long gone, or have been behind a client that left. Its
-// ladder then runs as if it had promised nothing.
+// while one of them is online, and a chain of such names leads from its author to
+// a client that this one hears from first-hand. Otherwise nobody who would miss
+// the author could say so: it may be a replay of someone long gone, or have been
+// behind a client that left. Its ladder then runs as if it had promised nothing.
 type audit struct {
 	auditAt    time.Duration
-	departedAt time.Duration // the first departure since the last audit
+	brokenAt   time.Duration // when a chain may first have broken since the last audit
+	departures map[key]bool  // since the last audit
 	auditedAt  time.Duration
 }
 
-func newAudit() audit { return audit{auditAt: Never, departedAt: Never, auditedAt: longAgo} }
+func newAudit() audit {
+	return audit{auditAt: Never, brokenAt: Never, departures: map[key]bool{}, auditedAt: longAgo}
+}
 
 // vouched reports whether a client's promise counts.
 func (m *Machine[S]) vouched(client key) bool {
@@ -24,18 +27,41 @@ func (m *Machine[S]) vouched(client key) bool {
 	return e != nil && e.rung == Online && e.promise > 0 && e.unvouchedSince == Never
 }
 
-// departed notes that a chain may have broken. Those who lost their last named
+// departed notes that a client, which may be this one, has stopped watching
+// others, even if it is back at once.
+func (m *Machine[S]) departed(client key) {
+	m.departures[client] = true
+	m.auditSoon()
+}
+
+// auditSoon notes that a chain may have broken. Those who lost their last named
 // watcher are first given a heartbeat to name others.
-func (m *Machine[S]) departed() {
+func (m *Machine[S]) auditSoon() {
 	t := m.config.Timings
-	m.departedAt = min(m.departedAt, m.now)
+	m.brokenAt = min(m.brokenAt, m.now)
 	m.auditAt = min(m.auditAt, m.now+t.Heartbeat+t.unit())
 }
 
 func (m *Machine[S]) advanceAudit() {
 	if m.due(&m.auditAt) {
-		m.traceChains(m.departedAt)
-		m.departedAt = Never
+		brokenAt, departures := m.brokenAt, m.departures
+		m.brokenAt, m.departures = Never, map[key]bool{}
+		m.resumeWatches(departures, brokenAt)
+		m.traceChains(brokenAt)
+	}
+}
+
+// resumeWatches takes back the clients whose promises name this one, and that it
+// had left to watchers who have now departed. The room still relies on that name.
+func (m *Machine[S]) resumeWatches(departures map[key]bool, since time.Duration) {
+	if !m.partnering() {
+		return
+	}
+	departed := func(client key) bool { return departures[client] }
+	for _, e := range slices.Clone(m.agenda) {
+		if e.rung == Online && slices.Contains(e.watchers, m.self) && slices.ContainsFunc(e.watchers, departed) {
+			m.watch(e, since)
+		}
 	}
 }
 
@@ -52,26 +78,13 @@ func (m *Machine[S]) recheckVouching() {
 func (m *Machine[S]) traceChains(brokenAt time.Duration) {
 	m.auditedAt = m.now
 	entries := slices.Clone(m.agenda)
-	groups := newGroups(len(entries) + 1)
-	self := len(entries)
-	for i, e := range entries {
-		for _, client := range e.watchers {
-			if w := m.entries[client]; w != nil && w.rung == Online && e.rung == Online {
-				groups.join(i, w.index)
-			}
-		}
-		if e.watched && e.rung == Online {
-			groups.join(i, self)
-		}
-	}
-	for _, n := range m.neighbors {
-		if e := m.entries[n.key]; e != nil && e.rung == Online && groups.join(e.index, self) && e.promise > 0 && m.partnering() {
-			m.bridge, m.chooseAt = n, m.now
-		}
+	chains, self := m.chains(), len(entries)
+	for _, n := range m.anchorChains(chains, self) {
+		m.anchor(n)
 	}
 	for i, e := range entries {
 		since := Never
-		if groups.root(i) != groups.root(self) {
+		if !chains.together(i, self) {
 			since = min(e.unvouchedSince, max(brokenAt, e.heardAt))
 		}
 		if e.promise > 0 && !e.doubted() && since != e.unvouchedSince {
@@ -79,6 +92,36 @@ func (m *Machine[S]) traceChains(brokenAt time.Duration) {
 			m.place(e, nil)
 		}
 	}
+}
+
+// chains groups the entries, by their places in the agenda, and after them this
+// client, which is with those that pulse it.
+func (m *Machine[S]) chains() groups {
+	self := len(m.agenda)
+	chains, backed := newGroups(self+1), make([]bool, self)
+	for i, e := range m.agenda {
+		backed[i] = e.rung == Online && (e.promise == 0 || slices.ContainsFunc(e.watchers, m.canWatch))
+	}
+	for i, e := range m.agenda {
+		for _, client := range e.watchers {
+			if w := m.entries[client]; w != nil && w.pulses && backed[i] && backed[w.index] {
+				chains.join(i, w.index)
+			}
+		}
+		if e.watched && e.rung == Online && m.now-e.pulsedAt < m.ladderOf(e).doubtAfter() {
+			chains.join(i, self)
+		}
+	}
+	return chains
+}
+
+// canWatch reports whether a client, which may be this one, is there to watch others.
+func (m *Machine[S]) canWatch(client key) bool {
+	if client == m.self {
+		return m.partnering()
+	}
+	e := m.entries[client]
+	return e != nil && e.rung == Online && e.pulses
 }
 
 // mayHaveHealed reports whether enough clients are silent to have been a part of
@@ -118,3 +161,5 @@ func (g groups) join(i, j int) bool {
 	g[i] = j
 	return i != j
 }
+
+func (g groups) together(i, j int) bool { return g.root(i) == g.root(j) }
