@@ -28,7 +28,8 @@ type Claim struct {
 // Claim queues for key, and returns without waiting for it. A free key is held
 // about a second later, once rivals have had time to speak. A newcomer does not
 // displace a holder, who keeps the key until it releases it, leaves, turns
-// invisible or goes offline. Several claims on one key in one room hold it in
+// invisible or goes offline. Of two holders, one that has slept or lost every link
+// yields to one that has not. Several claims on one key in one room hold it in
 // turn. It fails with [ephemeral.ErrUnsupported] if senders can be forged.
 func (r *Room) Claim(key string) (*Claim, error) {
 	if key == "" || !utf8.ValidString(key) {

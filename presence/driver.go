@@ -17,6 +17,19 @@ import (
 // now is the room's monotonic clock.
 func (r *Room) now() time.Duration { return time.Since(r.start) }
 
+// resume begins a turn, and returns its time. If the client has slept, it says so
+// in its bids before it sends or answers anything. It needs r.mu.
+func (r *Room) resume() (now time.Duration) {
+	t := time.Now()
+	now = t.Sub(r.start)
+	if r.machine.Slept(now, t.Sub(r.wallStart)) {
+		r.claims.slept()
+		r.show(now)
+		r.step(now, false)
+	}
+	return now
+}
+
 // run feeds the protocol what has arrived, and wakes it when it asked to be.
 func (r *Room) run(ctx context.Context) {
 	for {
@@ -26,7 +39,8 @@ func (r *Room) run(ctx context.Context) {
 			return
 		}
 		r.mu.Lock()
-		if now := r.now(); !r.closed {
+		if !r.closed {
+			now := r.resume()
 			r.inbox.drain(now, r.machine)
 			r.step(now, false)
 		}
@@ -50,7 +64,7 @@ func (r *Room) write(change func(now time.Duration) error) error {
 	if r.closed {
 		return fmt.Errorf("presence in %s is %w", r.codec.uri, ephemeral.ErrClosed)
 	}
-	now := r.now()
+	now := r.resume()
 	err := change(now)
 	if err == nil {
 		r.step(now, true)
@@ -66,6 +80,7 @@ func (r *Room) step(now time.Duration, written bool) {
 	r.act(r.machine.Advance(now))
 	written = r.self.age(now) || written
 	informed := r.machine.Synced() || r.status == ephemeral.Alone || r.status == ephemeral.Disconnected
+	r.claims.follow(now, r.machine.Contact())
 	if r.claims.decide(now, r.self.visible(), informed) || written {
 		r.show(now)
 		r.act(r.machine.Advance(now))

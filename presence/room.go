@@ -23,12 +23,14 @@ type Room struct {
 	codec  codec
 	log    *slog.Logger
 	drops  tally.Counts
-	start  time.Time
 	net    overlay.Transport
 	inbox  *inbox
 	tasks  *tasks.Group
 	synced chan struct{}
 	done   chan struct{}
+
+	// start has a reading of the monotonic clock, and wallStart has none.
+	start, wallStart time.Time
 
 	writing sync.Mutex // held from reading the state to replacing it
 
@@ -84,9 +86,10 @@ func open(scope *ephemeral.Scope, config Config, net overlay.Transport, entered 
 	if need, limit := config.Limits.StateBytes+liveness.FrameOverhead, scope.Limits().PayloadBytes; need > limit {
 		return nil, fmt.Errorf("%w: the largest presence state needs a payload of %d bytes, limit %d", ephemeral.ErrTooLarge, need, limit)
 	}
+	start := time.Now()
 	r := &Room{
 		scope: scope, id: scope.Self(), codec: codec{scope.URI(), config.Limits},
-		log: config.Logger.With("dataset", scope.URI()), start: time.Now(),
+		log: config.Logger.With("dataset", scope.URI()), start: start, wallStart: start.Round(0),
 		tasks: tasks.NewGroup(), synced: make(chan struct{}), done: make(chan struct{}),
 		view: newView(), claims: newClaims(scope.Self().Client, config.Timings), status: scope.Status().State,
 		self: self{entered: entered, expiry: map[activityKey]time.Duration{}, awayAt: liveness.Never},
@@ -178,10 +181,11 @@ func (r *Room) Close() {
 // leave needs r.mu, and returns what must be waited for without it.
 func (r *Room) leave() (farewell <-chan struct{}) {
 	if !r.closed {
+		now := r.resume()
 		r.claims.releaseAll()
 		r.self.entered, r.self.state.Activities = false, nil
 		clear(r.self.expiry)
-		r.step(r.now(), true)
+		r.step(now, true)
 	}
 	return r.farewell
 }

@@ -34,6 +34,7 @@ type exchange struct {
 	adoptUntil time.Duration
 	greetedAt  time.Duration // when the wait for a first answer ends
 	asked      bool          // whether that wait is for the room
+	greeting   bool          // whether that wait, or the one for the records that it showed, goes on
 	answered   bool
 	synced     bool
 }
@@ -48,8 +49,9 @@ func newExchange() exchange {
 // Synced reports whether the roster has yet been complete.
 func (m *Machine[S]) Synced() bool { return m.synced }
 
-// greet begins to learn the room, on the first link after having none.
+// greet begins to learn the room, on the first link after having none, or on waking.
 func (m *Machine[S]) greet() {
+	m.greeting = true
 	m.adoptUntil, m.greetedAt, m.asked = m.now+m.config.Timings.Heartbeat, m.now+greetingWait, false
 	if !m.config.Neighbors {
 		m.greetedAt = m.now
@@ -160,6 +162,7 @@ func (m *Machine[S]) advanceExchange() {
 		}
 	}
 	m.synced = m.synced || m.answered && len(m.wanted) == 0
+	m.greeting = m.greeting && (m.greetedAt != Never || len(m.wanted) > 0)
 }
 
 func (m *Machine[S]) toldSummary(n *neighbor, summary *pb.Summary) {

@@ -40,8 +40,16 @@ func (t Timings) unit() time.Duration { return max((t.IdleAfter-t.Heartbeat)/10,
 // inquireAfter is the silence after which neighbors are asked for newer records.
 func (t Timings) inquireAfter() time.Duration { return t.IdleAfter - 5*t.unit() }
 
+// answerTime is how long a live client has to answer for its silence.
+func (t Timings) answerTime() time.Duration { return 4 * t.unit() }
+
 // doubtAfter is the silence that a doubt stands for.
-func (t Timings) doubtAfter() time.Duration { return t.IdleAfter - 4*t.unit() }
+func (t Timings) doubtAfter() time.Duration { return t.IdleAfter - t.answerTime() }
+
+// startOf returns the least silence that leads to a rung.
+func (t Timings) startOf(r Rung) time.Duration {
+	return [...]time.Duration{Idle: t.IdleAfter, Stale: t.StaleAfter, Offline: t.OfflineAfter}[r]
+}
 
 // nextStep returns the first silence after this one at which something happens.
 func (t Timings) nextStep(silence time.Duration) time.Duration {
@@ -78,7 +86,7 @@ func (e *entry) silentSince() time.Duration {
 	if e.watched {
 		since = min(since, max(e.heardAt, e.pulsedAt, e.watchedAt))
 	}
-	return since
+	return max(since, e.excusedUntil)
 }
 
 // advanceLadder takes each step that is due.

@@ -7,8 +7,9 @@
 // silence (ladder.go, records.go). Where there are direct neighbors, a few of
 // them watch each client instead (partners.go), which lets it promise a long
 // silence. The room hears when a watcher misses it (doubts.go), a promise counts
-// only while somebody can be watching (vouch.go), and neighbors repair each
-// other's rosters (exchange.go).
+// only while somebody can be watching (vouch.go, anchors.go), and neighbors
+// repair each other's rosters (exchange.go). A client that has slept asks before
+// it times anyone out (sleep.go).
 package liveness
 
 import (
@@ -95,6 +96,7 @@ type Machine[S any] struct {
 	doubts
 	audit
 	exchange
+	sleep
 }
 
 // New returns a machine that only listens until [Machine.Publish].
@@ -108,7 +110,7 @@ func New[S any](config Config[S]) *Machine[S] {
 
 // Heard takes another client's broadcast, and the neighbor that brought it.
 func (m *Machine[S]) Heard(now time.Duration, r overlay.Record, via identity.ClientID) {
-	m.now = now
+	m.now, m.unheard = now, false
 	frame, err := parseFrame(r.Payload)
 	if err != nil {
 		m.config.Dropped("malformed", err)
@@ -136,7 +138,7 @@ func (m *Machine[S]) Told(now time.Duration, from identity.ClientID, payload []b
 		m.config.Dropped("malformed", err)
 		return
 	}
-	n.toldAt = now
+	n.toldAt, m.unheard = now, false
 	m.toldRecords(n, note.GetRecords())
 	if summary := note.GetSummary(); summary != nil {
 		m.toldSummary(n, summary)

@@ -39,10 +39,11 @@ type entry struct {
 	// is no sign of life, so it does not put off another's doubt.
 	watchedAt, pulsedAt time.Duration
 	partedAt            time.Duration // when a partnership with it last ended in good order
+	excusedUntil        time.Duration // no silence counts before it, since this client slept
 
 	rung   Rung
 	shown  bool // in the roster
-	digest uint64
+	share  share
 	wakeAt time.Duration
 	index  int // in the agenda
 }
@@ -67,7 +68,19 @@ type table struct {
 	agenda  agenda
 	offline *simplelru.LRU[key, *entry] // of the entries, those to drop first
 	graves  *simplelru.LRU[key, grave]
-	digest  uint64 // of the entries that are online
+	share   // of all the entries together
+}
+
+// A share is what an entry adds to the table's totals.
+type share struct {
+	digest uint64 // if it is online
+	online int
+}
+
+// recount adds an entry's share, or with a sign of -1 takes it out.
+func (t *table) recount(s share, sign int) {
+	t.digest ^= s.digest
+	t.online += sign * s.online
 }
 
 func newTable(clients int) table {
@@ -80,7 +93,7 @@ func newTable(clients int) table {
 func (t *table) add(client key) *entry {
 	e := &entry{
 		key: client, rung: Offline, wakeAt: Never,
-		doubtedSince: Never, watchedAt: longAgo, pulsedAt: longAgo, partedAt: longAgo,
+		doubtedSince: Never, watchedAt: longAgo, pulsedAt: longAgo, partedAt: longAgo, excusedUntil: longAgo,
 	}
 	t.entries[client] = e
 	heap.Push(&t.agenda, e)
@@ -92,11 +105,11 @@ func (t *table) schedule(e *entry, wakeAt time.Duration) {
 	e.wakeAt = wakeAt
 	heap.Fix(&t.agenda, e.index)
 
-	t.digest ^= e.digest
-	if e.digest = 0; e.rung == Online && e.state != nil {
-		e.digest = digestOf(e.key, e.stateHash)
+	t.recount(e.share, -1)
+	if e.share = (share{}); e.rung == Online && e.state != nil {
+		e.share.digest, e.share.online = digestOf(e.key, e.stateHash), 1
 	}
-	t.digest ^= e.digest
+	t.recount(e.share, +1)
 
 	if e.rung == Offline {
 		t.offline.Add(e.key, e)
@@ -108,7 +121,7 @@ func (t *table) schedule(e *entry, wakeAt time.Duration) {
 // bury replaces a client's entry, if it has one, with a grave.
 func (m *Machine[S]) bury(client key, g grave) {
 	if e := m.entries[client]; e != nil {
-		m.digest ^= e.digest
+		m.recount(e.share, -1)
 		heap.Remove(&m.agenda, e.index)
 		m.offline.Remove(client)
 		delete(m.entries, client)
