@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/liveness"
-	"github.com/presencenode/presence-node/internal/overlay"
-	"github.com/presencenode/presence-node/internal/tasks"
 )
 
 // now is the room's monotonic clock.
@@ -41,7 +38,9 @@ func (r *Room) run(ctx context.Context) {
 		r.mu.Lock()
 		if !r.closed {
 			now := r.resume()
-			r.inbox.drain(now, r.machine)
+			for _, a := range r.inbox.take() {
+				a.apply(now, r.machine)
+			}
 			r.step(now, false)
 		}
 		r.mu.Unlock()
@@ -120,13 +119,6 @@ func (r *Room) act(effects liveness.Effects[Peer]) {
 	}
 }
 
-const (
-	// maxInbox bounds the bytes that wait for the protocol, counting
-	// arrivalOverhead for each message.
-	maxInbox        = 16 << 20
-	arrivalOverhead = 256
-)
-
 // A listener is the room's [overlay.Listener].
 type listener struct {
 	*inbox
@@ -137,62 +129,4 @@ func (l listener) Shows(client identity.ClientID) bool {
 	l.room.mu.Lock()
 	defer l.room.mu.Unlock()
 	return l.room.view.peers[client] != nil
-}
-
-// An inbox holds what has arrived for the protocol. It never blocks the transport.
-type inbox struct {
-	wake    tasks.Signal
-	dropped func(reason string, cause error)
-
-	mu      sync.Mutex
-	waiting []arrival
-	bytes   int
-}
-
-type arrival func(now time.Duration, m *liveness.Machine[Peer])
-
-func newInbox(dropped func(string, error)) *inbox {
-	return &inbox{wake: tasks.NewSignal(), dropped: dropped}
-}
-
-func (in *inbox) Linked(neighbor identity.ClientID) {
-	in.push(0, func(now time.Duration, m *liveness.Machine[Peer]) { m.Linked(now, neighbor) })
-}
-
-func (in *inbox) Unlinked(neighbor identity.ClientID) {
-	in.push(0, func(now time.Duration, m *liveness.Machine[Peer]) { m.Unlinked(now, neighbor) })
-}
-
-func (in *inbox) Shed(neighbor identity.ClientID) {
-	in.push(0, func(now time.Duration, m *liveness.Machine[Peer]) { m.Shed(now, neighbor) })
-}
-
-func (in *inbox) Heard(r overlay.Record, via identity.ClientID) {
-	in.push(len(r.Payload)+arrivalOverhead, func(now time.Duration, m *liveness.Machine[Peer]) { m.Heard(now, r, via) })
-}
-
-func (in *inbox) Told(neighbor identity.ClientID, payload []byte) {
-	in.push(len(payload)+arrivalOverhead, func(now time.Duration, m *liveness.Machine[Peer]) { m.Told(now, neighbor, payload) })
-}
-
-// push never drops news of a link, which has no size and could not be repaired.
-func (in *inbox) push(size int, a arrival) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if in.bytes+size > maxInbox {
-		in.dropped("inbox-full", nil)
-		return
-	}
-	in.waiting, in.bytes = append(in.waiting, a), in.bytes+size
-	in.wake.Raise()
-}
-
-func (in *inbox) drain(now time.Duration, m *liveness.Machine[Peer]) {
-	in.mu.Lock()
-	waiting := in.waiting
-	in.waiting, in.bytes = nil, 0
-	in.mu.Unlock()
-	for _, a := range waiting {
-		a(now, m)
-	}
 }

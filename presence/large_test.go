@@ -97,6 +97,9 @@ func TestTolerancesHoldForEveryObserver(t *testing.T) {
 						trial.run(c, miss > 0)
 						time.Sleep(30*time.Second + time.Duration(c.dice.IntN(5000))*time.Millisecond)
 					}
+					for _, m := range c.members {
+						wantEqual(c, "what honest members made each other drop", m.room.Drops(), map[string]uint64{})
+					}
 				})
 			})
 		}

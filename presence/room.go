@@ -94,7 +94,7 @@ func open(scope *ephemeral.Scope, config Config, net overlay.Transport, entered 
 		view: newView(), claims: newClaims(scope.Self().Client, config.Timings), status: scope.Status().State,
 		self: self{entered: entered, expiry: map[activityKey]time.Duration{}, awayAt: liveness.Never},
 	}
-	r.inbox, r.farewell = newInbox(r.drop), make(chan struct{})
+	r.inbox, r.farewell = newInbox(config.Limits, r.drop), make(chan struct{})
 	close(r.farewell)
 	if err := r.adopt(config.state(scope.URI())); err != nil {
 		return nil, err

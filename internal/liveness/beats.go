@@ -28,6 +28,9 @@ const (
 	maxSpread  = 700 * time.Millisecond
 	// maxNamed is how many clients one Ask or Doubt names. More means everyone.
 	maxNamed = 256
+	// A client asks for missing states up to ownAskBurst times together, and then
+	// once a heartbeat, however many beats without a state it is sent.
+	ownAskBurst = 16
 )
 
 // voice is what this client broadcasts about itself, and asks of others.
@@ -49,6 +52,7 @@ type voice struct {
 
 	missing map[key]bool // clients whose state is to be asked for
 	askAt   time.Duration
+	ownAsks allowance
 }
 
 func newVoice() voice {
@@ -66,7 +70,7 @@ func (m *Machine[S]) Publish(now time.Duration, state []byte) {
 		}
 	}
 	m.state, m.stateHash = state, hash(state)
-	m.beatBy(max(now, m.changes.fullAt+changeCost-changeBurst), true)
+	m.beatBy(max(now, m.changes.readyAt(changeCost, changeBurst)), true)
 }
 
 // Bye makes the client fall silent, and returns its goodbye unless it was unseen.
@@ -106,6 +110,7 @@ func (m *Machine[S]) advanceVoice() {
 		m.beat()
 	}
 	if m.due(&m.askAt) && len(m.missing) > 0 {
+		m.ownAsks.owe(m.now, m.config.Timings.Heartbeat)
 		m.ask(namesOf(m.missing))
 	}
 }
@@ -125,7 +130,7 @@ func (m *Machine[S]) beat() {
 	m.latest, m.beatenAt = m.flood(&pb.Frame{Kind: &pb.Frame_Beat{Beat: beat}}), m.now
 	if m.withState {
 		m.stateBeat, m.said, m.answeredAt, m.withState = m.latest, m.stateHash, m.now, false
-		m.changes.spend(m.now, changeCost, Never)
+		m.changes.owe(m.now, changeCost)
 	}
 }
 
@@ -145,7 +150,7 @@ func (m *Machine[S]) spread() time.Duration {
 	return min(answerSlot*time.Duration(m.size()), maxSpread, m.config.Timings.unit()*7/10)
 }
 
-func (m *Machine[S]) heardAsk(clients []key) {
+func (m *Machine[S]) heardAsk(clients []key, asker key, via *neighbor) {
 	if len(clients) == 0 {
 		clear(m.missing)
 	}
@@ -153,8 +158,21 @@ func (m *Machine[S]) heardAsk(clients []key) {
 		delete(m.missing, client)
 	}
 	if len(clients) == 0 || slices.Contains(clients, m.self) {
-		m.beatBy(max(m.now+m.upTo(m.spread()), m.answeredAt+max(m.spread(), changeCost)), true)
+		m.answer(asker, via)
 	}
+}
+
+// answer has the client beat with its state: soon, or within a heartbeat if the
+// asker has asked too often.
+func (m *Machine[S]) answer(asker key, via *neighbor) {
+	rest := max(m.spread(), changeCost)
+	if coming := m.withState && m.beatAt <= max(m.now+m.spread(), m.answeredAt+rest); coming || m.state == nil {
+		return
+	}
+	if !m.mayAnswer(asker, via) {
+		rest = max(rest, m.config.Timings.Heartbeat)
+	}
+	m.beatBy(max(m.now+m.upTo(m.spread()), m.answeredAt+rest), true)
 }
 
 // miss sets about getting a client's state: from neighbors, or else from itself.
@@ -164,7 +182,9 @@ func (m *Machine[S]) miss(client key) {
 		m.offer(client)
 		wait += m.config.Timings.unit()
 	}
-	m.missing[client], m.askAt = true, min(m.askAt, m.now+wait)
+	heartbeat := m.config.Timings.Heartbeat
+	at := max(m.now+wait, m.ownAsks.readyAt(heartbeat, ownAskBurst*heartbeat))
+	m.missing[client], m.askAt = true, min(m.askAt, at)
 }
 
 func (m *Machine[S]) ask(clients []key) {

@@ -13,14 +13,17 @@ type doubts struct {
 	unsaid map[key]bool // raised here, and not yet broadcast by anyone
 	sayAt  time.Duration
 
-	// open has the doubts since the last roll call, true for those raised here.
-	open       map[key]bool
-	rollCallAt time.Duration
-	calledAt   time.Duration
+	// The doubts since the last roll call: those raised here, and the rest.
+	raised, learned map[key]bool
+	rollCallAt      time.Duration
+	calledAt        time.Duration
 }
 
 func newDoubts() doubts {
-	return doubts{unsaid: map[key]bool{}, sayAt: Never, open: map[key]bool{}, rollCallAt: Never, calledAt: longAgo}
+	return doubts{
+		unsaid: map[key]bool{}, sayAt: Never, raised: map[key]bool{}, learned: map[key]bool{},
+		rollCallAt: Never, calledAt: longAgo,
+	}
 }
 
 // doubt starts a client's ladder at since, or at its last sign of life if that
@@ -36,7 +39,8 @@ func (m *Machine[S]) doubt(e *entry, since time.Duration) bool {
 
 func (m *Machine[S]) settleDoubt(client key) {
 	delete(m.unsaid, client)
-	delete(m.open, client)
+	delete(m.raised, client)
+	delete(m.learned, client)
 }
 
 // sound polls the neighbors that do not pulse, when a partner is late. It may be
@@ -61,7 +65,7 @@ func (m *Machine[S]) raiseDoubt(e *entry) {
 	}
 	m.sayAt, m.chooseAt = min(m.sayAt, m.now+wait), m.now
 	m.doubt(e, e.silentSince())
-	m.unsaid[e.key], m.open[e.key] = true, true
+	m.unsaid[e.key], m.raised[e.key] = true, true
 	others := slices.Clone(e.watchers)
 	for _, n := range m.neighbors {
 		if n.soundedAt > n.toldAt && m.now-n.soundedAt >= unit {
@@ -70,7 +74,7 @@ func (m *Machine[S]) raiseDoubt(e *entry) {
 	}
 	for _, client := range others {
 		if w := m.entries[client]; w != nil && !w.watched && m.doubt(w, m.now-m.ladderOf(w).doubtAfter()) {
-			m.unsaid[client], m.open[client] = true, true
+			m.unsaid[client], m.raised[client] = true, true
 		}
 	}
 }
@@ -85,13 +89,14 @@ func (m *Machine[S]) heardDoubt(clients []key) {
 		}
 		m.beatSoon(delay)
 	}
-	if len(clients) == 0 {
+	// Roll calls that come together count as one, since each visits the whole roster.
+	if together := t.unit() / 10; len(clients) == 0 && m.now-m.calledAt >= together {
 		m.doubtAll(Never)
 	}
 	for _, client := range clients {
 		delete(m.unsaid, client)
 		if e := m.entries[client]; e != nil && m.doubtUnlessCrossed(e, Never) {
-			m.open[client] = false
+			m.learned[client] = true
 		}
 	}
 }
@@ -105,7 +110,8 @@ func (m *Machine[S]) doubtUnlessCrossed(e *entry, since time.Duration) bool {
 func (m *Machine[S]) doubtAll(since time.Duration) {
 	m.calledAt, m.rollCallAt = m.now, Never
 	clear(m.unsaid)
-	clear(m.open)
+	clear(m.raised)
+	clear(m.learned)
 	for _, e := range slices.Clone(m.agenda) {
 		m.doubtUnlessCrossed(e, since)
 	}
@@ -113,7 +119,7 @@ func (m *Machine[S]) doubtAll(since time.Duration) {
 
 // considerRollCall leaves time for neighbors to pass on answers that were missed.
 func (m *Machine[S]) considerRollCall() {
-	if t := m.config.Timings; m.rollCallAt == Never && len(m.open) > 1 && m.severalLost() {
+	if t := m.config.Timings; m.rollCallAt == Never && m.severalLost() {
 		m.rollCallAt = max(m.now+t.unit()/5, m.calledAt+2*t.Heartbeat) + m.upTo(t.unit()/5)
 	}
 }
@@ -121,18 +127,25 @@ func (m *Machine[S]) considerRollCall() {
 // severalLost reports whether a doubt raised here and another have both gone
 // unanswered lately. Watchers may then be lost too, with nobody left to speak up.
 func (m *Machine[S]) severalLost() bool {
-	lost, own := 0, false
-	for client, raised := range m.open {
+	own := m.countLost(m.raised, 2)
+	return own == 2 || own == 1 && m.countLost(m.learned, 1) == 1
+}
+
+// countLost counts no further than enough, and forgets the old doubts that it passes.
+func (m *Machine[S]) countLost(doubted map[key]bool, enough int) (lost int) {
+	for client := range doubted {
 		e := m.entries[client]
 		t := m.ladderOf(e)
 		switch unanswered := m.now - e.doubtedSince - t.doubtAfter(); {
 		case unanswered > 2*t.Heartbeat+t.unit():
-			delete(m.open, client)
+			delete(doubted, client)
 		case unanswered >= t.unit():
-			lost, own = lost+1, own || raised
+			if lost++; lost == enough {
+				return lost
+			}
 		}
 	}
-	return lost > 1 && own
+	return lost
 }
 
 func (m *Machine[S]) advanceDoubts() {

@@ -21,9 +21,7 @@ type exchange struct {
 	offerAt   time.Duration
 	offeredAt time.Duration
 
-	// wanted has the records that were asked of one neighbor, and so of no other;
-	// or with nil, of all because that one has gone.
-	wanted      map[key]*neighbor
+	wanted      map[key]request
 	wantedUntil time.Duration
 
 	comparedAt   time.Duration
@@ -41,7 +39,7 @@ type exchange struct {
 
 func newExchange() exchange {
 	return exchange{
-		offers: map[key]bool{}, offerAt: Never, offeredAt: longAgo, wanted: map[key]*neighbor{}, wantedUntil: Never,
+		offers: map[key]bool{}, offerAt: Never, offeredAt: longAgo, wanted: map[key]request{}, wantedUntil: Never,
 		comparedAt: longAgo, adoptUntil: Never, greetedAt: Never,
 	}
 }
@@ -149,11 +147,8 @@ func (m *Machine[S]) advanceExchange() {
 		}
 		m.offers, m.offeredAt = map[key]bool{}, m.now
 	}
-	if m.due(&m.wantedUntil) && len(m.neighbors) > 0 {
-		m.tellSummary(m.neighbors[m.dice.IntN(len(m.neighbors))])
-	}
-	if m.wantedUntil == Never && len(m.wanted) > 0 {
-		m.wanted = map[key]*neighbor{}
+	if m.due(&m.wantedUntil) {
+		m.giveUpWaiting()
 	}
 	if m.due(&m.greetedAt) {
 		if m.answered = m.answered || m.asked; !m.asked {
@@ -170,7 +165,7 @@ func (m *Machine[S]) toldSummary(n *neighbor, summary *pb.Summary) {
 	if summary.GetKind() != pb.Summary_PARTIAL {
 		m.answered, m.greetedAt = true, Never
 	}
-	if complete && !m.serve(n, m.size()/10) {
+	if complete && !m.serveSummary(n) {
 		return
 	}
 	reply := &pb.Summary{}
@@ -195,7 +190,7 @@ func (m *Machine[S]) toldSummary(n *neighbor, summary *pb.Summary) {
 		}
 		reply.Kind, reply.Items = pb.Summary_ANSWER, append(reply.Items, m.present(listed)...)
 	}
-	if complete || len(reply.Items) > 0 {
+	if complete || len(reply.Items) > 0 && m.serve(n, len(reply.Items)*itemBytes) {
 		m.tell(n, &pb.Note{Summary: reply})
 	}
 }
@@ -213,7 +208,7 @@ func (m *Machine[S]) compare(n *neighbor, theirs *pb.Item) (reply *pb.Item, send
 	e, ours := m.entries[client], m.itemOf(client)
 	switch g, _ := m.graves.Peek(client); {
 	case itemClock(theirs).after(itemClock(ours)):
-		if m.want(n, client) {
+		if m.want(n, client, itemClock(theirs)) {
 			return ours, false
 		}
 	case g.left:
@@ -232,7 +227,7 @@ func (m *Machine[S]) compare(n *neighbor, theirs *pb.Item) (reply *pb.Item, send
 		// The doubt has been on its way for a step at most, whatever is claimed.
 		t := m.ladderOf(e)
 		if m.doubt(e, m.now-min(fromMillis(theirs.GetSilenceMs()), t.doubtAfter()+t.unit())) {
-			m.open[client] = false
+			m.learned[client] = true
 			m.offer(client)
 		}
 		m.warn(e)
@@ -251,28 +246,5 @@ func (m *Machine[S]) warn(e *entry) {
 		item := e.clock.item(e.key)
 		item.SilenceMs = max(toMillis(t.doubtAfter()), 1)
 		m.tell(n, &pb.Note{Summary: &pb.Summary{Items: []*pb.Item{item}}})
-	}
-}
-
-// want reports whether to ask n for a client's records, which only one neighbor
-// is at a time. If they do not come, another is asked.
-func (m *Machine[S]) want(n *neighbor, client key) bool {
-	full := m.entries[client] == nil && m.size() > m.config.Clients
-	if full || m.wanted[client] != nil || len(m.wanted) >= m.config.Clients {
-		return false
-	}
-	m.wanted[client] = n
-	m.wantedUntil = min(m.wantedUntil, m.now+2*max(m.config.Timings.unit(), greetingWait/2))
-	return true
-}
-
-// askOthers asks every neighbor for what n will no longer send. Links come and go
-// quickly while many clients join together.
-func (m *Machine[S]) askOthers(n *neighbor) {
-	for client, asked := range m.wanted {
-		if asked == n {
-			m.wanted[client] = nil
-			m.offer(client)
-		}
 	}
 }

@@ -9,7 +9,8 @@
 // silence. The room hears when a watcher misses it (doubts.go), a promise counts
 // only while somebody can be watching (vouch.go, anchors.go), and neighbors
 // repair each other's rosters (exchange.go). A client that has slept asks before
-// it times anyone out (sleep.go).
+// it times anyone out (sleep.go). Whatever a neighbor causes is charged to it
+// (budget.go).
 package liveness
 
 import (
@@ -97,6 +98,7 @@ type Machine[S any] struct {
 	audit
 	exchange
 	sleep
+	budgets
 }
 
 // New returns a machine that only listens until [Machine.Publish].
@@ -104,7 +106,7 @@ func New[S any](config Config[S]) *Machine[S] {
 	return &Machine[S]{
 		config: config, self: keyOf(config.Self), dice: rand.New(rand.NewPCG(config.Seed, 0)),
 		table: newTable(config.Clients), voice: newVoice(), partners: newPartners(),
-		doubts: newDoubts(), audit: newAudit(), exchange: newExchange(),
+		doubts: newDoubts(), audit: newAudit(), exchange: newExchange(), budgets: newBudgets(),
 	}
 }
 
@@ -120,7 +122,7 @@ func (m *Machine[S]) Heard(now time.Duration, r overlay.Record, via identity.Cli
 	case *pb.Frame_Beat, *pb.Frame_Bye:
 		m.accept(r, frame, hearsay{via: m.neighbor(via)})
 	case *pb.Frame_Ask:
-		m.heardAsk(kind.Ask.GetClients())
+		m.heardAsk(kind.Ask.GetClients(), keyOf(r.From.Client), m.neighbor(via))
 	case *pb.Frame_Doubt:
 		m.heardDoubt(kind.Doubt.GetClients())
 	}
@@ -130,7 +132,7 @@ func (m *Machine[S]) Heard(now time.Duration, r overlay.Record, via identity.Cli
 func (m *Machine[S]) Told(now time.Duration, from identity.ClientID, payload []byte) {
 	m.now = now
 	n := m.neighbor(from)
-	if n == nil {
+	if n == nil || !m.mayRead(n, payload) {
 		return
 	}
 	note, err := parseNote(payload)
@@ -197,16 +199,3 @@ func (m *Machine[S]) backOff(most time.Duration) time.Duration {
 
 // size counts the room, with this client.
 func (m *Machine[S]) size() int { return len(m.entries) - m.offline.Len() + 1 }
-
-// An allowance is a token bucket whose tokens are time. Its zero value is full.
-type allowance struct{ fullAt time.Duration }
-
-// spend takes cost from a bucket that holds burst, if that much is left.
-func (a *allowance) spend(now, cost, burst time.Duration) bool {
-	fullAt := max(a.fullAt, now) + cost
-	if fullAt-now > burst {
-		return false
-	}
-	a.fullAt = fullAt
-	return true
-}

@@ -23,9 +23,7 @@ type neighbor struct {
 	anchor  bool          // whether a chain of watchers starts at it
 	shownAt time.Duration // when it last showed first-hand that it is visible
 
-	newcomers allowance // clients that it introduces
-	served    allowance // records and summaries that it is sent on request
-	warned    allowance // doubts of it that are passed on to it
+	account
 }
 
 // speaks reports whether the neighbor takes part in the direct protocol. A plain
@@ -48,13 +46,17 @@ func (m *Machine[S]) Linked(now time.Duration, id identity.ClientID) {
 	n := m.neighbor(id)
 	if n == nil {
 		n = &neighbor{id: id, key: keyOf(id), toldAt: longAgo, pulsedAt: longAgo, lateAt: Never, soundedAt: longAgo, shownAt: longAgo}
+		n.account, _ = m.former.Peek(n.key)
 		m.neighbors = append(m.neighbors, n)
 	}
-	n.served = allowance{}
+	// One that links too often gets no summary. It catches up when digests differ.
+	welcome := !m.config.Neighbors || m.serveSummary(n)
 	if first {
-		// At once, so that the summary below has this client in it.
-		if m.withState = m.state != nil; m.withState {
-			m.beat()
+		m.withState = m.state != nil
+		if m.withState && welcome {
+			m.beat() // at once, so that the summary below has this client in it
+		} else {
+			m.beatSoon(0)
 		}
 		m.cutOffAt = Never
 		m.greet()
@@ -62,9 +64,12 @@ func (m *Machine[S]) Linked(now time.Duration, id identity.ClientID) {
 	if !m.config.Neighbors {
 		return
 	}
+	m.pulseAt = min(m.pulseAt, now+m.config.Timings.Heartbeat)
+	if !welcome {
+		return
+	}
 	m.tellSummary(n)
 	m.chooseAt = now
-	m.pulseAt = min(m.pulseAt, now+m.config.Timings.Heartbeat)
 	if e := m.entries[n.key]; e != nil && e.rung != Online && !m.adopting() && m.mayHaveHealed() {
 		m.bridge = n
 	}
@@ -102,6 +107,7 @@ func (m *Machine[S]) unlink(n *neighbor) {
 	m.chooseAt = m.now
 	m.loseAnchor(n)
 	m.askOthers(n)
+	m.former.Add(n.key, n.account)
 	if len(m.neighbors) == 0 {
 		m.cutOffAt = min(m.cutOffAt, m.now+m.config.Timings.doubtAfter())
 		m.pulseAt, m.greetedAt, m.adoptUntil = Never, Never, Never

@@ -25,7 +25,6 @@ const (
 // heartbeat, and each doubts the other when that stops.
 type partners struct {
 	neighbors []*neighbor
-	strangers allowance // clients introduced by someone who is no neighbor
 	// bridge is a partner that is kept because it may be the only one between
 	// two parts of the room, and offered one that was told it is spare.
 	bridge, offered *neighbor

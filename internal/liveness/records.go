@@ -153,15 +153,7 @@ func (m *Machine[S]) acceptBye(r overlay.Record, client key, h hearsay) bool {
 
 // admit charges a client that has not been heard of to the neighbor that brings it.
 func (m *Machine[S]) admit(via *neighbor) bool {
-	budget := &m.strangers
-	if via != nil {
-		budget = &via.newcomers
-	}
-	ok := budget.spend(m.now, newcomerCost, newcomerBurst)
-	if !ok {
-		m.config.Dropped("new-client-rate", nil)
-	}
-	return ok
+	return m.charge(&m.accountOf(via).newcomers, newcomerCost, newcomerBurst, "new-client-rate")
 }
 
 // makeRoom drops the entry that has been offline longest, if the table is full.

@@ -2,43 +2,27 @@ package liveness
 
 import (
 	"errors"
-	"time"
 
 	pb "github.com/presencenode/presence-node/internal/presencepb"
 )
 
-const (
-	// noteBytes is the size at which records start a new note.
-	noteBytes = 64 << 10
-	// A neighbor is sent the whole roster and spareRecords more once a
-	// heartbeat, or serveBurst times that at once.
-	spareRecords = 256
-	serveBurst   = 4
-)
+// noteBytes is the size at which records start a new note. A receiver reads no
+// further, which bounds the time that one note takes.
+const noteBytes = 64 << 10
 
 var errMislabelled = errors.New("a record is not the one that its item names")
 
-// serve charges a neighbor for the given number of records, since asking for them
-// costs it far less than sending does.
-func (m *Machine[S]) serve(n *neighbor, records int) bool {
-	heartbeat := m.config.Timings.Heartbeat
-	cost := heartbeat * time.Duration(records) / time.Duration(m.size()+spareRecords)
-	ok := n.served.spend(m.now, cost, serveBurst*heartbeat)
-	if !ok {
-		m.config.Dropped("request-rate", nil)
-	}
-	return ok
-}
+func sizeOf(record *pb.Record) int { return len(record.GetLatest()) + len(record.GetState()) }
 
 func (m *Machine[S]) tellRecords(n *neighbor, clients []key) {
 	var records []*pb.Record
 	size := 0
 	for _, client := range clients {
-		if !m.serve(n, 1) {
+		record := m.recordOf(client)
+		if !m.serve(n, itemBytes+sizeOf(record)) {
 			break
 		}
-		record := m.recordOf(client)
-		records, size = append(records, record), size+len(record.Latest)+len(record.State)
+		records, size = append(records, record), size+sizeOf(record)
 		if size >= noteBytes {
 			m.tell(n, &pb.Note{Records: records})
 			records, size = nil, 0
@@ -71,8 +55,17 @@ func (m *Machine[S]) recordOf(client key) *pb.Record {
 
 // toldRecords stops at the first that is invalid, since no honest neighbor sends one.
 func (m *Machine[S]) toldRecords(n *neighbor, records []*pb.Record) {
+	size := 0
 	for _, record := range records {
-		if err := m.toldRecord(n, record); err != nil {
+		if size >= noteBytes {
+			m.config.Dropped("record-rate", nil)
+			return
+		}
+		size += sizeOf(record)
+		err := m.toldRecord(n, record)
+		m.delivered(n, record.GetItem().GetClient())
+		if err != nil {
+			n.checked.owe(m.now, invalidFine)
 			m.config.Dropped("invalid-record", err)
 			return
 		}
@@ -82,17 +75,18 @@ func (m *Machine[S]) toldRecords(n *neighbor, records []*pb.Record) {
 func (m *Machine[S]) toldRecord(n *neighbor, record *pb.Record) error {
 	item := record.GetItem()
 	client := item.GetClient()
-	if delete(m.wanted, client); len(m.wanted) == 0 {
-		m.wantedUntil = Never
-	}
 	if client == n.key {
 		m.showed(n)
 	}
-	if client == m.self || !itemClock(item).after(itemClock(m.itemOf(client))) {
-		return nil // not worth a signature check
+	if !m.worthChecking(n, item) {
+		return nil
 	}
 	h := hearsay{via: n, passedOn: true, age: fromMillis(record.GetAgeMs()), silence: fromMillis(item.GetSilenceMs())}
-	for _, raw := range [][]byte{record.GetLatest(), record.GetState()} {
+	news := false
+	for i, raw := range [][]byte{record.GetLatest(), record.GetState()} {
+		if !m.mayCheck(n, len(raw)) {
+			return nil
+		}
 		r, err := m.config.Notary.Verify(raw)
 		if err != nil {
 			return err
@@ -101,15 +95,33 @@ func (m *Machine[S]) toldRecord(n *neighbor, record *pb.Record) error {
 		if err != nil {
 			return err
 		}
-		if keyOf(r.From.Client) != client || clockOf(r).after(itemClock(item)) {
+		if latest := i == 0; keyOf(r.From.Client) != client || clockOf(r).after(itemClock(item)) || latest && clockOf(r) != itemClock(item) {
 			return errMislabelled
 		}
-		if m.accept(r, frame, h) {
+		news = m.accept(r, frame, h) || news
+		if news {
 			m.offer(client)
 		}
 		if e := m.entries[client]; e == nil || !e.lacking() || len(record.GetState()) == 0 {
 			break
 		}
 	}
+	if !news {
+		n.checked.owe(m.now, uselessFine)
+	}
 	return nil
+}
+
+// worthChecking reports whether a record could be taken if it is what its item says.
+func (m *Machine[S]) worthChecking(n *neighbor, item *pb.Item) bool {
+	client := item.GetClient()
+	if client == m.self || !itemClock(item).after(itemClock(m.itemOf(client))) {
+		return false
+	}
+	unknown := m.entries[client] == nil && !m.graves.Contains(client)
+	if unknown && m.now < n.newcomers.readyAt(newcomerCost, newcomerBurst) {
+		m.config.Dropped("new-client-rate", nil)
+		return false
+	}
+	return true
 }

@@ -75,12 +75,14 @@ type table struct {
 type share struct {
 	digest uint64 // if it is online
 	online int
+	bytes  int // what sending it to a neighbor takes
 }
 
 // recount adds an entry's share, or with a sign of -1 takes it out.
 func (t *table) recount(s share, sign int) {
 	t.digest ^= s.digest
 	t.online += sign * s.online
+	t.bytes += sign * s.bytes
 }
 
 func newTable(clients int) table {
@@ -106,7 +108,8 @@ func (t *table) schedule(e *entry, wakeAt time.Duration) {
 	heap.Fix(&t.agenda, e.index)
 
 	t.recount(e.share, -1)
-	if e.share = (share{}); e.rung == Online && e.state != nil {
+	e.share = share{bytes: len(e.latest) + len(e.stateBeat) + summaryBytes}
+	if e.rung == Online && e.state != nil {
 		e.share.digest, e.share.online = digestOf(e.key, e.stateHash), 1
 	}
 	t.recount(e.share, +1)

@@ -9,6 +9,7 @@ import (
 	"math"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/presencenode/presence-node/identity"
@@ -82,6 +83,34 @@ func parseFrame(payload []byte) (*pb.Frame, error) {
 func parseNote(payload []byte) (*pb.Note, error) {
 	note := &pb.Note{}
 	return note, proto.Unmarshal(payload, note)
+}
+
+// summaryField is the number of the field that holds a note's summary.
+const summaryField = 2
+
+// countParts counts the fields of a note and of its summary. Parsing a note takes
+// memory for each, and one can be two bytes long.
+func countParts(note []byte) (count int) {
+	eachField(note, func(number protowire.Number, value []byte) {
+		if count++; number == summaryField {
+			summary, _ := protowire.ConsumeBytes(value)
+			eachField(summary, func(protowire.Number, []byte) { count++ })
+		}
+	})
+	return count
+}
+
+// eachField stops at a malformed field, as parsing does.
+func eachField(message []byte, visit func(number protowire.Number, value []byte)) {
+	for len(message) > 0 {
+		number, _, size := protowire.ConsumeField(message)
+		if size < 0 {
+			return
+		}
+		_, _, tagSize := protowire.ConsumeTag(message)
+		visit(number, message[tagSize:size])
+		message = message[size:]
+	}
 }
 
 func encode(message proto.Message) []byte {
