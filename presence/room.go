@@ -145,7 +145,8 @@ func (r *Room) Enter() error {
 
 // Leave says goodbye and goes on observing. It clears the client's activities
 // and releases its claims, and returns once the goodbye has left the machine, or
-// after a second. An invisible client has said its goodbye, and says no other.
+// after a second. An invisible client says none, but waits for the one that it
+// said on turning invisible.
 func (r *Room) Leave() {
 	r.writing.Lock()
 	r.mu.Lock()
