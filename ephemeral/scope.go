@@ -203,6 +203,11 @@ func (s *Scope) Close() error {
 	if again {
 		return nil
 	}
+	// Presence ends in a hook, and its concealment with it, before the channels do.
+	reveal := func() {}
+	if len(hooks) > 0 {
+		reveal = s.Conceal()
+	}
 	for _, hook := range slices.Backward(hooks) {
 		(*hook)()
 	}
@@ -214,6 +219,7 @@ func (s *Scope) Close() error {
 	for _, ch := range channels {
 		ch.Close()
 	}
+	reveal()
 	close(s.done)
 	return s.shared.mux.release(s)
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/presence"
 	"github.com/presencenode/presence-node/simnet"
 )
 
@@ -33,5 +34,20 @@ func TestAHiddenChannelAnswersForTheAgentOnlyWhileThatDisclosesNothing(t *testin
 
 		reveal()
 		wantReached("once she shows again", agent, true)
+	})
+}
+
+func TestAHiddenChannelStaysSilentWhileAnInvisibleClientCloses(t *testing.T) {
+	run(t, "fast", simnet.Config{}, func(w *world) {
+		ana, bo := w.open(w.add()), w.talker(w.add())
+		must(ana.Channel("chat", ephemeral.ChannelOptions{Hidden: true}))
+		must(ana.BeforeClose(func() { // which runs after presence has ended
+			if _, err := bo.channel.Send(w.Context(), ephemeral.Recipient{Agent: ana.Self().Agent}, nil); err == nil {
+				w.Error("she answered")
+			}
+		}))
+		must(presence.Join(ana, presence.Config{Availability: presence.Invisible}))
+		time.Sleep(time.Second)
+		w.check(ana.Close())
 	})
 }
