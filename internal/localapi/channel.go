@@ -33,20 +33,47 @@ type ChannelLagged struct {
 	Missed  int    `json:"missed"`
 }
 
+// NewChannelMessage returns m as a notification has it. With binary, even a
+// payload that is JSON comes as bytes.
+func NewChannelMessage(dataset, tag string, m ephemeral.Message, binary bool) ChannelMessage {
+	out := ChannelMessage{Dataset: dataset, Tag: tag, From: m.From, Direct: m.Direct, Key: m.Key}
+	if !binary && json.Valid(m.Payload) && utf8.Valid(m.Payload) {
+		out.Payload = m.Payload
+	} else {
+		out.PayloadBase64 = append([]byte{}, m.Payload...) // not nil, so that an empty one shows
+	}
+	return out
+}
+
 // A sharedChannel is a tag that at least one window has open.
 type sharedChannel struct {
+	// The channel that carries the messages is a hidden one.
 	*ephemeral.Channel
-	options ephemeral.ChannelOptions
-	windows int // guarded by Server.mu
+	options ephemeral.ChannelOptions // without Hidden
+
+	// Guarded by Server.mu.
+	windows int
+	// unhidden keeps the tag answering for the agent while unhiddenOpens is above zero.
+	unhidden      *ephemeral.Channel
+	unhiddenOpens int
+}
+
+// releaseUnhidden undoes so many opens that were not hidden.
+func (c *sharedChannel) releaseUnhidden(opens int) {
+	if c.unhiddenOpens -= opens; c.unhiddenOpens == 0 && c.unhidden != nil {
+		c.unhidden.Close()
+		c.unhidden = nil
+	}
 }
 
 // A channel is one window's hold on a tag.
 type channel struct {
-	shared   *sharedChannel
-	siblings *ephemeral.Channel
-	opens    int
-	binary   atomic.Bool
-	stop     func()
+	shared        *sharedChannel
+	siblings      *ephemeral.Channel
+	opens         int
+	unhiddenOpens int // among opens
+	binary        atomic.Bool
+	stop          func()
 }
 
 type tagParams struct{ Tag string }
@@ -66,6 +93,7 @@ type channelParams struct {
 	Coalesce      *bool
 	MinIntervalMs *float64
 	Binary        bool
+	Hidden        bool
 }
 
 // options returns what p asks for, or open if it asks for nothing.
@@ -86,24 +114,40 @@ func (d *dataset) openChannel(p channelParams) (any, error) {
 	}
 	d.server.mu.Lock()
 	defer d.server.mu.Unlock()
-	shared := d.space.channels[p.Tag]
-	options, err := p.options(shared)
+	options, err := p.options(d.space.channels[p.Tag])
 	if err != nil {
 		return nil, err
 	}
-	network, err := d.space.scope.Channel(p.Tag, options)
+	hidden := options
+	hidden.Hidden = true
+	network, err := d.space.scope.Channel(p.Tag, hidden)
 	if err != nil {
 		return nil, err
 	}
-	if c := d.channels[p.Tag]; c != nil {
-		c.opens++
-		c.binary.CompareAndSwap(false, p.Binary)
+	c := d.channels[p.Tag]
+	if c == nil {
+		if c, err = d.holdChannel(p, network, options); err != nil {
+			return nil, err
+		}
+	}
+	c.opens++
+	c.binary.CompareAndSwap(false, p.Binary)
+	if p.Hidden {
 		return nil, nil
 	}
+	c.unhiddenOpens++
+	c.shared.unhiddenOpens++
+	c.shared.unhidden, err = d.space.scope.Channel(p.Tag, options) // it fails only if the node has closed
+	return nil, err
+}
+
+// holdChannel starts feeding the window a tag's messages. It needs Server.mu.
+func (d *dataset) holdChannel(p channelParams, network *ephemeral.Channel, options ephemeral.ChannelOptions) (*channel, error) {
 	siblings, err := d.siblings.Channel(p.Tag, options)
 	if err != nil {
 		return nil, err
 	}
+	shared := d.space.channels[p.Tag]
 	if shared == nil {
 		shared = &sharedChannel{Channel: network, options: options}
 		d.space.channels[p.Tag] = shared
@@ -112,12 +156,12 @@ func (d *dataset) openChannel(p channelParams) (any, error) {
 
 	ctx, cancel := context.WithCancel(d.ctx)
 	remote, local := network.Subscribe(), siblings.Subscribe()
-	c := &channel{shared: shared, siblings: siblings, opens: 1, stop: cancel}
+	c := &channel{shared: shared, siblings: siblings, stop: cancel}
 	c.binary.Store(p.Binary)
 	d.channels[p.Tag] = c
 	d.window.feeds.Go(func() { d.feedMessages(ctx, p.Tag, c, remote, false) })
 	d.window.feeds.Go(func() { d.feedMessages(ctx, p.Tag, c, local, true) })
-	return nil, nil
+	return c, nil
 }
 
 func (d *dataset) feedMessages(ctx context.Context, tag string, c *channel, sub *ephemeral.Subscription, fromSibling bool) {
@@ -126,29 +170,32 @@ func (d *dataset) feedMessages(ctx context.Context, tag string, c *channel, sub 
 		if m.Missed > 0 {
 			d.window.notify(ctx, "channel.lagged", ChannelLagged{d.space.uri, tag, m.Missed})
 		}
-		out := ChannelMessage{Dataset: d.space.uri, Tag: tag, From: m.From, Direct: m.Direct, Key: m.Key}
 		if fromSibling {
-			out.From = d.server.node.Self()
+			m.From = d.server.node.Self()
 		}
-		if !c.binary.Load() && json.Valid(m.Payload) && utf8.Valid(m.Payload) {
-			out.Payload = m.Payload
-		} else {
-			out.PayloadBase64 = append([]byte{}, m.Payload...) // not nil, so that an empty one shows
-		}
-		d.window.notify(ctx, "channel.message", out)
+		d.window.notify(ctx, "channel.message", NewChannelMessage(d.space.uri, tag, m, c.binary.Load()))
 	}
 }
 
-func (d *dataset) closeChannel(p tagParams) (any, error) {
-	if err := p.check(); err != nil {
+type closeChannelParams struct {
+	tagParams
+	// Hidden says which open to undo, in a window that has both kinds.
+	Hidden bool
+}
+
+func (d *dataset) closeChannel(p closeChannelParams) (any, error) {
+	c := d.channels[p.Tag]
+	if err := p.check(); err != nil || c == nil {
 		return nil, err
 	}
-	if c := d.channels[p.Tag]; c != nil {
-		if c.opens--; c.opens == 0 {
-			d.server.mu.Lock()
-			defer d.server.mu.Unlock()
-			d.releaseChannel(p.Tag)
-		}
+	d.server.mu.Lock()
+	defer d.server.mu.Unlock()
+	if hasHidden := c.opens > c.unhiddenOpens; !hasHidden || !p.Hidden && c.unhiddenOpens > 0 {
+		c.unhiddenOpens--
+		c.shared.releaseUnhidden(1)
+	}
+	if c.opens--; c.opens == 0 {
+		d.releaseChannel(p.Tag)
 	}
 	return nil, nil
 }
@@ -159,6 +206,7 @@ func (d *dataset) releaseChannel(tag string) {
 	delete(d.channels, tag)
 	c.stop()
 	c.siblings.Close()
+	c.shared.releaseUnhidden(c.unhiddenOpens)
 	if c.shared.windows--; c.shared.windows == 0 {
 		delete(d.space.channels, tag)
 		c.shared.Close()

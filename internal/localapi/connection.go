@@ -78,7 +78,10 @@ func (c *connection) handle(req request, err error) {
 	defer c.mu.Unlock()
 	var result any
 	if err == nil {
-		result, err = c.start(req.method, req.params)
+		result, err = c.start(req)
+	}
+	if req.id == nil && errors.Is(err, errMisaddressed) {
+		c.warn(err.Error()) // no answer will say so
 	}
 	if wait, ok := result.(pending); ok {
 		go func() {

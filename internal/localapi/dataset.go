@@ -9,7 +9,9 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/roomname"
 	"github.com/presencenode/presence-node/p2p"
+	"github.com/presencenode/presence-node/presence"
 )
 
 // Opened is the result of dataset.open.
@@ -65,13 +67,12 @@ func (p openParams) ticket(nodeSecret []byte) (p2p.Ticket, error) {
 	if err != nil {
 		return t, err
 	}
-	_, notURI := ephemeral.ParseURI(p.Dataset)
 	switch {
 	case p.Secret != "" && len(t.Dataset.Secret) > 0 && !bytes.Equal(t.Dataset.Secret, []byte(p.Secret)):
 		return t, invalidf("secret: the ticket holds another")
 	case p.Secret != "":
 		t.Dataset.Secret = []byte(p.Secret)
-	case notURI == nil:
+	case roomname.Spells(p.Dataset, t.Dataset.URI):
 		t.Dataset.Secret = nodeSecret
 	}
 	return t, nil
@@ -101,6 +102,10 @@ func (w *Window) openDataset(p openParams) (any, error) {
 		return nil, err
 	}
 	w.datasets[uri].opens++
+	// A ticket leads to its issuer's room, however that is spelled.
+	if warning := roomname.Warning(uri); warning != "" && roomname.Spells(p.Dataset, uri) {
+		w.warn(warning)
+	}
 	return Opened{uri, ticket.String()}, nil
 }
 
@@ -116,6 +121,7 @@ func (w *Window) hold(scope *ephemeral.Scope) error {
 	if sp == nil {
 		sp = &space{server: s, uri: uri, scope: scope, opened: s.tick(), channels: map[string]*sharedChannel{}}
 		s.spaces[uri] = sp
+		sp.conceal(s.settings.Availability == presence.Invisible)
 	}
 	d := &dataset{server: s, window: w, space: sp, siblings: siblings, channels: map[string]*channel{}}
 	d.ctx, d.cancel = context.WithCancel(w.ctx)
@@ -165,6 +171,7 @@ func (d *dataset) release() pending {
 		return left
 	}
 	delete(s.spaces, sp.uri)
+	sp.conceal(false) // it has no channel left
 	return s.tearDown(sp.uri, func() {
 		if err := sp.scope.Close(); err != nil {
 			s.log.Warn("closing a dataset", "dataset", sp.uri, "err", err)

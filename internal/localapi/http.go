@@ -51,7 +51,7 @@ func (s *Server) ListenHTTP(addr string) (*HTTPServer, error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	h := &HTTPServer{
-		server: s, token: rand.Text(), lync: lync.New(s.node, s.secret),
+		server: s, token: rand.Text(), lync: lync.New(s.node, s.secret, s.log),
 		cancel: cancel, sockets: make(slots, maxWindows),
 	}
 	h.URL = fmt.Sprintf("http://%s/?token=%s", listener.Addr(), h.token)
@@ -116,8 +116,8 @@ func (h *HTTPServer) routes() http.Handler {
 	mux.Handle("GET /", web.Handler())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.Handle("GET /metrics", h.guardToken(h.metrics()))
-	mux.Handle("GET /rpc", h.guardToken(h.webSocket(h.serveRPC)))
-	mux.Handle("GET /lync", h.guardToken(h.webSocket(h.lync.Serve)))
+	mux.Handle("GET /rpc", h.guardToken(h.webSocket(h.rpcProtocol())))
+	mux.Handle("GET /lync", h.guardToken(h.webSocket(h.lyncProtocol())))
 	return mux
 }
 
@@ -154,30 +154,61 @@ func (h *HTTPServer) guardToken(next http.Handler) http.Handler {
 	})
 }
 
-func (h *HTTPServer) webSocket(serve func(context.Context, textconn.Conn)) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+// A protocol is what one path speaks on a WebSocket.
+type protocol struct {
+	// serve fails only if it refuses the connection.
+	serve func(context.Context, textconn.Conn) error
+	// refusal returns the message that says why a connection is refused.
+	refusal func(error) []byte
+}
+
+func (h *HTTPServer) rpcProtocol() protocol {
+	return protocol{
+		serve: func(ctx context.Context, conn textconn.Conn) error {
+			w, err := h.server.attach(maxUnanswered)
+			if err == nil {
+				w.serve(ctx, conn)
+			}
+			return err
+		},
+		refusal: func(err error) []byte {
+			message, _ := encode(newResponse(null, nil, err)) // an error always encodes
+			return message
+		},
+	}
+}
+
+func (h *HTTPServer) lyncProtocol() protocol {
+	return protocol{
+		serve: func(ctx context.Context, conn textconn.Conn) error {
+			h.lync.Serve(ctx, conn)
+			return nil
+		},
+		refusal: func(error) []byte { return lync.Busy() },
+	}
+}
+
+// webSocket accepts even a connection that it refuses, because a browser shows
+// its page nothing of a failed handshake.
+func (h *HTTPServer) webSocket(p protocol) http.Handler {
+	serve := func(ctx context.Context, conn textconn.Conn) error {
 		select {
 		case h.sockets <- struct{}{}:
 			defer h.sockets.give()
+			return p.serve(ctx, conn)
 		default:
-			http.Error(w, fmt.Sprintf("that would be %d WebSockets, limit %d", maxWindows+1, maxWindows), http.StatusServiceUnavailable)
-			return
+			return errTooManyWindows
 		}
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ws, err := websocket.Accept(w, r, nil)
 		if err != nil {
 			return // Accept has answered
 		}
 		defer ws.CloseNow() //nolint:errcheck // it has usually failed already
-		serve(r.Context(), textconn.WebSocket(ws))
+		conn := textconn.WebSocket(ws)
+		if err := serve(r.Context(), conn); err != nil && conn.Write(r.Context(), p.refusal(err)) == nil {
+			_ = ws.Close(websocket.StatusTryAgainLater, err.Error()) // the caller may have hung up first
+		}
 	})
-}
-
-func (h *HTTPServer) serveRPC(ctx context.Context, conn textconn.Conn) {
-	w, err := h.server.attach(maxUnanswered)
-	if err != nil {
-		refusal, _ := encode(newResponse(null, nil, err)) // an error always encodes
-		_ = conn.Write(ctx, refusal)
-		return
-	}
-	w.serve(ctx, conn)
 }

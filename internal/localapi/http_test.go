@@ -158,6 +158,9 @@ func TestWebSocketsAndMetrics(t *testing.T) {
 			t.Errorf("the metrics lack %s", want)
 		}
 	}
+	if !strings.Contains(metrics, "# HELP presence_node_links Links to neighbors, summed over datasets") {
+		t.Error("the metrics do not say what links counts")
+	}
 	if strings.Contains(metrics, "lobby") {
 		t.Error("the metrics name a dataset")
 	}
@@ -168,5 +171,24 @@ func TestWebSocketsAndMetrics(t *testing.T) {
 	}
 	if _, _, err := lync.ws.Read(lync.ctx); err == nil || lync.ctx.Err() != nil {
 		t.Errorf("after Close a read gives %v", err)
+	}
+}
+
+func TestAWindowTooManyIsToldWhy(t *testing.T) {
+	h, _ := listen(t)
+	for range maxWindows {
+		if _, _, err := dial(t, h.RPCURL).ws.Read(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for path, want := range map[string]string{"/rpc": `"kind":"busy"`, "/lync": `{"t":"err","reason":"busy"}`} {
+		s := dial(t, strings.Replace(h.RPCURL, "/rpc", path, 1))
+		if _, got, err := s.ws.Read(s.ctx); !strings.Contains(string(got), want) {
+			t.Errorf("%s: got %s, %v, want %s", path, got, err, want)
+		}
+		_, _, err := s.ws.Read(s.ctx)
+		if websocket.CloseStatus(err) != websocket.StatusTryAgainLater || !strings.Contains(err.Error(), "257 windows, limit 256") {
+			t.Errorf("%s is closed with %v", path, err)
+		}
 	}
 }

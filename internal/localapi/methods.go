@@ -8,9 +8,13 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 )
 
-// A method starts a request, with Window.mu held and without waiting on the
-// network. Its result is what to answer, nil for {}, or a pending.
-type method func(w *Window, params json.RawMessage) (any, error)
+// A method is one call of the API.
+type method struct {
+	params []string // their names
+	// start begins a request, with Window.mu held and without waiting on the
+	// network. Its result is what to answer, nil for {}, or a pending.
+	start func(w *Window, params json.RawMessage) (any, error)
+}
 
 // pending is the rest of a request, which waits for the network.
 type pending func(ctx context.Context) (any, error)
@@ -39,27 +43,34 @@ var methods = map[string]method{
 }
 
 // start needs w.mu.
-func (w *Window) start(name string, params json.RawMessage) (any, error) {
-	m, ok := methods[name]
+func (w *Window) start(req request) (any, error) {
+	m, ok := methods[req.method]
 	if !ok {
-		return nil, protocolError{codeNoMethod, invalidf("method %.80q: there is none of that name", name)}
+		return nil, protocolError{codeNoMethod, invalidf("method %.80q: there is none of that name", req.method)}
 	}
 	if w.ctx.Err() != nil {
 		return nil, fmt.Errorf("the window is %w", ephemeral.ErrClosed)
 	}
-	return m(w, params)
+	given := membersOf(req.params)
+	if req.method == "channel.publish" {
+		if err := checkAddressing(req, given, m.params); err != nil {
+			return nil, err
+		}
+	}
+	w.warnOfUnknown(req.method, "", given, m.params)
+	return m.start(w, req.params)
 }
 
 type noParams struct{}
 
 func onWindow[P any](f func(*Window, P) (any, error)) method {
-	return func(w *Window, params json.RawMessage) (any, error) {
+	return method{namesOf[P](), func(w *Window, params json.RawMessage) (any, error) {
 		var p P
 		if err := decode("params", params, &p); err != nil {
 			return nil, err
 		}
 		return f(w, p)
-	}
+	}}
 }
 
 // onDataset makes a method of one whose dataset must be open.
@@ -76,7 +87,7 @@ func ifOpen[P any](f func(*dataset, P) (any, error)) method {
 }
 
 func withDataset[P any](f func(*dataset, P) (any, error), notOpen func(uri string) error) method {
-	return func(w *Window, params json.RawMessage) (any, error) {
+	return method{append(namesOf[P](), "dataset"), func(w *Window, params json.RawMessage) (any, error) {
 		var in struct{ Dataset string }
 		var p P
 		if err := decode("params", params, &in); err != nil {
@@ -99,7 +110,7 @@ func withDataset[P any](f func(*dataset, P) (any, error), notOpen func(uri strin
 			}
 		}
 		return f(d, p)
-	}
+	}}
 }
 
 func missing(param string) error { return invalidf("params: %q is missing or empty", param) }

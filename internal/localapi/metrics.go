@@ -15,7 +15,7 @@ var (
 	datasetsMetric  = describe("datasets", "Datasets that windows have open.")
 	peersMetric     = describe("peers", "Clients in the rosters of all datasets, this one included.", "liveness")
 	neighborsMetric = describe("neighbors", "Neighbors in all datasets, by the way to them.", "path")
-	linksMetric     = describe("links", "Nodes that this one is connected to.")
+	linksMetric     = describe("links", "Links to neighbors, summed over datasets: a node counts once in each that it shares.")
 	messagesMetric  = describe("messages_total", "Messages exchanged with other nodes.", "direction")
 	bytesMetric     = describe("bytes_total", "Bytes exchanged with other nodes.", "direction")
 	dropsMetric     = describe("drops_total", "Messages that were discarded.", "reason")

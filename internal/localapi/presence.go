@@ -211,7 +211,7 @@ func (d *dataset) write(p updateParams) error {
 	}
 	if s.save != nil && (p.Availability != nil || p.FocusDepth != nil) {
 		if err := s.save(settings); err != nil {
-			return fmt.Errorf("saving the settings: %w", err)
+			return s.keepPrivacy(p, settings, err)
 		}
 	}
 	s.settings, d.focus = settings, focus

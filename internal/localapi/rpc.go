@@ -59,20 +59,23 @@ type request struct {
 	id     json.RawMessage // nil if no answer is wanted
 	method string
 	params json.RawMessage
+	// members are all those of the message, if it came as one.
+	members members
 }
+
+var requestNames = []string{"jsonrpc", "id", "method", "params"}
 
 var null = json.RawMessage("null")
 
 // parseRequest reads one message. With an error, the request's id is the one
 // to answer to.
 func parseRequest(message []byte) (request, error) {
-	var fields struct{ JSONRPC, ID, Method, Params json.RawMessage }
 	req := request{id: null}
 	refuse := func(why string) (request, error) {
 		return req, protocolError{codeInvalidRequest, invalidf("request: %s", why)}
 	}
 	var syntax *json.SyntaxError
-	switch err := json.Unmarshal(message, &fields); {
+	switch err := json.Unmarshal(message, &req.members); {
 	case errors.As(err, &syntax):
 		return req, protocolError{codeParse, invalidf("JSON at byte %d: %w", syntax.Offset, err)}
 	case !utf8.Valid(message):
@@ -80,19 +83,23 @@ func parseRequest(message []byte) (request, error) {
 	case err != nil:
 		return refuse("want one JSON object; batches are not supported")
 	}
-	if fields.ID != nil {
-		if !strings.ContainsRune(`"n-0123456789`, rune(fields.ID[0])) {
+	fields := members{}
+	for name, value := range req.members {
+		fields[strings.ToLower(name)] = value
+	}
+	if fields["id"] != nil {
+		if !strings.ContainsRune(`"n-0123456789`, rune(fields["id"][0])) {
 			return refuse(`"id" must be a string or a number`)
 		}
-		req.id = fields.ID
+		req.id = fields["id"]
 	}
-	if string(fields.JSONRPC) != `"2.0"` {
+	if string(fields["jsonrpc"]) != `"2.0"` {
 		return refuse(`"jsonrpc" must be "2.0"`)
 	}
-	if json.Unmarshal(fields.Method, &req.method) != nil || req.method == "" {
+	if json.Unmarshal(fields["method"], &req.method) != nil || req.method == "" {
 		return refuse(`"method" must be a string`)
 	}
-	req.id, req.params = fields.ID, fields.Params
+	req.id, req.params = fields["id"], fields["params"]
 	return req, nil
 }
 
@@ -190,7 +197,7 @@ func newErrorObject(err error) *errorObject {
 type Notification struct {
 	Method string
 	// Params is a [Ready], [SettingsChanged], [StatusChanged], [PresenceChanged],
-	// [ClaimChanged], [ChannelMessage] or [ChannelLagged].
+	// [ClaimChanged], [ChannelMessage], [ChannelLagged] or [Warning].
 	Params any
 }
 

@@ -51,10 +51,11 @@ type Config struct {
 	// Settings are the client's to begin with.
 	Settings Settings
 	// Save is called with the settings whenever a window has written an
-	// availability or a focus depth, and an error refuses the write.
+	// availability or a focus depth, and an error refuses the write, but for
+	// the choices in it that disclose less.
 	Save    func(Settings) error
 	Version string
-	// Logger gets failures that no window is told of. Nil discards them.
+	// Logger gets warnings, and failures that no window is told of. Nil discards them.
 	Logger *slog.Logger
 }
 

@@ -2,6 +2,9 @@ package localapi
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/presencenode/presence-node/presence"
@@ -23,6 +26,9 @@ func (s Settings) withDefaults() Settings {
 	s.FocusDepth = cmp.Or(s.FocusDepth, presence.DepthPrecise)
 	return s
 }
+
+// focusDepths goes from the one that discloses least.
+var focusDepths = []presence.FocusDepth{presence.DepthOff, presence.DepthSpace, presence.DepthRoute, presence.DepthPrecise}
 
 // SettingsChanged is the parameters of settings.changed.
 type SettingsChanged struct {
@@ -108,6 +114,7 @@ func (s *Server) reviewAutoAway() {
 // announceSettings tells every room, and every window but the writer.
 func (s *Server) announceSettings(writer *Window) {
 	for _, sp := range s.spaces {
+		sp.conceal(s.settings.Availability == presence.Invisible)
 		sp.publish()
 	}
 	for _, w := range s.windows {
@@ -115,4 +122,25 @@ func (s *Server) announceSettings(writer *Window) {
 			w.settingsChanged.Raise()
 		}
 	}
+}
+
+// keepPrivacy handles an update whose settings could not be saved. A full disk
+// must not keep anyone in view, so whatever it chose that hides more still applies.
+func (s *Server) keepPrivacy(p updateParams, chosen Settings, cause error) error {
+	var applied []string
+	if p.Availability != nil && chosen.Availability == presence.Invisible {
+		s.settings.Availability = presence.Invisible
+		applied = append(applied, "invisible")
+	}
+	noDeeper := slices.Index(focusDepths, chosen.FocusDepth) <= slices.Index(focusDepths, s.settings.FocusDepth)
+	if p.FocusDepth != nil && chosen.FocusDepth != presence.DepthPrecise && noDeeper {
+		s.settings.FocusDepth = chosen.FocusDepth
+		applied = append(applied, "focus depth "+string(chosen.FocusDepth))
+	}
+	if applied == nil {
+		return fmt.Errorf("nothing changed, because the choice could not be saved: %w", cause)
+	}
+	s.reviewAutoAway()
+	s.announceSettings(nil) // to the writer too, who takes an error to mean no change
+	return fmt.Errorf("%s applies now, but was not saved for the next start: %w", strings.Join(applied, " with "), cause)
 }

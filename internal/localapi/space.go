@@ -21,6 +21,19 @@ type space struct {
 	// while none has joined.
 	room       *presence.Room
 	activities []*activity // of all windows, in the order set
+	reveal     func()      // nil unless it is concealed
+}
+
+// conceal sets whether the hidden channels are kept from answering for the agent.
+// A room does so too, but a dataset can be open with none.
+func (sp *space) conceal(on bool) {
+	switch {
+	case on && sp.reveal == nil:
+		sp.reveal = sp.scope.Conceal()
+	case !on && sp.reveal != nil:
+		sp.reveal()
+		sp.reveal = nil
+	}
 }
 
 func (sp *space) openRoom() (err error) {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/internal/tasks"
 )
@@ -20,6 +22,8 @@ const (
 	maxUnread = 64
 )
 
+var errTooManyWindows = fmt.Errorf("%w: that would be %d windows, limit %d; close one that is open on this node", ephemeral.ErrBusy, maxWindows+1, maxWindows)
+
 // A Window is one user of the node: a connection, or code in this process.
 type Window struct {
 	server *Server
@@ -30,6 +34,7 @@ type Window struct {
 	// siblings is the window's port on Server.siblings.
 	siblings        *ephemeral.Mux
 	settingsChanged tasks.Signal
+	warnings        chan Warning
 
 	// out has room for all that may wait in it, so sending to it never blocks.
 	out    chan any // a Notification or a response
@@ -40,6 +45,7 @@ type Window struct {
 	// the answer that ended it. It is taken before Server.mu.
 	mu       lock
 	datasets map[string]*dataset
+	warned   *simplelru.LRU[string, struct{}]
 
 	// Guarded by Server.mu.
 	pinned, focused bool
@@ -58,7 +64,7 @@ func (s *Server) attach(responses int) (*Window, error) {
 		return nil, fmt.Errorf("the node is %w", ephemeral.ErrClosed)
 	}
 	if len(s.windows) >= maxWindows {
-		return nil, fmt.Errorf("%w: that would be %d windows, limit %d", ephemeral.ErrBusy, maxWindows+1, maxWindows)
+		return nil, errTooManyWindows
 	}
 	siblings, err := s.siblings.NewPort(s.sibling)
 	if err != nil {
@@ -69,10 +75,13 @@ func (s *Server) attach(responses int) (*Window, error) {
 		out: make(chan any, maxUnread+responses), unread: make(slots, maxUnread),
 		mu: make(lock, 1), datasets: map[string]*dataset{}, focused: true, focusRank: s.tick(),
 	}
+	w.warnings = make(chan Warning, maxWarnings)
+	w.warned, _ = simplelru.NewLRU[string, struct{}](maxWarnings, nil) // the size is positive
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	context.AfterFunc(w.ctx, w.release)
 	s.windows = append(s.windows, w)
 	w.feeds.Go(w.feedSettings)
+	w.feeds.Go(w.feedWarnings)
 	return w, nil
 }
 
@@ -85,7 +94,7 @@ func (w *Window) Call(ctx context.Context, method string, params, result any) er
 		return invalidf("params: %w", err)
 	}
 	w.mu.Lock()
-	answer, err := w.start(method, encoded)
+	answer, err := w.start(request{method: method, params: encoded})
 	w.mu.Unlock()
 	if wait, ok := answer.(pending); ok {
 		answer, err = wait(ctx)

@@ -133,6 +133,9 @@ func liveFrame(root string) []byte {
 	}{T: "live", Root: root})
 }
 
+// Busy returns the frame that tells a client that the node has no room for it.
+func Busy() []byte { return errFrame(busy) }
+
 func errFrame(why reason) []byte {
 	return []byte(`{"t":"err","reason":"` + why + `"}`)
 }

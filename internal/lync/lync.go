@@ -6,11 +6,15 @@ package lync
 import (
 	"context"
 	"errors"
+	"fmt"
+	"log/slog"
 	"sync"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/roomname"
 	"github.com/presencenode/presence-node/internal/tally"
 	"github.com/presencenode/presence-node/internal/textconn"
+	"github.com/presencenode/presence-node/p2p"
 )
 
 // queueLength is how many frames wait for a socket before the oldest is dropped.
@@ -20,6 +24,7 @@ const queueLength = 4096
 type Endpoint struct {
 	port   ephemeral.Port
 	secret []byte
+	log    *slog.Logger
 	drops  tally.Counts
 
 	mu    sync.Mutex
@@ -28,8 +33,8 @@ type Endpoint struct {
 
 // New returns an endpoint whose roots are datasets on port, private if there is
 // a secret. It holds nothing once every Serve has returned.
-func New(port ephemeral.Port, secret []byte) *Endpoint {
-	return &Endpoint{port: port, secret: secret, roots: map[string]*root{}}
+func New(port ephemeral.Port, secret []byte, log *slog.Logger) *Endpoint {
+	return &Endpoint{port: port, secret: secret, log: log, roots: map[string]*root{}}
 }
 
 // Drops counts the frames that were discarded since the start, by reason.
@@ -61,12 +66,30 @@ func (e *Endpoint) Serve(ctx context.Context, conn textconn.Conn) {
 	}
 }
 
+// uriOf returns the dataset of a root. A root is a name that all its clients must
+// spell alike, so a ticket cannot stand for one, and must not name a public room.
+func uriOf(root string) (string, error) {
+	uri := "lync:" + root
+	ticket, err := p2p.ParseTicket(uri)
+	if err == nil && !roomname.Spells(uri, ticket.Dataset.URI) {
+		err = fmt.Errorf("%w root: it holds a ticket; give a name, and make it private with --secret-file", ephemeral.ErrInvalid)
+	}
+	return ticket.Dataset.URI, err
+}
+
 func (e *Endpoint) acquire(ctx context.Context, name string) (*root, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	r := e.roots[name]
 	if r == nil {
-		scope, err := e.port.Open(ctx, ephemeral.Dataset{URI: "lync:" + name, Secret: e.secret})
+		uri, err := uriOf(name)
+		if err != nil {
+			return nil, err
+		}
+		if warning := roomname.Warning(uri); warning != "" {
+			e.log.Warn(warning)
+		}
+		scope, err := e.port.Open(ctx, ephemeral.Dataset{URI: uri, Secret: e.secret})
 		if err != nil {
 			return nil, err
 		}
@@ -100,6 +123,7 @@ type socket struct {
 	endpoint *Endpoint
 	queue    chan []byte
 	roots    map[string]*root // those it has subscribed or published to
+	warned   bool             // whether the log has said why a root was refused
 }
 
 func (s *socket) handle(ctx context.Context, text []byte) reason {
@@ -113,6 +137,10 @@ func (s *socket) handle(ctx context.Context, text []byte) reason {
 		if r, err = s.endpoint.acquire(ctx, f.root); err == nil {
 			s.roots[f.root] = r
 		}
+	}
+	if errors.Is(err, ephemeral.ErrInvalid) && !s.warned {
+		s.warned = true // a client repeats its frames
+		s.endpoint.log.Warn("refusing a lync root", "err", err)
 	}
 	isSub := f.client == ""
 	if err == nil && isSub {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +14,10 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/internal/textconn"
 	_ "github.com/presencenode/presence-node/internal/virtual" // for -race
+	"github.com/presencenode/presence-node/p2p"
 )
+
+var noLog = slog.New(slog.DiscardHandler)
 
 // A client is the far end of a socket.
 type client struct {
@@ -97,7 +101,7 @@ func beat(client string, clock int) string {
 func inBubble(t *testing.T, f func(t *testing.T, node func() *Endpoint)) {
 	synctest.Test(t, func(t *testing.T) {
 		network := ephemeral.NewMemory(ephemeral.MemoryConfig{})
-		f(t, func() *Endpoint { return New(newPort(t, network), nil) })
+		f(t, func() *Endpoint { return New(newPort(t, network), nil, noLog) })
 	})
 }
 
@@ -208,7 +212,7 @@ func TestWhatTheMeshDelivers(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		bo := dial(t, New(port, nil), "doc")
+		bo := dial(t, New(port, nil, noLog), "doc")
 		deliver := func(epoch, seq uint64, text string) {
 			inbox.Deliver(ephemeral.Delivery{
 				From: ephemeral.Sender{Agent: "a", Client: "n"}, Epoch: epoch, Seq: seq,
@@ -251,7 +255,7 @@ func TestSocketThatIsNotReadLosesItsOldestFramesOnly(t *testing.T) {
 func TestSecretMakesRootsPrivateAndTheLastSocketLeaves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		network, secret := ephemeral.NewMemory(ephemeral.MemoryConfig{}), []byte("sixteen or more bytes")
-		ana, outsider := dial(t, New(newPort(t, network), secret), "doc"), dial(t, New(newPort(t, network), nil), "doc")
+		ana, outsider := dial(t, New(newPort(t, network), secret, noLog), "doc"), dial(t, New(newPort(t, network), nil, noLog), "doc")
 		member, err := newPort(t, network).Open(t.Context(), ephemeral.Dataset{URI: "lync:doc", Secret: secret})
 		if err != nil {
 			t.Fatal(err)
@@ -283,6 +287,28 @@ func FuzzParse(f *testing.F) {
 		second, why := parse(first.text)
 		if why != "" || string(second.text) != string(first.text) || second.root != first.root || second.client != first.client {
 			t.Errorf("%s became %s (%s)", first.text, second.text, why)
+		}
+	})
+}
+
+func TestATicketNeverNamesARoot(t *testing.T) {
+	inBubble(t, func(t *testing.T, node func() *Endpoint) {
+		ticket := p2p.Ticket{Dataset: ephemeral.Dataset{URI: "lync:doc", Secret: p2p.NewSecret()}}.String()
+		ana := dial(t, node(), "presence1xyz")
+		for _, root := range []string{ticket, "Ticket: " + ticket, ticket[:40]} {
+			ana.send(`{"t":"sub","root":"`+root+`"}`, strings.Replace(beat("c1", 1), "doc", root, 1))
+			ana.want(`{"t":"err","reason":"malformed-sub"}`, `{"t":"err","reason":"malformed-presence"}`)
+		}
+	})
+}
+
+func TestARootThatLooksLikeAnotherIsLogged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log strings.Builder
+		port := newPort(t, ephemeral.NewMemory(ephemeral.MemoryConfig{}))
+		dial(t, New(port, nil, slog.New(slog.NewTextHandler(&log, nil))), "d\u200boc")
+		if !strings.Contains(log.String(), "U+200B") {
+			t.Errorf("the log has %q", log.String())
 		}
 	})
 }
