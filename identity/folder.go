@@ -1,7 +1,6 @@
 package identity
 
 import (
-	"bytes"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/natefinch/atomic"
 
 	"github.com/presencenode/presence-node/internal/textfile"
 )
@@ -37,14 +35,13 @@ func (f folder) lock(file string) *flock.Flock {
 	return flock.New(f.path(file), flock.SetPermissions(0o600))
 }
 
-// write replaces a file in one step. A new one gets mode 0600.
-func (f folder) write(file string, text []byte) error {
-	return atomic.WriteFile(f.path(file), bytes.NewReader(text))
-}
-
 // read hands a file to decode. If that fails, the error ends in remedy.
 func (f folder) read(file, remedy string, decode func([]byte) error) error {
-	text, err := textfile.ReadFile(f.path(file))
+	var text []byte
+	err := retryWhile(isInUse, func() (err error) {
+		text, err = textfile.ReadFile(f.path(file))
+		return err
+	})
 	if _, ok := errors.AsType[*fs.PathError](err); ok {
 		return err
 	}

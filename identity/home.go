@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/cases"
@@ -17,8 +19,10 @@ import (
 )
 
 // Home is the path of a folder that holds profiles, each in a folder of its own.
-// The empty Home is "presence-node" in [os.UserConfigDir]. Any number of
-// processes may use one at once.
+// The empty Home is "presence-node" in [os.UserConfigDir]. On Windows, where that
+// roams between machines, it is in %LocalAppData%, and the roaming folder serves
+// only the profiles that are there already. Any number of processes may use one
+// Home at once.
 //
 // A profile's name ignores case and surrounding space. It starts with a letter
 // or digit of any script, may go on with those, spaces and any of . _ - + @ ',
@@ -102,9 +106,35 @@ func (h Home) folder(name string) (folder, error) {
 	case h != "":
 		return folder(filepath.Join(string(h), folded)), nil
 	}
-	config, err := os.UserConfigDir()
+	homes, err := defaultHomes(runtime.GOOS)
 	if err != nil {
 		return "", fmt.Errorf("finding a folder for profiles: %w", err)
 	}
-	return folder(filepath.Join(config, "presence-node", folded)), nil
+	return findFolder(homes, folded), nil
+}
+
+// defaultHomes returns where a system keeps profiles, the place for new ones first.
+func defaultHomes(goos string) ([]string, error) {
+	config, err := os.UserConfigDir()
+	if err != nil {
+		return nil, err
+	}
+	homes := []string{filepath.Join(config, "presence-node")}
+	// On Windows the config folder roams, and would take a device key to other machines.
+	if local := os.Getenv("LocalAppData"); goos == "windows" && local != "" {
+		homes = slices.Insert(homes, 0, filepath.Join(local, "presence-node"))
+	}
+	return homes, nil
+}
+
+// findFolder returns a profile's folder in the first home that has it, or else in
+// the first of all. One that is there but out of reach is not passed over.
+func findFolder(homes []string, name string) folder {
+	for _, home := range homes {
+		path := filepath.Join(home, name)
+		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+			return folder(path)
+		}
+	}
+	return folder(filepath.Join(homes[0], name))
 }

@@ -42,6 +42,7 @@ func (h Home) Open(name string) (*Profile, error) {
 	if err != nil {
 		return nil, fmt.Errorf("locking the profile: %w", err)
 	}
+	f.removeLeftovers(first)
 	if !first {
 		return &Profile{f, newIdentity(k.agent, newKey(), nextEpoch(0, time.Now()))}, nil
 	}
