@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
 
@@ -74,18 +76,30 @@ func exportAgent(p profileFlags, file string) error {
 	if err != nil {
 		return err
 	}
-	out := os.Stdout
 	if file != "" {
-		if out, err = os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
-			return err
-		}
-	} else if isTerminal(out) {
+		return writeNewFile(file, exported)
+	}
+	if isTerminal(os.Stdout) {
 		fmt.Fprintln(os.Stderr, "This is a private key: whoever has it can speak as you.")
 	}
-	if _, err := out.Write(exported); err != nil {
+	if _, err := os.Stdout.Write(exported); err != nil {
 		return err
 	}
-	return out.Close()
+	return os.Stdout.Close()
+}
+
+// writeNewFile makes a private file. If it fails it leaves none, since a part of
+// one would pass for a backup, and block the next try.
+func writeNewFile(name string, text []byte) error {
+	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(text)
+	if err = cmp.Or(err, f.Sync(), f.Close()); err != nil {
+		return errors.Join(err, os.Remove(name))
+	}
+	return nil
 }
 
 func importAgent(p profileFlags, file string) (err error) {

@@ -31,8 +31,10 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(append(env.Vars, everyProcess...),
 				"PRESENCE_NODE_HOME="+env.WorkDir+"/home", "TICKET="+ticket, "CUT_TICKET="+ticket[:len(ticket)-9],
-				"LONG="+strings.Repeat("x", 5000))
-			return os.WriteFile(env.WorkDir+"/long-line", []byte(strings.Repeat("x", 70000)), 0o600)
+				"LONG="+strings.Repeat("x", 5000), "DECOMPOSED=demo://cafe\u0301")
+			return errors.Join(
+				os.WriteFile(env.WorkDir+"/ticket", []byte(ticket+"\n"), 0o600),
+				os.WriteFile(env.WorkDir+"/long-line", []byte(strings.Repeat("x", 70000)), 0o600))
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
 	})

@@ -53,6 +53,7 @@ type nodeFlags struct {
 	secretFile    string
 	secret        []byte // set by readSecret
 	presence      presence.Config
+	limits        ephemeral.Limits // set by a command that needs others than the defaults
 }
 
 func (f *nodeFlags) add(cmd *cobra.Command) {
@@ -86,7 +87,7 @@ func (f *nodeFlags) run(ctx context.Context, use func(context.Context, *node) er
 	if err != nil {
 		return err
 	}
-	config := p2p.Config{Listen: f.listen, Peers: f.peers, Relays: f.relays, Loopback: f.loopback, PortMap: f.portMap}
+	config := p2p.Config{Listen: f.listen, Peers: f.peers, Relays: f.relays, Loopback: f.loopback, PortMap: f.portMap, Limits: f.limits}
 	api := localapi.Config{Presence: f.presence, Secret: f.secret, Version: buildVersion(), Logger: log}
 	if profile != nil {
 		defer func() { err = errors.Join(err, profile.Close()) }()
@@ -130,6 +131,9 @@ func savedSettings(profile *identity.Profile) (localapi.Settings, func(localapi.
 		}
 		if now.FocusDepth != last.FocusDepth {
 			chosen.FocusDepth = string(now.FocusDepth)
+		}
+		if chosen == (identity.Preferences{}) {
+			return nil // so that a full disk does not refuse what is saved already
 		}
 		err := profile.SavePreferences(chosen)
 		if err == nil {

@@ -22,8 +22,16 @@ var errInterrupted = errors.New("interrupted before it was done")
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
+// warn tells the user of a likely mistake in the command, at any log level.
+func warn(message string) { fmt.Fprintln(os.Stderr, "presence-node:", terminal.Plain(message)) }
+
 func printLine(line string) error {
 	_, err := fmt.Println(line)
+	return stdoutError(err)
+}
+
+// stdoutError tells a reader that has gone from a write that has failed.
+func stdoutError(err error) error {
 	if errors.Is(err, syscall.EPIPE) {
 		return errReaderGone
 	}
@@ -38,8 +46,11 @@ func printJSON(v any) error {
 	if err := encoder.Encode(v); err != nil {
 		return err
 	}
-	return printLine(terminal.Plain(strings.ToValidUTF8(strings.TrimSpace(line.String()), "\ufffd")))
+	return printLine(plainJSON(strings.TrimSpace(line.String())))
 }
+
+// plainJSON makes a line of JSON safe to show in a terminal.
+func plainJSON(line string) string { return terminal.Plain(strings.ToValidUTF8(line, "\ufffd")) }
 
 // untilSignal runs f, which may be stuck on stdin or stdout, and abandons it
 // when ctx ends so that the node can still say bye.

@@ -76,7 +76,46 @@ func TestSecretsAndTicketsWorkAsPeopleSaveThem(t *testing.T) {
 	ticket, addr := ana.ready.Ticket, ana.ready.Addrs[0]
 	pub(t, 0, "", "@"+file(t, lobby+"\n"), "chat", "1", "--peer", addr, "--secret-file", file(t, "\ufeff"+secret+"\r\n"))
 	pub(t, 0, "", "@"+file(t, "\ufeff"+ticket[:70]+"\r\n"+ticket[70:]+"\r\n"), "chat", "2")
+	pub(t, 0, "", "@"+file(t, "Ticket: "+ticket+"\n"), "chat", "2b")
 	pub(t, 0, secret+"\n", lobby, "chat", "3", "--peer", addr, "--secret-file", "/dev/stdin")
 	run(t, 1, "", "pub", lobby, "chat", "4", "--peer", addr, "--timeout=1s")
-	eventually(t, "the three that knew the secret", func() bool { return len(ana.messages()) == 4 })
+	eventually(t, "the four that knew the secret", func() bool { return len(ana.messages()) == 5 })
+}
+
+// The lines are sent directly, so that each is known to have reached the node.
+func TestSubLosesNothingOfABurstThatOutrunsItsOutput(t *testing.T) {
+	t.Parallel()
+	const count = 150_000
+	var lines strings.Builder
+	for i := range count {
+		fmt.Fprintln(&lines, i)
+	}
+	for _, asJSON := range []bool{false, true} {
+		home := t.TempDir()
+		agent := string(must(identity.Home(home).Agent("bo")))
+		ticket := launch(t, "sub", lobby, "other", "--json").ready.Ticket
+		bo := command(t, "sub", ticket, "chat", "--as", "bo", "--home", home, fmt.Sprint("--json=", asJSON)).start()
+		eventually(t, "Bo to acknowledge", func() bool {
+			return command(t, "pub", ticket, "chat", "first", "--to", agent).start().wait() == nil
+		})
+		func() {
+			bo.stdout.mu.Lock() // nothing is read meanwhile
+			defer bo.stdout.mu.Unlock()
+			pub(t, 0, lines.String(), ticket, "chat", "--to", agent)
+		}()
+		eventually(t, "the last line", func() bool { return strings.Contains(bo.stdout.String(), fmt.Sprint(count-1)) })
+		bo.stop(os.Interrupt)
+
+		got := bo.stdout.String()
+		if asJSON {
+			var payloads strings.Builder
+			for _, m := range notifications[localapi.ChannelMessage](bo, "channel.message") {
+				fmt.Fprintf(&payloads, "%s\n", m.Payload)
+			}
+			got = payloads.String()
+		}
+		if !strings.HasSuffix(got, "\n"+lines.String()) {
+			t.Errorf("with --json=%v, %d lines are not the %d that were sent", asJSON, strings.Count(got, "\n")-1, count)
+		}
+	}
 }

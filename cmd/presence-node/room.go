@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/roomname"
 	"github.com/presencenode/presence-node/internal/textfile"
 	"github.com/presencenode/presence-node/p2p"
 )
@@ -27,8 +29,15 @@ func (f *nodeFlags) readRoom(room string) (p2p.Ticket, error) {
 	if errors.Is(err, ephemeral.ErrNoDataset) {
 		err = invalidf("room: it is empty; give a URI such as demo://lobby, or a ticket")
 	}
+	if err != nil && where == "" && isFileName(room) {
+		err = invalidf("room %.200q: that is the name of a file; to read the room from it, give %q", room, "@"+room)
+	}
 	if err != nil {
 		return ticket, fmt.Errorf("%s%w", where, err)
+	}
+	// A ticket leads to its issuer's room, however that is spelled.
+	if warning := roomname.Warning(ticket.Dataset.URI); warning != "" && roomname.Spells(room, ticket.Dataset.URI) {
+		warn(where + warning)
 	}
 	if err := f.readSecret(); err != nil || f.secret == nil {
 		return ticket, err
@@ -38,6 +47,15 @@ func (f *nodeFlags) readRoom(room string) (p2p.Ticket, error) {
 	}
 	ticket.Dataset.Secret = f.secret
 	return ticket, nil
+}
+
+// isFileName reports whether text that is no room names a file, or is meant to.
+func isFileName(text string) bool {
+	info, err := os.Stat(text)
+	if err != nil {
+		return strings.EqualFold(filepath.Ext(text), ".txt")
+	}
+	return !info.IsDir()
 }
 
 // minSecret is what the port demands. A server checks it before its first dataset.
@@ -57,7 +75,10 @@ func (f *nodeFlags) readSecret() error {
 	}
 	// A stray space makes another room, in which one is simply alone.
 	if utf8.Valid(f.secret) && len(bytes.TrimSpace(f.secret)) < len(f.secret) {
-		fmt.Fprintf(os.Stderr, "presence-node: the secret in %q starts or ends with white space, which counts as part of it\n", f.secretFile)
+		warn(fmt.Sprintf("the secret in %q starts or ends with white space, which counts as part of it", f.secretFile))
+	}
+	if t, err := p2p.ParseTicket(string(f.secret)); err == nil && !roomname.Spells(string(f.secret), t.Dataset.URI) {
+		warn(fmt.Sprintf("the secret in %q is a ticket, which as a secret makes a different room; to enter the ticket's, give %q as the room", f.secretFile, "@"+f.secretFile))
 	}
 	return nil
 }

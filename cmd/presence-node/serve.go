@@ -26,7 +26,7 @@ func serveCommand() *cobra.Command {
 	cmd.MarkFlagsOneRequired("stdio", "http")
 	flags.add(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		parent := os.Getppid()
+		parentEnded := watchParent()
 		if err := flags.readSecret(); err != nil {
 			return err
 		}
@@ -39,7 +39,7 @@ func serveCommand() *cobra.Command {
 				defer server.Close()
 			}
 			if stdio {
-				return n.api.ServeStdio(whileChildOf(ctx, parent), os.Stdin, os.Stdout)
+				return n.api.ServeStdio(whileChild(ctx, parentEnded), os.Stdin, os.Stdout)
 			}
 			if err := printReady(n.api.Ready()); err != nil {
 				return err
@@ -51,13 +51,13 @@ func serveCommand() *cobra.Command {
 	return cmd
 }
 
-// whileChildOf returns a context that ends when the parent process does. That
+// whileChild returns a context that ends when the parent process does. That
 // usually ends stdin as well, but not if another process has inherited the pipe.
-func whileChildOf(ctx context.Context, parent int) context.Context {
+func whileChild(ctx context.Context, parentEnded func() bool) context.Context {
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		defer cancel()
-		for ctx.Err() == nil && os.Getppid() == parent {
+		for ctx.Err() == nil && !parentEnded() {
 			time.Sleep(500 * time.Millisecond)
 		}
 	}()
