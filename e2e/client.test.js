@@ -136,3 +136,30 @@ test("a sidecar says bye when its parent is killed", async (t) => {
   await once(parent, "exit");
   await eventually(() => reasons, ["left"]);
 });
+
+test("a slip never makes a private message public, and a misspelt option gets a warning", async (t) => {
+  const { ana, bo, anaRoom, boRoom } = await pair(t);
+  const heard = [];
+  (await boRoom.scope.channel("chat")).onMessage(({ payload }) => heard.push(payload));
+  const chat = await anaRoom.scope.channel("chat");
+  const { agentId } = bo.info;
+  for (const options of [{ agentId }, { recipient: agentId }, { too: { agentId } }, { target: undefined }]) {
+    await assert.rejects(chat.publish("secret", options), { kind: "invalid" });
+  }
+  const warnings = [];
+  ana.onWarning((message) => warnings.push(message.match(/did you mean "(\w+)"/)?.[1]));
+  await chat.publish("public", { kye: "a" });
+  await anaRoom.update({ availabilty: "busy" });
+  await ana.open({ uri: "demo://other", secrte: "correct horse battery staple" });
+  await eventually(() => [heard, warnings], [["public"], ["key", "availability", "secret"]]);
+});
+
+test("cursors do not answer for an invisible agent", async (t) => {
+  const { bo, anaRoom, boRoom } = await pair(t);
+  await boRoom.cursors();
+  const cursors = await anaRoom.scope.channel("cursors");
+  const to = { agentId: bo.info.agentId };
+  assert.deepEqual(await cursors.publish(null, { to }), { delivered: 1 });
+  await boRoom.update({ availability: "invisible" });
+  await assert.rejects(cursors.publish(null, { to }), { kind: "unreachable" });
+});

@@ -1,9 +1,12 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { mkdirSync } from "node:fs";
 import { createServer } from "node:http";
+import { join } from "node:path";
 import { after, test } from "node:test";
+import { connect } from "presence-node";
 import { browserWindow, launchChromium, screenshot } from "./chromium.js";
-import { eventually, launch, sidecar } from "./nodes.js";
+import { eventually, folder, launch, sidecar } from "./nodes.js";
 
 const URI = "demo://lobby";
 const QUICK = ["--heartbeat=1s", "--idle-after=3s", "--stale-after=6s", "--offline-after=9s"];
@@ -284,4 +287,52 @@ test("the node refuses a page with the wrong token, and one from another origin"
     );
   assert.equal(await tryFrom(own), "let in");
   assert.equal(await tryFrom(foreign), "refused");
+});
+
+test("the door takes a ticket as it was copied, refuses the page's own link, and notes an odd URI", async (t) => {
+  const ana = await launch(t, ["join", URI, "--private"]);
+  const node = await launch(t, ["serve", "--http", "127.0.0.1:0"]);
+  const window = await browserWindow(t, browser);
+  const page = await window.open(node.url);
+  const enter = async (room) => {
+    await page.getByLabel("Dataset URI or invite ticket").fill(room);
+    await page.keyboard.press("Enter");
+  };
+  await enter(node.url);
+  await page.getByRole("alert").getByText("link to a node's own page").waitFor();
+  await screenshot(page, "door-own-link");
+  await enter(`Ticket: ${ana.ticket.slice(0, -5)}`);
+  await page.getByRole("alert").getByText("cut short").waitFor();
+  await enter(`Ticket: ${ana.ticket}`);
+  await wantOnline(page, 2);
+
+  const odd = await window.open(node.url, { room: "demo://lob\u200bby" });
+  await wantOnline(odd, 1);
+  await odd.getByRole("alert").getByText("U+200B").waitFor();
+  await screenshot(odd, "odd-uri");
+
+  const elsewhere = await launch(t, ["join", "demo://elsewhere"]);
+  const linked = await window.open(node.url, { [elsewhere.ticket]: "" });
+  await eventually(texts(linked, "#spaces [aria-current]"), ["demo://elsewhere"]);
+});
+
+test("invisible shows as chosen when it cannot be saved", async (t) => {
+  const home = folder();
+  const ana = await user(t, "Ana", URI, { args: ["--as", "ana", "--home", home] });
+  mkdirSync(join(home, "ana", "preferences.json"));
+  await ana.page.getByText("Invisible", { exact: true }).click();
+  await ana.page.getByRole("alert").getByText("invisible applies now, but was not saved").waitFor();
+  await wantOnline(ana.page, 0);
+  await eventually(() => ana.page.getByLabel("Invisible").isChecked(), true);
+  await screenshot(ana.page, "not-saved");
+});
+
+test("a window too many is told why", async (t) => {
+  const node = await launch(t, ["serve", "--http", "127.0.0.1:0"]);
+  const windows = await Promise.all(Array.from({ length: 256 }, () => connect(node.rpcUrl)));
+  t.after(() => Promise.all(windows.map((window) => window.close())));
+  await assert.rejects(connect(node.rpcUrl), { kind: "busy", message: /257 windows, limit 256/ });
+  const page = await (await browserWindow(t, browser)).open(node.url);
+  await page.getByRole("alert").getByText("257 windows, limit 256").waitFor();
+  await screenshot(page, "too-many-windows");
 });

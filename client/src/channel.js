@@ -1,3 +1,4 @@
+import { addressing } from "./addressing.js";
 import { isDisconnected, PresenceError } from "./error.js";
 import { Lifetime } from "./lifetime.js";
 import { Listeners } from "./listeners.js";
@@ -7,10 +8,17 @@ import { decodePayload, encodePayload } from "./payload.js";
 
 /** @typedef {{delivered?: number}} Receipt */
 
+/**
+ * Returns the parameters of the `channel.close` that undoes an open.
+ * @param {{dataset: string, tag: string} & ChannelOptions} opened
+ */
+export const closeParams = ({ dataset, tag, hidden }) => ({ dataset, tag, ...(hidden && { hidden }) });
+
 /** One tag of a dataset: publish to everyone or to one recipient, and hear the others. */
 export class Channel {
   #life;
   #address;
+  #closing;
   #coalescing;
   #disown;
   /** @type {Listeners<[Message]>} */
@@ -35,6 +43,7 @@ export class Channel {
     /** @readonly */
     this.tag = tag;
     this.#address = { dataset, tag };
+    this.#closing = closeParams(opened);
     this.#coalescing = Boolean(opened.coalesce || opened.minIntervalMs);
     this.#disown = scope.defer(() => this.close());
     const life = new Lifetime(scope.rpc, `channel "${tag}"`);
@@ -62,14 +71,14 @@ export class Channel {
    * Sends a JSON value or bytes. A broadcast resolves once it is handed to the network; with `to`,
    * once it is acknowledged, with the number of clients that did so. While the node cannot be
    * reached it fails as `disconnected`, except that a coalescing channel keeps the latest value of
-   * each `key` for when the node is back.
+   * each `key` for when the node is back. A recipient anywhere but in `to` is `invalid`.
    * @param {unknown} payload
    * @param {{to?: Recipient, key?: string}} [options]
    * @returns {Promise<Receipt>}
    */
-  async publish(payload, { to, key } = {}) {
+  async publish(payload, options = {}) {
     this.#life.check();
-    return this.#send({ ...this.#address, ...encodePayload(payload), to, key });
+    return this.#send({ ...addressing(options), ...this.#address, ...encodePayload(payload) });
   }
 
   /**
@@ -82,7 +91,8 @@ export class Channel {
   }
 
   /**
-   * Calls back with the number of messages lost because this window read too slowly.
+   * Calls back with the number of messages lost on a slow link, or because this window read too
+   * slowly.
    * @param {(missed: number) => void} callback
    * @returns {Unsubscribe}
    */
@@ -94,7 +104,7 @@ export class Channel {
   close() {
     return this.#life.end(async () => {
       await Promise.allSettled(this.#sending);
-      await this.#life.rpc.tell("channel.close", this.#address);
+      await this.#life.rpc.tell("channel.close", this.#closing);
       this.#disown();
     });
   }

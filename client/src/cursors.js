@@ -54,12 +54,13 @@ export class Cursors {
   }
 
   /**
-   * The cursors of other clients. A position is whatever its owner sent: check it before use.
+   * The cursors of the other clients that are online; that of an idle one is back when its owner
+   * is. A position is whatever its owner sent: check it before use.
    * @returns {{peer: Peer, position: unknown}[]}
    */
   get all() {
     return this.#roster.peers
-      .filter((peer) => !peer.self && this.#positions.has(peer.clientId))
+      .filter((peer) => !peer.self && peer.liveness === "online" && this.#positions.has(peer.clientId))
       .map((peer) => ({ peer, position: this.#positions.get(peer.clientId) }));
   }
 

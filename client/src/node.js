@@ -164,6 +164,16 @@ export class PresenceNode {
   }
 
   /**
+   * Calls back with likely mistakes in calls that succeeded, such as a misspelt option or a URI
+   * that only looks like another. With no callback they go to `console.warn`.
+   * @param {(message: string) => void} callback
+   * @returns {Unsubscribe}
+   */
+  onWarning(callback) {
+    return this.#rpc.warned.add(callback);
+  }
+
+  /**
    * Waits up to 3 s for calls under way, and releases all that this window has. A sidecar has said
    * bye and exited by the time that this resolves.
    */

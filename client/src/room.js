@@ -65,7 +65,8 @@ export class Room extends Roster {
   }
 
   /**
-   * Changes this window's focus or the node's settings. A refused update changes nothing.
+   * Changes this window's focus or the node's settings. A refused update changes nothing, except
+   * that a more private choice applies even if it fails as `internal` for not being saved.
    * @param {Update} changes
    */
   async update(changes) {
@@ -148,11 +149,11 @@ export class Room extends Roster {
   }
 
   /**
-   * Shares a live cursor with the room, on a coalesced channel.
+   * Shares a live cursor with the room, on a coalesced and hidden channel.
    * @param {{tag?: string, minIntervalMs?: number}} [options] By default "cursors", at 30 a second.
    */
   async cursors({ tag = "cursors", minIntervalMs = 33 } = {}) {
-    const channel = await this.scope.channel(tag, { coalesce: true, minIntervalMs });
+    const channel = await this.scope.channel(tag, { coalesce: true, minIntervalMs, hidden: true });
     return new Cursors(this, this.#life, channel, this.#settings);
   }
 

@@ -1,6 +1,8 @@
 import { isDisconnected, PresenceError } from "./error.js";
 import { Listeners } from "./listeners.js";
 
+/** @import { ErrorKind } from "./error.js" */
+
 /**
  * One connection to a node.
  * @typedef {object} Wire
@@ -51,6 +53,8 @@ export class Rpc {
   notified = new Listeners();
   /** @type {Listeners<[Error]>} */
   failed = new Listeners();
+  /** @type {Listeners<[message: string]>} */
+  warned = new Listeners();
 
   #dial;
   /** @type {Wire | undefined} */
@@ -75,12 +79,12 @@ export class Rpc {
   start() {
     return new Promise((resolve, reject) => {
       let phase = "dialling";
-      /** @param {string} why */
-      const ended = (why) => {
+      /** @type {(why: string, kind?: ErrorKind) => void} */
+      const ended = (why, kind = "disconnected") => {
         clearTimeout(timeout);
         if (phase === "ready") this.#lost();
         phase = "ended";
-        reject(new PresenceError("disconnected", why));
+        reject(new PresenceError(kind, why));
         dialled.then((wire) => wire.close()).catch(() => {});
       };
       /** @param {string} text */
@@ -89,6 +93,8 @@ export class Rpc {
         if (phase === "ended") return;
         if (!message) return ended(`the node sent something other than JSON-RPC: ${text.slice(0, 80)}`);
         if (phase === "ready") return this.#receive(message);
+        // In place of `ready`, an error says why the node refuses this window.
+        if (message.error) return ended(message.error.message, message.error.data?.kind);
         if (message.method !== "ready") return;
         clearTimeout(timeout);
         phase = "ready";
@@ -184,6 +190,7 @@ export class Rpc {
   /** @param {any} message */
   #receive({ id, method, params, result, error }) {
     if (this.connection === "closed") return;
+    if (method === "node.warning") return this.#warn(params.message);
     if (method) return this.notified.emit(method, params);
     const request = this.#requests.get(id);
     this.#requests.delete(id);
@@ -191,6 +198,12 @@ export class Rpc {
     const failure = new PresenceError(error.data?.kind ?? "internal", error.message);
     if (request) request.reject(failure);
     else this.report(failure);
+  }
+
+  /** @param {string} message */
+  #warn(message) {
+    if (this.warned.size === 0) console.warn(`presence-node: ${message}`);
+    this.warned.emit(message);
   }
 
   /** @param {unknown} ready */
@@ -220,7 +233,10 @@ export class Rpc {
   #redial(delay) {
     if (this.connection === "closed") return;
     this.#retry = setTimeout(() => {
-      this.start().catch(() => this.#redial(Math.min(2 * delay, LAST_RETRY_MS)));
+      this.start().catch((error) => {
+        this.report(error);
+        this.#redial(Math.min(2 * delay, LAST_RETRY_MS));
+      });
     }, delay);
   }
 

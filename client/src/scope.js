@@ -1,4 +1,4 @@
-import { Channel } from "./channel.js";
+import { Channel, closeParams } from "./channel.js";
 import { Lifetime } from "./lifetime.js";
 import { Listeners } from "./listeners.js";
 
@@ -11,7 +11,9 @@ import { Listeners } from "./listeners.js";
  * @param {Dataset} dataset
  */
 export async function openScope(rpc, dataset) {
-  const params = typeof dataset === "object" ? { dataset: dataset?.uri, secret: dataset?.secret } : { dataset };
+  // Unknown members go along, so that the node can warn of a misspelt secret.
+  const { uri, ...rest } = typeof dataset === "object" ? { ...dataset } : { uri: dataset };
+  const params = { ...rest, dataset: uri };
   const opened = await rpc.call("dataset.open", params);
   const life = new Lifetime(rpc, `dataset ${opened.dataset}`);
   return { scope: new Scope(life, params, opened), life };
@@ -89,7 +91,7 @@ export class Scope {
     this.#life.check();
     const params = { ...options, dataset: this.uri, tag };
     await this.#life.rpc.call("channel.open", params);
-    if (!this.#life.open) await this.#life.rpc.tell("channel.close", params);
+    if (!this.#life.open) await this.#life.rpc.tell("channel.close", closeParams(params));
     return new Channel(this.#life, params);
   }
 

@@ -1,3 +1,4 @@
+import { PresenceError } from "./error.js";
 import { Listeners } from "./listeners.js";
 
 /** @import { Rpc } from "./rpc.js" */
@@ -13,6 +14,7 @@ export class SettingsMirror {
   /** @type {Listeners<[Settings]>} */
   changed = new Listeners();
 
+  #rpc;
   /** True from a restart until the new process has been given the settings. */
   #owed = false;
   /** @type {Set<Update>} */
@@ -20,6 +22,7 @@ export class SettingsMirror {
 
   /** @param {Rpc} rpc */
   constructor(rpc) {
+    this.#rpc = rpc;
     rpc.ready.add((ready, restarted) => {
       this.#owed ||= restarted;
       this.#set(this.#owed ? { ...this.current, autoAway: false } : ready.settings);
@@ -38,6 +41,9 @@ export class SettingsMirror {
     this.#unanswered.add(update);
     try {
       await answer;
+    } catch (error) {
+      if (error instanceof PresenceError && error.kind === "internal") await this.#reread();
+      throw error;
     } finally {
       this.#unanswered.delete(update);
     }
@@ -66,6 +72,12 @@ export class SettingsMirror {
   /** Notes that the node has accepted a join made with {@link forJoin}. */
   joined() {
     this.#owed = false;
+  }
+
+  /** Learns what a failed write has left: a more private choice applies even if it is not saved. */
+  async #reread() {
+    const info = await this.#rpc.tell("node.info", {});
+    if (info && !this.#owed) this.#set(info.settings);
   }
 
   /** @param {Settings} settings */

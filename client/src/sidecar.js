@@ -23,6 +23,8 @@ export function spawn({ command = "presence-node", args = [], env, onLog = conso
     const child = spawnProcess(command, ["serve", "--stdio", ...args], {
       env: { ...process.env, ...env },
       windowsHide: true,
+      // Otherwise Windows kills it the moment that this process ends, before its bye.
+      detached: process.platform === "win32",
     });
     /** @type {string[]} */
     let log = [];

@@ -109,6 +109,8 @@
  * @property {boolean} [coalesce] Keep only the latest value of each key behind the send in flight.
  * @property {number} [minIntervalMs] Also space the sends; the first and the last always go.
  * @property {boolean} [binary] Receive every payload as a `Uint8Array`, even one that is JSON.
+ * @property {boolean} [hidden] While invisible, do not answer what is sent to the agent's id, so
+ *   that nobody can test for the user that way.
  */
 
 /** @typedef {() => void} Unsubscribe */

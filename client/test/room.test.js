@@ -144,3 +144,43 @@ test("a tracked window reports its focus, and its input sparingly", async (t) =>
     ["window.input", { awayAfterMs: 60_000 }],
   ]);
 });
+
+test("a cursor goes while its owner is idle", async (t) => {
+  const { fake, room } = await joined(t, [peer("bo")]);
+  const cursors = await room.cursors();
+  await fake.tell("channel.message", { tag: "cursors", from: peer("bo"), payload: "resting" });
+  const seen = [];
+  cursors.onChange(() => seen.push(cursors.all.map((cursor) => cursor.position)));
+  for (const liveness of ["idle", "stale", "online"]) await fake.change({ updated: [peer("bo", { liveness })] });
+  assert.deepEqual(seen, [[], [], ["resting"]]);
+});
+
+test("cursors open and close a hidden channel", async (t) => {
+  const { fake, room } = await joined(t);
+  await (await room.cursors()).close();
+  assert.deepEqual(
+    fake.take().map(([method, { hidden }]) => [method, hidden]),
+    [
+      ["channel.open", true],
+      ["channel.close", true],
+    ],
+  );
+});
+
+test("a private choice that was not saved shows in the settings by the time that it fails", async (t) => {
+  const { fake, node, room } = await joined(t);
+  fake.refuse("presence.update", "internal");
+  fake.settings = { ...fake.settings, availability: "invisible" };
+  await assert.rejects(room.update({ availability: "invisible" }), { kind: "internal" });
+  assert.equal(node.settings.availability, "invisible");
+});
+
+test("a recipient that is not in `to` sends nothing", async (t) => {
+  const { fake, room } = await joined(t);
+  const channel = await room.scope.channel("chat");
+  fake.take();
+  for (const options of [{ agentId: "bo" }, { clientId: "bo" }, { agentId: undefined }, peer("bo"), "bo", ["bo"]]) {
+    await assert.rejects(channel.publish("secret", options), { kind: "invalid", message: /\{to: \{agentId/ });
+  }
+  assert.deepEqual(fake.take(), []);
+});

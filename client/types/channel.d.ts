@@ -5,6 +5,18 @@ export type Receipt = {
 };
 /** @import { ChannelOptions, Message, Recipient, Unsubscribe } from "./types.js" */
 /** @typedef {{delivered?: number}} Receipt */
+/**
+ * Returns the parameters of the `channel.close` that undoes an open.
+ * @param {{dataset: string, tag: string} & ChannelOptions} opened
+ */
+export declare const closeParams: ({ dataset, tag, hidden }: {
+    dataset: string;
+    tag: string;
+} & ChannelOptions) => {
+    dataset: string;
+    tag: string;
+    hidden?: true | undefined;
+};
 /** One tag of a dataset: publish to everyone or to one recipient, and hear the others. */
 export declare class Channel {
     #private;
@@ -23,12 +35,12 @@ export declare class Channel {
      * Sends a JSON value or bytes. A broadcast resolves once it is handed to the network; with `to`,
      * once it is acknowledged, with the number of clients that did so. While the node cannot be
      * reached it fails as `disconnected`, except that a coalescing channel keeps the latest value of
-     * each `key` for when the node is back.
+     * each `key` for when the node is back. A recipient anywhere but in `to` is `invalid`.
      * @param {unknown} payload
      * @param {{to?: Recipient, key?: string}} [options]
      * @returns {Promise<Receipt>}
      */
-    publish(payload: unknown, { to, key }?: {
+    publish(payload: unknown, options?: {
         to?: Recipient;
         key?: string;
     }): Promise<Receipt>;
@@ -39,7 +51,8 @@ export declare class Channel {
      */
     onMessage(callback: (message: Message) => void): Unsubscribe;
     /**
-     * Calls back with the number of messages lost because this window read too slowly.
+     * Calls back with the number of messages lost on a slow link, or because this window read too
+     * slowly.
      * @param {(missed: number) => void} callback
      * @returns {Unsubscribe}
      */

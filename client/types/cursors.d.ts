@@ -15,7 +15,8 @@ export declare class Cursors {
      */
     constructor(roster: Roster, room: Lifetime, channel: Channel, settings: SettingsMirror);
     /**
-     * The cursors of other clients. A position is whatever its owner sent: check it before use.
+     * The cursors of the other clients that are online; that of an idle one is back when its owner
+     * is. A position is whatever its owner sent: check it before use.
      * @returns {{peer: Peer, position: unknown}[]}
      */
     get all(): {

@@ -89,6 +89,13 @@ export declare class PresenceNode {
      */
     onError(callback: (error: Error) => void): Unsubscribe;
     /**
+     * Calls back with likely mistakes in calls that succeeded, such as a misspelt option or a URI
+     * that only looks like another. With no callback they go to `console.warn`.
+     * @param {(message: string) => void} callback
+     * @returns {Unsubscribe}
+     */
+    onWarning(callback: (message: string) => void): Unsubscribe;
+    /**
      * Waits up to 3 s for calls under way, and releases all that this window has. A sidecar has said
      * bye and exited by the time that this resolves.
      */

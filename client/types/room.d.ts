@@ -36,7 +36,8 @@ export declare class Room extends Roster {
      */
     static enter(room: Room, update: Update): Promise<void>;
     /**
-     * Changes this window's focus or the node's settings. A refused update changes nothing.
+     * Changes this window's focus or the node's settings. A refused update changes nothing, except
+     * that a more private choice applies even if it fails as `internal` for not being saved.
      * @param {Update} changes
      */
     update(changes: Update): Promise<void>;
@@ -65,7 +66,7 @@ export declare class Room extends Roster {
      */
     claim(key: string, callback?: (held: boolean) => void): Promise<Readonly<Claim>>;
     /**
-     * Shares a live cursor with the room, on a coalesced channel.
+     * Shares a live cursor with the room, on a coalesced and hidden channel.
      * @param {{tag?: string, minIntervalMs?: number}} [options] By default "cursors", at 30 a second.
      */
     cursors({ tag, minIntervalMs }?: {

@@ -35,6 +35,8 @@ export declare class Rpc {
     notified: Listeners<[method: string, params: any]>;
     /** @type {Listeners<[Error]>} */
     failed: Listeners<[Error]>;
+    /** @type {Listeners<[message: string]>} */
+    warned: Listeners<[message: string]>;
     /** @param {Dial} dial */
     constructor(dial: Dial);
     /**

@@ -138,6 +138,11 @@ export type ChannelOptions = {
      * Receive every payload as a `Uint8Array`, even one that is JSON.
      */
     binary?: boolean;
+    /**
+     * While invisible, do not answer what is sent to the agent's id, so
+     * that nobody can test for the user that way.
+     */
+    hidden?: boolean;
 };
 export type Unsubscribe = () => void;
 /** @typedef {"available" | "busy" | "away" | "invisible"} Availability */
@@ -232,6 +237,8 @@ export type Unsubscribe = () => void;
  * @property {boolean} [coalesce] Keep only the latest value of each key behind the send in flight.
  * @property {number} [minIntervalMs] Also space the sends; the first and the last always go.
  * @property {boolean} [binary] Receive every payload as a `Uint8Array`, even one that is JSON.
+ * @property {boolean} [hidden] While invisible, do not answer what is sent to the agent's id, so
+ *   that nobody can test for the user that way.
  */
 /** @typedef {() => void} Unsubscribe */
 export {};

@@ -27,6 +27,10 @@ function hashWith(name, value) {
 /** @type {(name: string, value: string) => void} */
 const setOption = (name, value) => location.assign(hashWith(name, value));
 
+/** Returns the room that the address names, in `room=` or as a ticket straight after the "#". */
+const chosenRoom = () =>
+  option("room") ?? [...new URLSearchParams(location.hash.slice(1)).keys()].find((name) => /presence\d+x/i.test(name));
+
 const here = () => option("path") ?? "/";
 
 /** @type {(form: string, input: string, take: (text: string) => void) => void} */
@@ -90,14 +94,19 @@ async function adoptPath(node, ticket) {
 }
 
 async function main() {
-  const chosen = option("room");
-  window.addEventListener("hashchange", () => option("room") !== chosen && location.reload());
+  const chosen = chosenRoom();
+  window.addEventListener("hashchange", () => chosenRoom() !== chosen && location.reload());
 
-  const node = await connect(location.href).catch(() => {
+  const node = await connect(location.href).catch((error) => {
+    if (error.kind === "busy") {
+      drawStatus("Too many windows", "danger");
+      throw new Error(`The node refused this tab (${error.message}). Then reload.`);
+    }
     drawStatus("No node", "danger");
     throw new Error("Cannot reach the node. Open the link that it printed: the token in it is new at every start.");
   });
   node.onError(complain);
+  node.onWarning((message) => complain(`Note: ${message}.`));
   node.window.track(window, { awayAfterMs: Number(option("awayAfterMs")) || undefined });
 
   const known = node.info.datasets.find(({ dataset }) => !chosen || dataset === chosen);
