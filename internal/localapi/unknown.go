@@ -88,9 +88,11 @@ func nearest(name string, known []string) (best string) {
 	return best
 }
 
-// isMisspelling allows a slip for every three letters, and two at most.
+// isMisspelling allows a slip for every three letters and two at most, or the
+// right letters in another order.
 func isMisspelling(name, meant string) bool {
-	return levenshtein.ComputeDistance(name, meant) <= min((len(meant)+2)/3, 2)
+	sorted := func(s string) []byte { return slices.Sorted(slices.Values([]byte(s))) }
+	return levenshtein.ComputeDistance(name, meant) <= min((len(meant)+2)/3, 2) || slices.Equal(sorted(name), sorted(meant))
 }
 
 // bare returns a name without its case and punctuation, so that agent_id is agentId.

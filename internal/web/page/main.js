@@ -100,7 +100,7 @@ async function main() {
   const node = await connect(location.href).catch((error) => {
     if (error.kind === "busy") {
       drawStatus("Too many windows", "danger");
-      throw new Error(`The node refused this tab (${error.message}). Then reload.`);
+      throw new Error(`The node is ${error.message}, and reload this tab.`);
     }
     drawStatus("No node", "danger");
     throw new Error("Cannot reach the node. Open the link that it printed: the token in it is new at every start.");
