@@ -89,3 +89,16 @@ func TestPeersTextStaysTextOnATerminal(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLiveViewShowsAChoiceThatWasNotSaved(t *testing.T) {
+	t.Parallel()
+	home := t.TempDir()
+	bo := onTerminal(t, "join", lobby, "--as", "bo", "--home", home)
+	bo.wantShown("online now")
+	if err := os.Mkdir(home+"/bo/preferences.json", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	fmt.Fprint(bo.stdin, "i")
+	bo.wantShown("applies now, but was not saved")
+	bo.wantShown("send them no presence")
+}
