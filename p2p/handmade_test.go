@@ -21,8 +21,9 @@ type handmade struct {
 	to           *member
 	link, gossip *wire.Stream
 
-	mu     sync.Mutex
-	topics []string // that it has been told of
+	mu         sync.Mutex
+	topics     []string // that it has been told of
+	broadcasts int
 }
 
 func (w *world) handmade(to *member) *handmade {
@@ -31,6 +32,7 @@ func (w *world) handmade(to *member) *handmade {
 		s := wire.Framed(raw)
 		for rpc := (&pubsubpb.RPC{}); s.Receive(rpc, 1<<20) == nil; {
 			h.mu.Lock()
+			h.broadcasts += len(rpc.GetPublish())
 			for _, sub := range rpc.GetSubscriptions() {
 				h.topics = append(h.topics, sub.GetTopicid())
 			}

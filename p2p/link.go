@@ -55,6 +55,7 @@ type link struct {
 	queue      []*wirepb.LinkFrame
 	queueBytes int
 	dismissed  bool // our goodbye is queued
+	superseded bool // the neighbor has said that another link replaces it
 	ended      bool
 	peersOwed  int // lists of contacts that we expect
 	resyncAt   time.Time

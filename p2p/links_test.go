@@ -17,6 +17,7 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
 func TestARoomOutlivesItsInviterWithAHandfulOfLinksEach(t *testing.T) {
@@ -210,6 +211,23 @@ func TestAnInviterWithLinksEnoughIsRedialledOnlyOnceItIsMissed(t *testing.T) {
 		time.Sleep(2 * surplusRest)
 		if all.links.Load() == 0 {
 			w.Error("nobody dialled the inviter")
+		}
+	})
+}
+
+func TestNothingIsLostWhileALinkIsBeingReplaced(t *testing.T) {
+	inWorld(t, func(w *world) {
+		ana := w.join(w.start(Config{}))
+		bo := w.handmade(ana)
+		w.check(bo.link.Send(&wirepb.LinkFrame{Kind: &wirepb.LinkFrame_Goodbye{Goodbye: &wirepb.Goodbye{Reason: wirepb.Goodbye_REPLACED}}}))
+		time.Sleep(100 * time.Millisecond)
+		w.check(ana.room.Broadcast(w.Context(), chat("meanwhile")))
+		bo.greet()
+		time.Sleep(2 * time.Second)
+		bo.mu.Lock()
+		defer bo.mu.Unlock()
+		if ana.wantState(ephemeral.Connected); bo.broadcasts != 1 {
+			w.Errorf("%d broadcasts arrived", bo.broadcasts)
 		}
 	})
 }

@@ -14,14 +14,19 @@ import (
 // must be to have crossed. Further apart, the peer has lost the older one.
 const crossingWindow = 3 * time.Second
 
-const resyncEvery = 5 * time.Second
+const (
+	// successorWait is how long a link that the neighbor has replaced stands in for
+	// the new one.
+	successorWait = time.Second
+	resyncEvery   = 5 * time.Second
+)
 
 // replaces decides between two links to one peer, in the same way at both ends.
 func (l *link) replaces(old *link) bool {
 	switch {
 	case l.epoch != old.epoch:
 		return l.epoch > old.epoch
-	case l.since.Sub(old.since) > crossingWindow:
+	case old.superseded, l.since.Sub(old.since) > crossingWindow:
 		return true
 	case l.conn.relayed != old.conn.relayed:
 		return old.conn.relayed
@@ -44,7 +49,11 @@ func (r *room) install(l *link) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.leaving || !r.tasks.Go(func(ctx context.Context) {
-		r.linkEnded(l, l.run(ctx))
+		goodbye := l.run(ctx)
+		if goodbye.GetReason() == wirepb.Goodbye_REPLACED {
+			r.awaitSuccessor(ctx, l)
+		}
+		r.linkEnded(l, goodbye)
 		finish()
 	}) {
 		r.node.tasks.Go(func(context.Context) { finish() })
@@ -87,6 +96,22 @@ func (r *room) dismiss(l *link, goodbye *wirepb.Goodbye) {
 	l.dismissed = true
 	_ = l.stream.SetDeadline(time.Now().Add(goodbyeTimeout))
 	r.unlink(l, goodbye)
+}
+
+// awaitSuccessor keeps l in its place until the link that replaces it is up at this
+// end too. Broadcasts go on flowing meanwhile, since they travel beside the link.
+func (r *room) awaitSuccessor(ctx context.Context, l *link) {
+	ctx, cancel := context.WithTimeout(ctx, successorWait)
+	defer cancel()
+	for {
+		r.mu.Lock()
+		l.superseded = true
+		current, progress := r.links[l.id] == l, r.progress
+		r.mu.Unlock()
+		if !current || !tasks.Sleep(ctx, successorWait, progress) {
+			return
+		}
+	}
 }
 
 func (r *room) linkEnded(l *link, goodbye *wirepb.Goodbye) {
