@@ -124,7 +124,6 @@ func (b book) learn(from source, p peer.AddrInfo) *contact {
 	}
 	if from >= invited {
 		c.pin, c.pinnedAt, c.due = max(c.pin, from), time.Now(), time.Now()
-		c.met, c.resting, c.absence = c.linked, false, absence{}
 	}
 	if from >= invited || moved && from != hearsay || !c.shelvedAt.IsZero() {
 		c.notBefore, c.shelvedAt, c.failures = time.Time{}, time.Time{}, 0

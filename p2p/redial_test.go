@@ -13,12 +13,14 @@ func TestTheLastOfThoseWhoCameByOneTicketIsAlone(t *testing.T) {
 		for range 11 {
 			room = append(room, w.enter(w.start(Config{}), room[0]))
 		}
+		ticket := must(room[0].Ticket(lobby.URI))
 		time.Sleep(time.Minute)
 		for _, m := range room[:11] {
 			w.check(m.Close())
 			w.check(m.host.Close())
 			time.Sleep(10 * time.Second)
 		}
+		must(room[11].OpenTicket(w.Context(), ticket)) // as a second window does
 		for range 60 {
 			room[11].wantState(ephemeral.Alone)
 			time.Sleep(time.Second)
