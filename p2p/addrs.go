@@ -27,7 +27,7 @@ func (n *Node) selfIn(r *room) peer.AddrInfo {
 // addresses and have relays of its own.
 func (n *Node) hostAddrs() (direct, relayed []ma.Multiaddr) {
 	if n.ownsHost {
-		return hostopts.DirectAddrs(n.host), nil
+		return n.ranker.DirectAddrs(n.host), nil
 	}
 	addrs := n.host.Addrs()
 	for _, addr := range addrs {
@@ -35,7 +35,7 @@ func (n *Node) hostAddrs() (direct, relayed []ma.Multiaddr) {
 			relayed = append(relayed, addr)
 		}
 	}
-	return hostopts.Rank(addrs), relayed
+	return n.ranker.Rank(addrs), relayed
 }
 
 // addrInfo keeps as many addresses as a peer does, up to half of them relayed.

@@ -8,7 +8,6 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/presencenode/presence-node/ephemeral"
-	"github.com/presencenode/presence-node/internal/hostopts"
 	"github.com/presencenode/presence-node/internal/wire"
 )
 
@@ -22,7 +21,7 @@ func (n *Node) Ticket(uri string) (Ticket, error) {
 	direct, relayed := n.hostAddrs()
 	return Ticket{
 		Dataset: ephemeral.Dataset{URI: r.dataset.URI, Secret: bytes.Clone(r.dataset.Secret)},
-		Addrs:   wire.Strings(n.addrInfo(hostopts.Shortlist(direct), relayed)),
+		Addrs:   wire.Strings(n.addrInfo(n.ranker.Shortlist(direct), relayed)),
 		Relays:  wire.Strings(n.relayAddrs(r)...),
 	}, nil
 }

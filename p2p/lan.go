@@ -62,7 +62,7 @@ func (l *lan) peers() []peer.AddrInfo {
 
 // addrs returns the node's addresses that the LAN can dial.
 func (l *lan) addrs() []ma.Multiaddr {
-	return slices.DeleteFunc(hostopts.DirectAddrs(l.node.host), hostopts.IsLoopback)
+	return slices.DeleteFunc(l.node.ranker.DirectAddrs(l.node.host), hostopts.IsLoopback)
 }
 
 func (l *lan) run(ctx context.Context) {

@@ -37,6 +37,7 @@ type Node struct {
 	notifiee network.Notifiee
 	tasks    *tasks.Group
 	counters counters
+	ranker   hostopts.Ranker
 	// ownsHost is false on an application's host.
 	ownsHost bool
 	lan      *lan // nil without mDNS

@@ -14,7 +14,6 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
 
-	"github.com/presencenode/presence-node/internal/hostopts"
 	"github.com/presencenode/presence-node/internal/wire"
 )
 
@@ -73,7 +72,7 @@ func (p *puncher) observe(e event.EvtPeerIdentificationCompleted) {
 }
 
 func (p *puncher) publicAddrs() []ma.Multiaddr {
-	addrs := slices.DeleteFunc(hostopts.DirectAddrs(p.node.host), func(addr ma.Multiaddr) bool { return !manet.IsPublicAddr(addr) })
+	addrs := slices.DeleteFunc(p.node.ranker.DirectAddrs(p.node.host), func(addr ma.Multiaddr) bool { return !manet.IsPublicAddr(addr) })
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for c, addr := range p.seenAs {

@@ -161,16 +161,18 @@ func (c *contact) dialTimeout(lonely bool) time.Duration {
 // nextLook returns when to dial a peer that is absent. With no neighbor to take
 // turns with, every turn is ours.
 func (c *contact) nextLook(now time.Time, lonely bool) time.Time {
-	a, longest := c.absence, slowestRedial
+	a := c.absence
 	if lonely {
 		a.turn, a.turns = 0, 1
 	}
-	if c.pin == configured {
-		if longest = slowRedial; lonely {
-			longest = redialEvery
-		}
+	if c.pin != configured {
+		return a.next(now, slowestRedial)
 	}
-	return a.next(now, longest)
+	at := a.next(now, slowRedial)
+	if lonely && at.Sub(now) > redialEvery {
+		return now.Add(redialEvery)
+	}
+	return at
 }
 
 // redialAfter returns the gap between dials to a peer that is lost or pinned.

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/libp2p/go-libp2p/core/host"
 	ma "github.com/multiformats/go-multiaddr"
@@ -26,10 +27,20 @@ var (
 	containerRange = netip.MustParsePrefix("172.16.0.0/12")
 )
 
+// A Ranker orders this machine's addresses by how likely they are to be reached.
+// Its zero value is ready, and it is safe for concurrent use.
+type Ranker struct {
+	// Asking the system about every interface is slow, above all on Windows, so the
+	// answer is kept while the addresses stay the same.
+	mu     sync.Mutex
+	addrs  []ma.Multiaddr
+	places places
+}
+
 // DirectAddrs returns where h can be dialled without a relay, the likeliest to be
 // reached first. It asks the system for its interfaces, which libp2p caches for
 // a minute.
-func DirectAddrs(h host.Host) []ma.Multiaddr {
+func (r *Ranker) DirectAddrs(h host.Host) []ma.Multiaddr {
 	listening := h.Network().ListenAddresses()
 	addrs := h.Addrs()
 	if slices.ContainsFunc(listening, manet.IsIPUnspecified) {
@@ -39,16 +50,33 @@ func DirectAddrs(h host.Host) []ma.Multiaddr {
 	} else {
 		addrs = append(addrs, listening...)
 	}
-	return Rank(slices.DeleteFunc(addrs, manet.IsIP6LinkLocal))
+	return r.Rank(slices.DeleteFunc(addrs, manet.IsIP6LinkLocal))
 }
 
 // Rank returns those of this machine's addresses that need no relay, the
 // likeliest to be reached first.
-func Rank(addrs []ma.Multiaddr) []ma.Multiaddr { return placesFor(addrs).rank(addrs) }
+func (r *Ranker) Rank(addrs []ma.Multiaddr) []ma.Multiaddr { return r.placesFor(addrs).rank(addrs) }
 
 // Shortlist cuts ranked addresses down to the few that are worth a place in a
 // ticket. It keeps loopback, for a peer on this machine.
-func Shortlist(ranked []ma.Multiaddr) []ma.Multiaddr { return placesFor(ranked).shortlist(ranked) }
+func (r *Ranker) Shortlist(ranked []ma.Multiaddr) []ma.Multiaddr {
+	return r.placesFor(ranked).shortlist(ranked)
+}
+
+func (r *Ranker) placesFor(addrs []ma.Multiaddr) places {
+	addrs = distinctDirect(addrs)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.EqualFunc(addrs, r.addrs, ma.Multiaddr.Equal) {
+		r.addrs, r.places = addrs, systemPlaces()
+	}
+	return r.places
+}
+
+// distinctDirect returns a sorted copy.
+func distinctDirect(addrs []ma.Multiaddr) []ma.Multiaddr {
+	return slices.DeleteFunc(ma.Unique(slices.Clone(addrs)), IsRelayed)
+}
 
 // A place is where on this machine an IP address is.
 type place struct {
@@ -61,13 +89,10 @@ type place struct {
 
 type places map[netip.Addr]place
 
-// placesFor asks the system, unless there is no choice to make. An address that
-// it does not list, such as a router's, has no doubts.
-func placesFor(addrs []ma.Multiaddr) places {
+// systemPlaces asks the system. An address that it does not list, such as a
+// router's, has no doubts.
+func systemPlaces() places {
 	found := places{}
-	if len(addrs) < 2 || !slices.ContainsFunc(addrs, func(addr ma.Multiaddr) bool { return !IsLoopback(addr) }) {
-		return found
-	}
 	interfaces, _ := net.Interfaces() // without them, all addresses rank alike
 	for _, i := range interfaces {
 		assigned, _ := i.Addrs()
@@ -126,7 +151,7 @@ func (p places) tier(addr ma.Multiaddr) int {
 }
 
 func (p places) rank(addrs []ma.Multiaddr) []ma.Multiaddr {
-	addrs = slices.DeleteFunc(ma.Unique(slices.Clone(addrs)), IsRelayed)
+	addrs = distinctDirect(addrs)
 	narrowness := func(addr ma.Multiaddr) int {
 		if manet.IsPublicAddr(addr) {
 			return 0

@@ -104,7 +104,7 @@ func (c Config) host() hostopts.Config {
 func (r *Relay) Addrs() []string {
 	addrs := r.announce
 	if len(addrs) == 0 {
-		addrs = hostopts.DirectAddrs(r.host)
+		addrs = new(hostopts.Ranker).DirectAddrs(r.host)
 	}
 	return wire.Strings(peer.AddrInfo{ID: r.host.ID(), Addrs: addrs})
 }
