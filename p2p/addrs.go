@@ -6,8 +6,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
 
-	"github.com/presencenode/presence-node/internal/hostopts"
-	"github.com/presencenode/presence-node/internal/wire"
+	"github.com/presencenode/presence-node/internal/net/hostopts"
+	"github.com/presencenode/presence-node/internal/net/wire"
 )
 
 // Addrs returns the multiaddrs at which the node can be dialled now, each ending

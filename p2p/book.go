@@ -9,7 +9,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
 
-	"github.com/presencenode/presence-node/internal/wire"
+	"github.com/presencenode/presence-node/internal/net/wire"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
-	"github.com/presencenode/presence-node/internal/order"
+	"github.com/presencenode/presence-node/internal/proto/order"
 )
 
 const (

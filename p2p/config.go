@@ -14,7 +14,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
-	"github.com/presencenode/presence-node/internal/hostopts"
+	"github.com/presencenode/presence-node/internal/net/hostopts"
 )
 
 // Config shapes a [Node]. The zero value is a guest that listens on free ports,

@@ -10,8 +10,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/p2p/protocol/ping"
 
-	"github.com/presencenode/presence-node/internal/hostopts"
-	"github.com/presencenode/presence-node/internal/wire"
+	"github.com/presencenode/presence-node/internal/net/hostopts"
+	"github.com/presencenode/presence-node/internal/net/wire"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 	"github.com/quic-go/quic-go"
 
-	"github.com/presencenode/presence-node/internal/hostopts"
+	"github.com/presencenode/presence-node/internal/net/hostopts"
 )
 
 // dialTimeout outlasts the 5 s after which QUIC gives up on an address: libp2p

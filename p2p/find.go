@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/tasks"
-	"github.com/presencenode/presence-node/internal/wire"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
@@ -142,9 +142,8 @@ func (r *room) answer(ctx context.Context, asker peer.AddrInfo, question *wirepb
 // shown reports whether this client is in the roster.
 func (r *room) shown() bool {
 	r.mu.Lock()
-	listener := r.listener
-	r.mu.Unlock()
-	return listener != nil && listener.Shows(r.node.Self().Client)
+	defer r.mu.Unlock()
+	return r.roster[r.node.Self().Client]
 }
 
 // reach returns a connection to a member, asking the room where it is if the

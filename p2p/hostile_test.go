@@ -18,7 +18,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
-	"github.com/presencenode/presence-node/internal/wire"
+	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
 

@@ -17,9 +17,9 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
 
-	"github.com/presencenode/presence-node/internal/hostopts"
+	"github.com/presencenode/presence-node/internal/net/hostopts"
+	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/tasks"
-	"github.com/presencenode/presence-node/internal/wire"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/overlay"
 	"github.com/presencenode/presence-node/internal/tasks"
-	"github.com/presencenode/presence-node/internal/wire"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
 

@@ -181,13 +181,9 @@ func TestANewAddressNeedNotWaitForADialToADeadOne(t *testing.T) {
 	})
 }
 
-// A roster is a presence listener that shows everyone or nobody.
-type roster struct {
-	shows atomic.Bool
-	links atomic.Int64
-}
+// A roster is a presence listener that counts links.
+type roster struct{ links atomic.Int64 }
 
-func (r *roster) Shows(identity.ClientID) bool          { return r.shows.Load() }
 func (r *roster) Linked(identity.ClientID)              { r.links.Add(1) }
 func (*roster) Unlinked(identity.ClientID)              {}
 func (*roster) Shed(identity.ClientID)                  {}
@@ -197,9 +193,9 @@ func (*roster) Told(identity.ClientID, []byte)          {}
 func TestAnInviterWithLinksEnoughIsRedialledOnlyOnceItIsMissed(t *testing.T) {
 	inWorld(t, func(w *world) {
 		room, all := w.room(14), &roster{}
-		all.shows.Store(true)
 		for _, m := range room {
 			must(m.room.Listen(all))
+			m.room.Show(room[0].Self().Client, true)
 		}
 		time.Sleep(5 * time.Minute)
 		all.links.Store(0)
@@ -207,7 +203,9 @@ func TestAnInviterWithLinksEnoughIsRedialledOnlyOnceItIsMissed(t *testing.T) {
 		if links := all.links.Load(); links != 0 {
 			w.Errorf("a settled room made %d links", links/2)
 		}
-		all.shows.Store(false)
+		for _, m := range room {
+			m.room.Show(room[0].Self().Client, false)
+		}
 		time.Sleep(2 * surplusRest)
 		if all.links.Load() == 0 {
 			w.Error("nobody dialled the inviter")

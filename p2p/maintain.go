@@ -153,15 +153,14 @@ func (p *planner) canGoDirect(l *link) bool {
 func (p *planner) start(c *contact) {
 	r, target, wantPeers := p.room, c.AddrInfo, len(p.book.contacts) < sampleSize
 	// A new link displaces another, and may make both ends of that one beat.
-	listener := r.listener
-	spare := c.resting && listener != nil && len(p.keepers()) >= minLinks
+	needless := c.resting && r.roster[identity.ClientID(target.ID.String())] && len(p.keepers()) >= minLinks
 	connecting, abandon := context.WithTimeout(r.tasks.Context(), c.dialTimeout(len(p.links) == 0))
 	c.dialing, c.abandon = p.now, abandon
 	p.wakeAt(p.now.Add(dialPatience))
 	r.tasks.Go(func(ctx context.Context) {
 		defer abandon()
 		err := errNeedless
-		if !spare || !listener.Shows(identity.ClientID(target.ID.String())) {
+		if !needless {
 			err = r.dialContact(ctx, connecting, target, wantPeers)
 		}
 		r.mu.Lock()

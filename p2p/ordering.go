@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
-	"github.com/presencenode/presence-node/internal/order"
+	"github.com/presencenode/presence-node/internal/proto/order"
 )
 
 // streamsPerClient, times Limits.Clients, is how many pairs of author and tag a

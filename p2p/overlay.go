@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
@@ -21,7 +22,7 @@ func (r *room) Listen(listener overlay.Listener) (func(), error) {
 	if r.listener != nil {
 		return nil, fmt.Errorf("%w: this client is already present in %s", ephemeral.ErrBusy, r.dataset.URI)
 	}
-	r.listener = listener
+	r.listener, r.roster = listener, map[identity.ClientID]bool{}
 	for _, l := range r.links {
 		listener.Linked(l.client)
 	}
@@ -30,10 +31,22 @@ func (r *room) Listen(listener overlay.Listener) (func(), error) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if !stopped {
-			r.listener, stopped = nil, true
+			r.listener, r.roster, stopped = nil, nil, true
 		}
 	}, nil
 }
+
+// Show implements overlay.Transport.
+func (r *room) Show(client identity.ClientID, shown bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if delete(r.roster, client); shown && r.roster != nil {
+		r.roster[client] = true
+	}
+}
+
+// Seed implements overlay.Transport.
+func (r *room) Seed() uint64 { return rand.Uint64() }
 
 // Sign implements overlay.Transport.
 func (r *room) Sign(payload []byte, anonymous bool) overlay.Record {

@@ -11,8 +11,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	circuit "github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/client"
 
-	"github.com/presencenode/presence-node/internal/hostopts"
-	"github.com/presencenode/presence-node/internal/meeting"
+	"github.com/presencenode/presence-node/internal/net/hostopts"
+	"github.com/presencenode/presence-node/internal/net/meeting"
 	"github.com/presencenode/presence-node/internal/tasks"
 )
 

@@ -18,9 +18,9 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
-	"github.com/presencenode/presence-node/internal/backlog"
-	"github.com/presencenode/presence-node/internal/order"
 	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/proto/backlog"
+	"github.com/presencenode/presence-node/internal/proto/order"
 	"github.com/presencenode/presence-node/internal/tasks"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
@@ -59,6 +59,7 @@ type room struct {
 	stamper  order.Stamper
 	senders  senderTable
 	listener overlay.Listener
+	roster   map[identity.ClientID]bool
 	// published is the latest broadcast from a channel, and confirmed the latest
 	// of any kind that a neighbor has acknowledged.
 	published, confirmed uint64

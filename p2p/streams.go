@@ -10,8 +10,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/protocol"
 	"github.com/multiformats/go-multistream"
 
-	"github.com/presencenode/presence-node/internal/bundle"
-	"github.com/presencenode/presence-node/internal/wire"
+	"github.com/presencenode/presence-node/internal/net/bundle"
+	"github.com/presencenode/presence-node/internal/net/wire"
 )
 
 // looseStreams is how many streams a connection has before further ones are

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/identity"
-	"github.com/presencenode/presence-node/internal/liveness"
+	"github.com/presencenode/presence-node/internal/proto/liveness"
 )
 
 // A bid is one client's claim on one key, as it travels in an activity.

@@ -66,6 +66,10 @@ func (g *rig) Sign(payload []byte, _ bool) overlay.Record { return g.record("sel
 func (g *rig) Farewell(context.Context, overlay.Record)   {}
 func (g *rig) Probe()                                     {}
 
+func (*rig) Show(identity.ClientID, bool) {}
+
+func (*rig) Seed() uint64 { return 1 }
+
 func (g *rig) Flood(overlay.Record) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

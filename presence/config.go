@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
-	"github.com/presencenode/presence-node/internal/liveness"
+	"github.com/presencenode/presence-node/internal/proto/liveness"
 )
 
 // Config shapes a [Room]. The zero value is an available client whose focus is

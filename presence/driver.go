@@ -7,8 +7,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
-	"github.com/presencenode/presence-node/identity"
-	"github.com/presencenode/presence-node/internal/liveness"
+	"github.com/presencenode/presence-node/internal/proto/liveness"
 )
 
 // now is the room's monotonic clock.
@@ -115,18 +114,15 @@ func (r *Room) act(effects liveness.Effects[Peer]) {
 		} else if p.Liveness == Offline {
 			p.Reason = ReasonTimeout
 		}
-		r.claims.observe(r.view.put(p), p)
+		r.claims.observe(r.put(p), p)
 	}
 }
 
-// A listener is the room's [overlay.Listener].
-type listener struct {
-	*inbox
-	room *Room
-}
-
-func (l listener) Shows(client identity.ClientID) bool {
-	l.room.mu.Lock()
-	defer l.room.mu.Unlock()
-	return l.room.view.peers[client] != nil
+// put changes the roster, and returns what it replaced.
+func (r *Room) put(p Peer) (old *Peer) {
+	old = r.view.put(p)
+	if shown := p.Liveness != Offline; shown != (old != nil) {
+		r.net.Show(p.Client, shown)
+	}
+	return old
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"reflect"
 	"sync"
 	"sync/atomic"
@@ -148,6 +149,10 @@ func (f *fanout) Flood(r overlay.Record) {
 func (f *fanout) Tell(identity.ClientID, []byte) {}
 
 func (f *fanout) Probe() {}
+
+func (f *fanout) Show(identity.ClientID, bool) {}
+
+func (f *fanout) Seed() uint64 { return rand.Uint64() }
 
 func (f *fanout) Farewell(ctx context.Context, r overlay.Record) {
 	ctx, cancel := context.WithTimeout(ctx, farewellTimeout)

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/presencenode/presence-node/identity"
-	"github.com/presencenode/presence-node/internal/liveness"
 	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/proto/liveness"
 	"github.com/presencenode/presence-node/internal/tasks"
 )
 

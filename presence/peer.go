@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/presencenode/presence-node/identity"
-	"github.com/presencenode/presence-node/internal/liveness"
+	"github.com/presencenode/presence-node/internal/proto/liveness"
 )
 
 // Liveness is how long a client has been silent, as a step of [Timings]. Each

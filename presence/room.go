@@ -3,13 +3,12 @@ package presence
 import (
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"sync"
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
-	"github.com/presencenode/presence-node/internal/liveness"
 	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/proto/liveness"
 	"github.com/presencenode/presence-node/internal/tally"
 	"github.com/presencenode/presence-node/internal/tasks"
 )
@@ -105,7 +104,7 @@ func open(scope *ephemeral.Scope, config Config, net overlay.Transport, entered 
 	r.machine = liveness.New(liveness.Config[Peer]{
 		Self: r.id.Client, Timings: liveness.Timings(config.Timings), Clients: config.Limits.Clients,
 		Neighbors: net != nil, Plain: config.BroadcastHeartbeats,
-		Seed: rand.Uint64(), Notary: r.net, Decode: r.codec.decode, Dropped: r.drop,
+		Seed: r.net.Seed(), Notary: r.net, Decode: r.codec.decode, Dropped: r.drop,
 	})
 	if err := r.attach(); err != nil {
 		return nil, err
@@ -116,7 +115,7 @@ func open(scope *ephemeral.Scope, config Config, net overlay.Transport, entered 
 func (r *Room) attach() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	stop, err := r.net.Listen(listener{r.inbox, r})
+	stop, err := r.net.Listen(r.inbox)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
-	"github.com/presencenode/presence-node/internal/liveness"
+	"github.com/presencenode/presence-node/internal/proto/liveness"
 )
 
 const typingTTL = 5 * time.Second
@@ -232,5 +232,5 @@ func (r *Room) show(now time.Duration) {
 		p = p.at(Online)
 	}
 	p.Agent, p.Client, p.Self = r.id.Agent, r.id.Client, true
-	r.view.put(p)
+	r.put(p)
 }

@@ -12,9 +12,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/presencenode/presence-node/identity"
-	"github.com/presencenode/presence-node/internal/liveness"
 	"github.com/presencenode/presence-node/internal/overlay"
 	pb "github.com/presencenode/presence-node/internal/presencepb"
+	"github.com/presencenode/presence-node/internal/proto/liveness"
 	"github.com/presencenode/presence-node/presence"
 )
 

@@ -135,6 +135,14 @@ func (m *member) Tell(neighbor identity.ClientID, payload []byte) {
 	})
 }
 
+func (m *member) Show(identity.ClientID, bool) {}
+
+func (m *member) Seed() uint64 {
+	m.net.mu.Lock()
+	defer m.net.mu.Unlock()
+	return m.node.dice.Uint64()
+}
+
 func (m *member) Probe() {
 	m.net.mu.Lock()
 	defer m.net.mu.Unlock()

@@ -13,7 +13,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/presencenode/presence-node/internal/terminal"
+	"github.com/presencenode/presence-node/internal/app/terminal"
 )
 
 var (

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/presencenode/presence-node/internal/localapi"
-	"github.com/presencenode/presence-node/internal/mesh"
-	"github.com/presencenode/presence-node/internal/terminal"
+	"github.com/presencenode/presence-node/internal/app/localapi"
+	"github.com/presencenode/presence-node/internal/app/mesh"
+	"github.com/presencenode/presence-node/internal/app/terminal"
 )
 
 // maxMeshUsers is about what one machine carries; package simnet goes further.

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/presencenode/presence-node/internal/localapi"
-	"github.com/presencenode/presence-node/internal/terminal"
+	"github.com/presencenode/presence-node/internal/app/localapi"
+	"github.com/presencenode/presence-node/internal/app/terminal"
 )
 
 // errReaderGone ends a command whose output is no longer read, as after "| head".

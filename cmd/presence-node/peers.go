@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/presencenode/presence-node/ephemeral"
-	"github.com/presencenode/presence-node/internal/terminal"
+	"github.com/presencenode/presence-node/internal/app/terminal"
 	"github.com/presencenode/presence-node/presence"
 )
 

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/identity"
-	"github.com/presencenode/presence-node/internal/localapi"
+	"github.com/presencenode/presence-node/internal/app/localapi"
 	"github.com/presencenode/presence-node/presence"
 )
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/presencenode/presence-node/identity"
-	"github.com/presencenode/presence-node/internal/localapi"
+	"github.com/presencenode/presence-node/internal/app/localapi"
 )
 
 func file(t *testing.T, text string) string {

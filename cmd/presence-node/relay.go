@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/presencenode/presence-node/ephemeral"
-	"github.com/presencenode/presence-node/internal/relay"
+	"github.com/presencenode/presence-node/internal/net/relay"
 )
 
 func relayCommand() *cobra.Command {

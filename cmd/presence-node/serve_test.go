@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/presencenode/presence-node/internal/localapi"
+	"github.com/presencenode/presence-node/internal/app/localapi"
 	"github.com/presencenode/presence-node/presence"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/presencenode/presence-node/ephemeral"
-	"github.com/presencenode/presence-node/internal/localapi"
-	"github.com/presencenode/presence-node/internal/terminal"
+	"github.com/presencenode/presence-node/internal/app/localapi"
+	"github.com/presencenode/presence-node/internal/app/terminal"
 )
 
 const (

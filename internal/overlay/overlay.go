@@ -49,9 +49,6 @@ type Listener interface {
 	Heard(r Record, via identity.ClientID)
 	// Told reports what a neighbor sent with Tell.
 	Told(neighbor identity.ClientID, payload []byte)
-	// Shows reports whether a client is in the roster. Unlike the others it may
-	// wait for a call into the Transport, so hold no lock around it.
-	Shows(client identity.ClientID) bool
 }
 
 // Transport is implemented by an [ephemeral.Transport] that has neighbors. Its
@@ -62,6 +59,14 @@ type Transport interface {
 	// What arrives with no listener is dropped, though broadcasts are still
 	// forwarded.
 	Listen(l Listener) (stop func(), err error)
+	// Show says that a client, which may be this one, has entered the listener's
+	// roster or has left it. The transport forgets all that when the listener stops.
+	Show(client identity.ClientID, shown bool)
+	// Seed returns a seed for the dice of presence. A simulated network derives it
+	// from its own.
+	Seed() uint64
+	// Sign and Verify only compute, and take no lock, so the core may call them.
+	//
 	// Sign makes this client's next record. An anonymous one carries no grant,
 	// so it names the client but not the agent.
 	Sign(payload []byte, anonymous bool) Record

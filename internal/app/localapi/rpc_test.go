@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
-	"github.com/presencenode/presence-node/internal/textconn"
+	"github.com/presencenode/presence-node/internal/app/textconn"
 )
 
 var badMessages = []struct {
@@ -214,7 +214,7 @@ func TestWindowInProcess(t *testing.T) {
 }
 
 func TestEveryMethodIsDocumented(t *testing.T) {
-	doc, err := os.ReadFile("../../docs/local-api.md")
+	doc, err := os.ReadFile("../../../docs/local-api.md")
 	if err != nil {
 		t.Fatal(err)
 	}

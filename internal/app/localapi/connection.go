@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
-	"github.com/presencenode/presence-node/internal/textconn"
+	"github.com/presencenode/presence-node/internal/app/textconn"
 )
 
 const (

@@ -19,9 +19,9 @@ import (
 
 	"github.com/coder/websocket"
 
-	"github.com/presencenode/presence-node/internal/lync"
-	"github.com/presencenode/presence-node/internal/textconn"
-	"github.com/presencenode/presence-node/internal/web"
+	"github.com/presencenode/presence-node/internal/app/lync"
+	"github.com/presencenode/presence-node/internal/app/textconn"
+	"github.com/presencenode/presence-node/internal/app/web"
 )
 
 // An HTTPServer serves the page, the API, lync and metrics on a loopback address.

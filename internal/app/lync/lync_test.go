@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
-	"github.com/presencenode/presence-node/internal/textconn"
+	"github.com/presencenode/presence-node/internal/app/textconn"
 	_ "github.com/presencenode/presence-node/internal/virtual" // for -race
 	"github.com/presencenode/presence-node/p2p"
 )

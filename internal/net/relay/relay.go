@@ -16,9 +16,9 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
-	"github.com/presencenode/presence-node/internal/hostopts"
-	"github.com/presencenode/presence-node/internal/meeting"
-	"github.com/presencenode/presence-node/internal/wire"
+	"github.com/presencenode/presence-node/internal/net/hostopts"
+	"github.com/presencenode/presence-node/internal/net/meeting"
+	"github.com/presencenode/presence-node/internal/net/wire"
 )
 
 // Config shapes a relay.

@@ -11,9 +11,9 @@ import (
 	"sync"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/app/textconn"
 	"github.com/presencenode/presence-node/internal/roomname"
 	"github.com/presencenode/presence-node/internal/tally"
-	"github.com/presencenode/presence-node/internal/textconn"
 	"github.com/presencenode/presence-node/p2p"
 )
 

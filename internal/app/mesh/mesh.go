@@ -16,7 +16,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
-	"github.com/presencenode/presence-node/internal/hostopts"
+	"github.com/presencenode/presence-node/internal/net/hostopts"
 	"github.com/presencenode/presence-node/p2p"
 	"github.com/presencenode/presence-node/presence"
 )

@@ -13,7 +13,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/presencenode/presence-node/ephemeral"
-	"github.com/presencenode/presence-node/internal/textconn"
+	"github.com/presencenode/presence-node/internal/app/textconn"
 )
 
 // listen returns a server on a free loopback port, and its host and port.
