@@ -1,0 +1,197 @@
+// Package links decides whom a client dials, keeps and sheds in one dataset, and
+// what it says on each link. It is a pure machine: a driver tells it what has
+// happened, calls [Machine.Advance], does what that returns, and calls again at
+// [Machine.WakeAt].
+//
+// A link comes about in these steps, of which the end that is dialled takes only
+// the second to the fourth:
+//
+//  1. On a [StartDial] the driver connects, and opens a stream.
+//  2. Both ends send [Machine.Hello]. The driver checks the other's proof of the
+//     dataset's key, calls [Machine.Proved], and from then on writes each [Send].
+//  3. It waits until a broadcast would reach the peer, calls [Machine.Ready], and
+//     only then starts to read frames for [Machine.Received].
+//  4. If the stream fails, at any time after Proved, it calls [Machine.Ended].
+//     However a link ends, one [Close] follows.
+//  5. After Ready, or a failure, it reports the dial with [Machine.Dialed].
+//
+// The address book is in book.go, how many links to have in plan.go, when to dial
+// again in redial.go, and the life of one link in link.go.
+package links
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/proto/timing"
+)
+
+// Config is all that a machine depends on.
+type Config struct {
+	Self  identity.ClientID
+	Epoch uint64
+	// Features is what this client announces.
+	Features Features
+	Seed     uint64
+	// Seen returns the latest broadcast that has arrived from a client in an
+	// epoch, or zero.
+	Seen func(client identity.ClientID, epoch uint64) uint64
+	// Dropped is told of all that is discarded.
+	Dropped func(reason string)
+}
+
+// An Effect is one thing for the driver to do. Its Kind says which fields are set.
+type Effect struct {
+	Kind  EffectKind
+	Link  *Link
+	Dial  *Dial
+	Frame Frame
+}
+
+// An EffectKind is what an [Effect] asks for.
+type EffectKind uint8
+
+const (
+	// Send writes Frame on Link.
+	Send EffectKind = iota
+	// Close resets the stream of Link, which the machine has forgotten.
+	Close
+	// StartDial begins Dial.
+	StartDial
+	// AbandonDial has Dial fail with [ErrAbandoned], unless it has connected.
+	AbandonDial
+
+	// Linked reports that the peer of Link is a neighbor, or that broadcasts may
+	// have been lost on the way to it. It can come again with no Unlinked between.
+	Linked
+	// Unlinked reports that the peer of Link is a neighbor no more.
+	Unlinked
+	// Shed comes instead of Unlinked if the link was one too many.
+	Shed
+	// Told reports Frame.Tell from the peer of Link.
+	Told
+	// StatusChanged reports a new [Machine.Status].
+	StatusChanged
+	// Progressed reports that [Machine.Confirm] may have a new answer.
+	Progressed
+)
+
+// A Machine is one client's links in one dataset. It is not safe for concurrent use.
+type Machine struct {
+	config Config
+	dice   *rand.Rand
+	out    []Effect
+
+	book book
+	// neighbors has the one link that counts for each, oldest first. Others are
+	// those that are not yet ready, or are ending.
+	neighbors, others []*Link
+	roster            map[identity.ClientID]bool
+	asking            asking
+	confirmed         uint64 // the latest of our broadcasts that any neighbor has
+
+	openedAt time.Duration
+	outlook  Outlook
+	status   ephemeral.Status
+	leaving  bool
+	// wakeAt is when to plan again, which is at once after most news.
+	wakeAt time.Duration
+}
+
+// New returns a machine that knows nobody.
+func New(now time.Duration, config Config) *Machine {
+	dice := rand.New(rand.NewPCG(config.Seed, 0))
+	return &Machine{
+		config: config, dice: dice, book: newBook(dice), roster: map[identity.ClientID]bool{},
+		openedAt: now, status: ephemeral.Status{State: ephemeral.Connecting}, wakeAt: timing.LongAgo,
+	}
+}
+
+// Advance runs the timers that are due, and returns all that is to be done, in
+// order. The slice is valid until the next call of any method.
+func (m *Machine) Advance(now time.Duration) []Effect {
+	if now >= m.wakeAt {
+		m.plan(now)
+	}
+	out := m.out
+	m.out = m.out[:0]
+	return out
+}
+
+// WakeAt returns when Advance must next be called, if nothing happens first.
+func (m *Machine) WakeAt() time.Duration { return m.wakeAt }
+
+func (m *Machine) replan() { m.wakeAt = timing.LongAgo }
+
+func (m *Machine) emit(kind EffectKind, l *Link) { m.out = append(m.out, Effect{Kind: kind, Link: l}) }
+
+// Neighbors returns the link to each neighbor, oldest first. The slice is the
+// machine's own, and valid until the next call of any other method.
+func (m *Machine) Neighbors() []*Link { return m.neighbors }
+
+// LinkTo returns the link to a neighbor, and nil for anyone else.
+func (m *Machine) LinkTo(client identity.ClientID) *Link {
+	if c := m.book.byID[client]; c != nil {
+		return c.link
+	}
+	return nil
+}
+
+// Show says that a client has entered the roster of presence, or has left it.
+func (m *Machine) Show(client identity.ClientID, shown bool) {
+	if !shown {
+		delete(m.roster, client)
+		return
+	}
+	m.roster[client] = true
+	m.book.accounted(client)
+}
+
+// Shows reports whether a client is in that roster.
+func (m *Machine) Shows(client identity.ClientID) bool { return m.roster[client] }
+
+// ShowNobody empties the roster, when presence has stopped.
+func (m *Machine) ShowNobody() { clear(m.roster) }
+
+// Heard takes note of a fresh broadcast, after [Config.Seen] counts it.
+func (m *Machine) Heard(now time.Duration, author identity.ClientID) {
+	switch c := m.book.byID[author]; {
+	case c == nil:
+	case c.link != nil:
+		m.answerPings(c.link)
+	default:
+		c.heard(now)
+	}
+}
+
+// Leave says goodbye on every link, and ends all dialling. It deals out turns to
+// the neighbors that will look for the client's return.
+func (m *Machine) Leave(now time.Duration) {
+	m.leaving = true
+	var turn, turns uint32
+	for _, l := range m.neighbors {
+		if l.Hello.Waits {
+			turns++
+		}
+	}
+	for len(m.neighbors) > 0 {
+		l, goodbye := m.neighbors[0], Goodbye{Reason: Left}
+		if l.Hello.Waits {
+			goodbye.Turn, goodbye.Turns = turn, turns
+			turn++
+		}
+		m.dismiss(now, l, goodbye)
+	}
+}
+
+// Left reports whether every goodbye has arrived, or been given up on.
+func (m *Machine) Left() bool {
+	for _, l := range m.others {
+		if l.stage == dismissed {
+			return false
+		}
+	}
+	return m.leaving
+}
