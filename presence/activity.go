@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/proto/session"
 )
 
 // The activity types that this package knows. An application may add others.
@@ -42,9 +43,7 @@ type Activity struct {
 	Fields map[string]any
 }
 
-type activityKey struct{ kind, id string }
-
-func (a Activity) key() activityKey { return activityKey{a.Type, a.ID} }
+func (a Activity) key() session.ActivityKey { return session.ActivityKey{Type: a.Type, ID: a.ID} }
 
 // known reports whether NodeID and Anchor have this package's meaning, rather
 // than one that an application gave them.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -40,12 +41,13 @@ func (r *Room) Claim(key string) (*Claim, error) {
 	}
 	c := &Claim{room: r, key: key, changed: make(chan struct{})}
 	err := r.write(func(time.Duration) error {
-		r.claims.add(c)
-		err := r.checkRoom(r.self.state)
-		if err != nil {
-			r.claims.remove(c)
+		r.claims[key] = append(r.claims[key], c)
+		if err := r.checkRoom(r.machine.State()); err != nil {
+			r.release(c)
+			return err
 		}
-		return err
+		r.machine.Claim(key)
+		return nil
 	})
 	if err != nil {
 		return nil, err
@@ -92,12 +94,38 @@ func (c *Claim) Watch(ctx context.Context) iter.Seq[bool] {
 // room does the same. Later calls do nothing.
 func (c *Claim) Release() {
 	_ = c.room.write(func(time.Duration) error { // a closed room has released it
-		c.room.claims.remove(c)
+		c.room.release(c)
 		return nil
 	})
 }
 
-// set needs room.mu.
+// The methods below need the room's lock.
+
+// release passes the key, or the place in its queue, to the room's next claim on it.
+func (r *Room) release(c *Claim) {
+	if c.released {
+		return
+	}
+	c.set(false, true)
+	queue := slices.DeleteFunc(r.claims[c.key], func(other *Claim) bool { return other == c })
+	if len(queue) == 0 {
+		delete(r.claims, c.key)
+		r.machine.Release(c.key)
+		return
+	}
+	r.claims[c.key] = queue
+	queue[0].set(r.machine.Holds(c.key), false)
+}
+
+func (r *Room) releaseAll() {
+	for _, queue := range r.claims {
+		for _, c := range queue {
+			c.set(false, true)
+		}
+	}
+	clear(r.claims)
+}
+
 func (c *Claim) set(held, released bool) {
 	if held == c.held && released == c.released {
 		return

@@ -9,14 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/proto/session"
 )
-
-// maxCounter is the greatest rank, turn or term: the last integer that every
-// JSON reader holds exactly.
-const maxCounter = 1<<53 - 1
-
-// above returns the counter that follows n.
-func above(n uint64) uint64 { return min(n+1, maxCounter) }
 
 // A document is a client's state as it travels. Places in it leave out the
 // dataset, which the room implies.
@@ -134,7 +128,7 @@ func (c codec) parse(raw []byte) (Peer, error) {
 	}
 	p := Peer{
 		Availability: cmp.Or(doc.Availability, Available), Via: doc.Via,
-		Pinned: doc.Pinned, Rank: min(doc.Rank, maxCounter),
+		Pinned: doc.Pinned, Rank: min(doc.Rank, session.MaxCounter),
 	}
 	if p.Availability != Available && p.Availability != Busy && p.Availability != Away {
 		return Peer{}, fmt.Errorf("%w availability %.40q: want available, busy or away", ephemeral.ErrInvalid, p.Availability)

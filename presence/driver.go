@@ -4,29 +4,19 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/overlay"
 	"github.com/presencenode/presence-node/internal/proto/liveness"
+	"github.com/presencenode/presence-node/internal/proto/session"
 )
 
-// now is the room's monotonic clock.
-func (r *Room) now() time.Duration { return time.Since(r.start) }
+// A machine makes every decision of a room, which only carries its events and effects.
+type machine = session.Machine[State, Peer]
 
-// resume begins a turn, and returns its time. If the client has slept, it says so
-// in its bids before it sends or answers anything. It needs r.mu.
-func (r *Room) resume() (now time.Duration) {
-	t := time.Now()
-	now = t.Sub(r.start)
-	if r.machine.Slept(now, t.Sub(r.wallStart)) {
-		r.claims.slept()
-		r.show(now)
-		r.step(now, false)
-	}
-	return now
-}
-
-// run feeds the protocol what has arrived, and wakes it when it asked to be.
+// run gives the machine a turn when something has arrived, or its timer is due.
 func (r *Room) run(ctx context.Context) {
 	for {
 		select {
@@ -40,7 +30,7 @@ func (r *Room) run(ctx context.Context) {
 			for _, a := range r.inbox.take() {
 				a.apply(now, r.machine)
 			}
-			r.step(now, false)
+			r.advance(now)
 		}
 		r.mu.Unlock()
 	}
@@ -49,80 +39,129 @@ func (r *Room) run(ctx context.Context) {
 func (r *Room) followStatus(ctx context.Context) {
 	for status := range r.scope.WatchStatus(ctx) {
 		r.mu.Lock()
-		r.status = status.State
+		r.machine.SetStatus(status.State)
 		r.mu.Unlock()
 		r.inbox.wake.Raise()
 	}
 }
 
-// write applies a change to the client's own state, and acts on it at once.
-func (r *Room) write(change func(now time.Duration) error) error {
+// write gives the machine a turn for one of the user's acts, and returns once its
+// effects have been handed to the scope and the transport.
+func (r *Room) write(act func(now time.Duration) error) error {
 	r.mu.Lock()
-	defer r.mu.Unlock()
+	defer r.mu.UnlockAndWait()
 	if r.closed {
 		return fmt.Errorf("presence in %s is %w", r.codec.uri, ephemeral.ErrClosed)
 	}
 	now := r.resume()
-	err := change(now)
-	if err == nil {
-		r.step(now, true)
-	}
+	err := act(now)
+	r.advance(now)
 	return err
 }
 
-// step brings everything up to date and does what the protocol asks. It needs r.mu.
-func (r *Room) step(now time.Duration, written bool) {
-	if written && !r.self.visible() {
-		r.show(now) // before anything that is due can be sent
+// The methods below need r.mu.
+
+// now is the room's monotonic clock.
+func (r *Room) now() time.Duration { return time.Since(r.start) }
+
+// resume begins a turn, and returns its time.
+func (r *Room) resume() (now time.Duration) {
+	t := time.Now()
+	now = t.Sub(r.start)
+	r.machine.Resume(now, t.Sub(r.wallStart))
+	return now
+}
+
+// advance ends a turn. What it asks of other layers is done once r.mu is free.
+func (r *Room) advance(now time.Duration) {
+	effects := r.machine.Advance(now)
+	if effects.Conceal {
+		r.mu.Later(r.conceal)
 	}
-	r.act(r.machine.Advance(now))
-	written = r.self.age(now) || written
-	informed := r.machine.Synced() || r.status == ephemeral.Alone || r.status == ephemeral.Disconnected
-	r.claims.follow(now, r.machine.Contact())
-	if r.claims.decide(now, r.self.visible(), informed) || written {
-		r.show(now)
-		r.act(r.machine.Advance(now))
+	if effects.Reveal {
+		r.mu.Later(r.reveal)
 	}
-	if r.machine.Synced() {
-		select {
-		case <-r.synced:
-		default:
-			close(r.synced)
+	r.send(effects)
+	for _, event := range effects.Events {
+		r.put(event)
+	}
+	for _, change := range effects.Keys {
+		if queue := r.claims[change.Key]; len(queue) > 0 {
+			queue[0].set(change.Held, false)
 		}
 	}
-	if at := min(r.machine.WakeAt(), r.self.wakeAt(), r.claims.wakeAt(now)); at < r.timerAt || r.timerAt <= now {
+	if effects.Synced {
+		close(r.synced)
+	}
+	if at := r.machine.WakeAt(); at < r.timerAt || r.timerAt <= now {
 		r.timerAt = at
 		r.timer.Reset(at - now)
 	}
 }
 
-func (r *Room) act(effects liveness.Effects[Peer]) {
-	for _, record := range effects.Floods {
-		r.net.Flood(record)
+func (r *Room) send(effects *session.Effects[Peer]) {
+	for _, flood := range effects.Floods {
+		if flood.Farewell {
+			r.sayGoodbye(flood.Record)
+		} else {
+			r.mu.Later(func() { r.net.Flood(flood.Record) })
+		}
 	}
-	for _, tell := range effects.Tells {
-		r.net.Tell(tell.To, tell.Payload)
+	if len(effects.Tells) > 0 {
+		tells := slices.Clone(effects.Tells)
+		r.mu.Later(func() {
+			for _, tell := range tells {
+				r.net.Tell(tell.To, tell.Payload)
+			}
+		})
 	}
 	if effects.Probe {
-		r.net.Probe()
-	}
-	for _, event := range effects.Events {
-		p := cmp.Or(event.State, r.view.peers[event.From.Client]).at(livenesses[event.Rung])
-		p.Agent, p.Client = event.From.Agent, event.From.Client
-		if event.Left {
-			p.Reason = ReasonLeft
-		} else if p.Liveness == Offline {
-			p.Reason = ReasonTimeout
-		}
-		r.claims.observe(r.put(p), p)
+		r.mu.Later(r.net.Probe)
 	}
 }
 
-// put changes the roster, and returns what it replaced.
-func (r *Room) put(p Peer) (old *Peer) {
-	old = r.view.put(p)
-	if shown := p.Liveness != Offline; shown != (old != nil) {
-		r.net.Show(p.Client, shown)
+// sayGoodbye does not wait for the bye to be delivered: r.farewell is closed then.
+func (r *Room) sayGoodbye(bye overlay.Record) {
+	earlier, done := r.farewell, make(chan struct{})
+	r.farewell = done
+	r.mu.Later(func() {
+		r.tasks.Go(func(ctx context.Context) { // Close waits for done before it stops them
+			defer close(done)
+			r.net.Farewell(ctx, bye)
+			<-earlier
+		})
+	})
+}
+
+// put applies an event to the roster.
+func (r *Room) put(event liveness.Event[Peer]) {
+	client := event.From.Client
+	p := cmp.Or(event.State, r.view.peers[client]).at(livenesses[event.Rung])
+	p.Agent, p.Client, p.Self = event.From.Agent, client, client == r.id.Client
+	if event.Left {
+		p.Reason = ReasonLeft
+	} else if p.Liveness == Offline {
+		p.Reason = ReasonTimeout
 	}
-	return old
+	wasShown := r.view.put(p) != nil
+	if shown := p.Liveness != Offline; shown != wasShown {
+		r.mu.Later(func() { r.net.Show(client, shown) })
+	}
+}
+
+// dropLater is drop for the machine, which runs under r.mu.
+func (r *Room) dropLater(reason string, cause error) {
+	r.mu.Later(func() { r.drop(reason, cause) })
+}
+
+// The methods below run only through r.mu.Later, and so one at a time.
+
+// conceal keeps the dataset's hidden channels from answering for the agent.
+func (r *Room) conceal() { r.endConcealment = r.scope.Conceal() }
+
+func (r *Room) reveal() {
+	if r.endConcealment != nil {
+		r.endConcealment()
+		r.endConcealment = nil
+	}
 }

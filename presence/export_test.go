@@ -26,5 +26,5 @@ func (r *Room) Hear(record overlay.Record) {
 	defer r.mu.Unlock()
 	now := r.now()
 	r.machine.Heard(now, record, "")
-	r.step(now, false)
+	r.advance(now)
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/overlay"
-	"github.com/presencenode/presence-node/internal/proto/liveness"
 	"github.com/presencenode/presence-node/internal/tasks"
 )
 
@@ -62,7 +61,7 @@ type lane struct {
 }
 
 type arrival struct {
-	apply  func(now time.Duration, m *liveness.Machine[Peer])
+	apply  func(now time.Duration, m *machine)
 	size   int
 	ofLink bool
 }
@@ -77,20 +76,20 @@ func newInbox(limits Limits, dropped func(string, error)) *inbox {
 func newLane() *lane { return &lane{broadcasts: rate.NewLimiter(laneWeight, laneBurst)} }
 
 func (in *inbox) Linked(neighbor identity.ClientID) {
-	in.changeLink(neighbor, true, (*liveness.Machine[Peer]).Linked)
+	in.changeLink(neighbor, true, (*machine).Linked)
 }
 
 func (in *inbox) Unlinked(neighbor identity.ClientID) {
-	in.changeLink(neighbor, false, (*liveness.Machine[Peer]).Unlinked)
+	in.changeLink(neighbor, false, (*machine).Unlinked)
 }
 
 func (in *inbox) Shed(neighbor identity.ClientID) {
-	in.changeLink(neighbor, false, (*liveness.Machine[Peer]).Shed)
+	in.changeLink(neighbor, false, (*machine).Shed)
 }
 
 // changeLink never drops the latest news of a link, which could not be repaired.
 // It replaces any that waits just before it.
-func (in *inbox) changeLink(neighbor identity.ClientID, linked bool, tell func(*liveness.Machine[Peer], time.Duration, identity.ClientID)) {
+func (in *inbox) changeLink(neighbor identity.ClientID, linked bool, tell func(*machine, time.Duration, identity.ClientID)) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.turnPeriod(time.Now())
@@ -100,7 +99,7 @@ func (in *inbox) changeLink(neighbor identity.ClientID, linked bool, tell func(*
 		in.lanes[neighbor] = l
 	}
 	l.linked = linked
-	a := arrival{size: arrivalOverhead, ofLink: true, apply: func(now time.Duration, m *liveness.Machine[Peer]) { tell(m, now, neighbor) }}
+	a := arrival{size: arrivalOverhead, ofLink: true, apply: func(now time.Duration, m *machine) { tell(m, now, neighbor) }}
 	if last := len(l.waiting) - 1; last >= 0 && l.waiting[last].ofLink {
 		l.waiting[last] = a
 		return
@@ -116,13 +115,13 @@ func (in *inbox) Heard(r overlay.Record, via identity.ClientID) {
 		in.dropped("broadcast-rate", nil)
 		return
 	}
-	in.offer(l, len(r.Payload), func(now time.Duration, m *liveness.Machine[Peer]) { m.Heard(now, r, via) })
+	in.offer(l, len(r.Payload), func(now time.Duration, m *machine) { m.Heard(now, r, via) })
 }
 
 func (in *inbox) Told(neighbor identity.ClientID, payload []byte) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.offer(in.laneOf(neighbor), len(payload), func(now time.Duration, m *liveness.Machine[Peer]) { m.Told(now, neighbor, payload) })
+	in.offer(in.laneOf(neighbor), len(payload), func(now time.Duration, m *machine) { m.Told(now, neighbor, payload) })
 }
 
 // take returns one turn's arrivals, and asks for another turn if more are waiting.
@@ -184,7 +183,7 @@ func (in *inbox) turnPeriod(now time.Time) {
 	maps.DeleteFunc(in.lanes, func(_ identity.ClientID, l *lane) bool { return !l.linked && len(l.waiting) == 0 })
 }
 
-func (in *inbox) offer(l *lane, bytes int, apply func(time.Duration, *liveness.Machine[Peer])) {
+func (in *inbox) offer(l *lane, bytes int, apply func(time.Duration, *machine)) {
 	size := bytes + arrivalOverhead
 	if l.bytes+size > laneReserve && (l.bytes+size > maxLane || in.bytes+size > maxInbox) {
 		in.dropped("inbox-full", nil)

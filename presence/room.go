@@ -9,6 +9,8 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/internal/overlay"
 	"github.com/presencenode/presence-node/internal/proto/liveness"
+	"github.com/presencenode/presence-node/internal/proto/session"
+	"github.com/presencenode/presence-node/internal/proto/timing"
 	"github.com/presencenode/presence-node/internal/tally"
 	"github.com/presencenode/presence-node/internal/tasks"
 )
@@ -33,19 +35,19 @@ type Room struct {
 
 	writing sync.Mutex // held from reading the state to replacing it
 
-	mu      sync.Mutex
-	machine *liveness.Machine[Peer]
-	view    *view
-	self    self
-	claims  *claims
-	status  ephemeral.Connectivity
-	timer   *time.Timer
-	timerAt time.Duration
-	closed  bool
-	detach  []func()
+	// detach undoes attach, which sets it before the room can be closed.
+	detach         []func()
+	endConcealment func() // nil unless the scope is concealed
 
+	// mu is never held while the transport, the scope or the logger is called.
+	mu       tasks.Guard
+	machine  *machine
+	view     *view
+	claims   map[string][]*Claim // of each key, the first is the one that holds or waits
+	timer    *time.Timer
+	timerAt  time.Duration
+	closed   bool
 	farewell chan struct{} // closed once every goodbye so far has left the machine
-	reveal   func()        // nil unless the scope is concealed
 }
 
 // Join makes the client present in the scope's dataset, and returns without
@@ -90,21 +92,22 @@ func open(scope *ephemeral.Scope, config Config, net overlay.Transport, entered 
 		scope: scope, id: scope.Self(), codec: codec{scope.URI(), config.Limits},
 		log: config.Logger.With("dataset", scope.URI()), start: start, wallStart: start.Round(0),
 		tasks: tasks.NewGroup(), synced: make(chan struct{}), done: make(chan struct{}),
-		view: newView(), claims: newClaims(scope.Self().Client, config.Timings), status: scope.Status().State,
-		self: self{entered: entered, expiry: map[activityKey]time.Duration{}, awayAt: liveness.Never},
+		view: newView(), claims: map[string][]*Claim{},
 	}
 	r.inbox, r.farewell = newInbox(config.Limits, r.drop), make(chan struct{})
 	close(r.farewell)
-	if err := r.adopt(config.state(scope.URI())); err != nil {
+	state, err := r.check(config.state(scope.URI()))
+	if err != nil {
 		return nil, err
 	}
 	if r.net = net; net == nil {
 		r.net = newFanout(scope, r.drop)
 	}
-	r.machine = liveness.New(liveness.Config[Peer]{
-		Self: r.id.Client, Timings: liveness.Timings(config.Timings), Clients: config.Limits.Clients,
+	r.machine = session.New(session.Config[State, Peer]{
+		Self: r.id, Codec: sessionCodec{r.codec}, State: state, Entered: entered, Status: scope.Status().State,
+		Timings: liveness.Timings(config.Timings), Clients: config.Limits.Clients,
 		Neighbors: net != nil, Plain: config.BroadcastHeartbeats,
-		Seed: r.net.Seed(), Notary: r.net, Decode: r.codec.decode, Dropped: r.drop,
+		Seed: r.net.Seed(), Notary: r.net, Dropped: r.dropLater,
 	})
 	if err := r.attach(); err != nil {
 		return nil, err
@@ -112,22 +115,27 @@ func open(scope *ephemeral.Scope, config Config, net overlay.Transport, entered 
 	return r, nil
 }
 
+// attach ties the room to its transport and its scope, and takes the first turn.
 func (r *Room) attach() error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	stop, err := r.net.Listen(r.inbox)
 	if err != nil {
 		return err
 	}
-	cancel, err := r.scope.BeforeClose(r.Close)
+	attached := make(chan struct{})
+	defer close(attached)
+	cancel, err := r.scope.BeforeClose(func() {
+		<-attached
+		r.Close()
+	})
 	if err != nil {
 		stop()
-		r.closed = true
 		return err
 	}
 	r.detach = []func(){stop, cancel}
-	r.timer, r.timerAt = time.AfterFunc(liveness.Never, r.inbox.wake.Raise), liveness.Never
-	r.step(r.now(), true)
+	r.mu.Lock()
+	r.timer, r.timerAt = time.AfterFunc(timing.Never, r.inbox.wake.Raise), timing.Never
+	r.advance(r.now())
+	r.mu.UnlockAndWait()
 	r.tasks.Go(r.run)
 	r.tasks.Go(r.followStatus)
 	return nil
@@ -137,7 +145,7 @@ func (r *Room) attach() error {
 // nothing if the client is present already.
 func (r *Room) Enter() error {
 	return r.write(func(time.Duration) error {
-		r.self.entered = true
+		r.machine.Enter()
 		return nil
 	})
 }
@@ -150,7 +158,7 @@ func (r *Room) Leave() {
 	r.writing.Lock()
 	r.mu.Lock()
 	farewell := r.leave()
-	r.mu.Unlock()
+	r.mu.UnlockAndWait()
 	r.writing.Unlock()
 	<-farewell
 }
@@ -161,7 +169,7 @@ func (r *Room) Close() {
 	r.mu.Lock()
 	again, farewell := r.closed, r.leave()
 	r.closed = true
-	r.mu.Unlock()
+	r.mu.UnlockAndWait()
 	if again {
 		<-r.done
 		return
@@ -173,8 +181,8 @@ func (r *Room) Close() {
 		detach()
 	}
 	r.mu.Lock()
-	r.conceal(false)
-	r.mu.Unlock()
+	r.mu.Later(r.reveal)
+	r.mu.UnlockAndWait()
 	close(r.done)
 }
 
@@ -182,10 +190,9 @@ func (r *Room) Close() {
 func (r *Room) leave() (farewell <-chan struct{}) {
 	if !r.closed {
 		now := r.resume()
-		r.claims.releaseAll()
-		r.self.entered, r.self.state.Activities = false, nil
-		clear(r.self.expiry)
-		r.step(now, true)
+		r.releaseAll()
+		r.machine.Leave()
+		r.advance(now)
 	}
 	return r.farewell
 }

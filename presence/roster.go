@@ -6,6 +6,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/proto/session"
 )
 
 // A Roster is who was in a room at one moment. It belongs to its reader, and
@@ -109,14 +110,14 @@ func (r Roster) Calls() []Call {
 
 // Holder returns the client that holds the [Claim] on key, if one does.
 func (r Roster) Holder(key string) (Peer, bool) {
-	var bids []bid
+	var bids []session.Bid
 	for _, claimant := range r.Activities(ActivityClaim) {
-		if b := bidOf(claimant.Peer.Client, claimant.Activity); b.key == key && b.held {
+		if b := bidOf(claimant.Peer.Client, claimant.Activity); b.Key == key && b.Held {
 			bids = append(bids, b)
 		}
 	}
 	if len(bids) == 0 {
 		return Peer{}, false
 	}
-	return r.Peer(slices.MinFunc(bids, compareBids).client)
+	return r.Peer(slices.MinFunc(bids, session.CompareBids).Client)
 }

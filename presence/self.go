@@ -1,36 +1,19 @@
 package presence
 
 import (
-	"bytes"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
-	"github.com/presencenode/presence-node/internal/proto/liveness"
+	"github.com/presencenode/presence-node/internal/proto/session"
 )
-
-const typingTTL = 5 * time.Second
-
-// self is everything from which a client's document is made.
-type self struct {
-	state   State // checked, and replaced rather than written to
-	entered bool
-	rank    uint64
-	expiry  map[activityKey]time.Duration // of activities with a time to live
-	awayAt  time.Duration                 // when input is too long ago, or never
-	away    bool                          // whether awayAt has passed
-	shown   []byte                        // the document, or nil while unseen
-}
-
-func (s *self) visible() bool { return s.entered && s.state.Availability != Invisible }
 
 // State returns a copy of what the client has written.
 func (r *Room) State() State {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.self.state.clone()
+	return r.machine.State().clone()
 }
 
 // Update has change edit a copy of the client's state, and publishes the result
@@ -49,7 +32,7 @@ func (r *Room) Update(change func(*State)) error {
 	change(&s)
 	return r.write(func(time.Duration) error {
 		s.Activities = slices.DeleteFunc(slices.Clone(s.Activities), func(a Activity) bool {
-			expiredMeanwhile := has(before.Activities, a.key()) && !has(r.self.state.Activities, a.key())
+			expiredMeanwhile := has(before.Activities, a.key()) && !has(r.machine.State().Activities, a.key())
 			return expiredMeanwhile
 		})
 		return r.adopt(s)
@@ -86,21 +69,15 @@ func (r *Room) SetActivity(a Activity, ttl time.Duration) error {
 	if ttl < 0 {
 		return fmt.Errorf("%w time to live %v: it is negative", ephemeral.ErrInvalid, ttl)
 	}
-	if ttl == 0 && a.Type == ActivityTyping {
-		ttl = typingTTL
-	}
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	return r.write(func(now time.Duration) error {
-		s := r.self.state
+		s := r.machine.State()
 		s.Activities = put(slices.Clone(s.Activities), a)
 		if err := r.adopt(s); err != nil {
 			return err
 		}
-		delete(r.self.expiry, a.key())
-		if ttl > 0 {
-			r.self.expiry[a.key()] = after(now, ttl)
-		}
+		r.machine.ExpireActivity(now, a.key(), ttl)
 		return nil
 	})
 }
@@ -119,13 +96,7 @@ func (r *Room) ClearActivity(activityType, id string) error {
 // that it leads its agent's other clients unless one of them is pinned.
 func (r *Room) ReportFocused() error {
 	return r.write(func(time.Duration) error {
-		rank := r.self.rank
-		for _, p := range r.view.peers {
-			if p.Agent == r.id.Agent && !p.Self {
-				rank = max(rank, above(p.Rank))
-			}
-		}
-		r.self.rank = max(rank, 1)
+		r.machine.ReportFocused()
 		return nil
 	})
 }
@@ -139,18 +110,12 @@ func (r *Room) ReportInput(awayAfter time.Duration) error {
 		return fmt.Errorf("%w time until away %v: it is negative", ephemeral.ErrInvalid, awayAfter)
 	}
 	return r.write(func(now time.Duration) error {
-		r.self.away, r.self.awayAt = false, liveness.Never
-		if awayAfter > 0 {
-			r.self.awayAt = after(now, awayAfter)
-		}
+		r.machine.ReportInput(now, awayAfter)
 		return nil
 	})
 }
 
-// after adds without overflow.
-func after(now, d time.Duration) time.Duration { return now + min(d, liveness.Never-now) }
-
-func has(activities []Activity, key activityKey) bool {
+func has(activities []Activity, key session.ActivityKey) bool {
 	return slices.ContainsFunc(activities, func(a Activity) bool { return a.key() == key })
 }
 
@@ -171,8 +136,7 @@ func (r *Room) adopt(s State) error {
 	if err != nil {
 		return err
 	}
-	r.self.state = s
-	maps.DeleteFunc(r.self.expiry, func(key activityKey, _ time.Duration) bool { return !has(s.Activities, key) })
+	r.machine.Write(s)
 	return nil
 }
 
@@ -180,57 +144,10 @@ func (r *Room) adopt(s State) error {
 // nothing that changes by itself can take the document past its limit.
 func (r *Room) checkRoom(s State) error {
 	s.Availability = Away
-	_, err := r.codec.encode(s, maxCounter, r.claims.largest())
+	var largest []session.Bid
+	for key := range r.claims {
+		largest = append(largest, session.Bid{Key: key, Number: session.MaxCounter})
+	}
+	_, err := r.codec.encode(s, session.MaxCounter, claimsOf(largest))
 	return err
-}
-
-// age applies the timers that are due, and reports whether any was.
-func (s *self) age(now time.Duration) (changed bool) {
-	for key, at := range s.expiry {
-		if at <= now {
-			delete(s.expiry, key)
-			s.state.Activities = slices.DeleteFunc(slices.Clone(s.state.Activities), func(a Activity) bool { return a.key() == key })
-			changed = true
-		}
-	}
-	if s.awayAt <= now {
-		s.away, s.awayAt, changed = true, liveness.Never, true
-	}
-	return changed
-}
-
-func (s *self) wakeAt() time.Duration {
-	at := s.awayAt
-	for _, expiry := range s.expiry {
-		at = min(at, expiry)
-	}
-	return at
-}
-
-// show hands the client's document to the protocol and to its own roster.
-func (r *Room) show(now time.Duration) {
-	r.conceal(!r.self.visible())
-	var doc []byte
-	if s := r.self.state; r.self.visible() {
-		if r.self.away && s.Availability == Available {
-			s.Availability = Away
-		}
-		doc, _ = r.codec.encode(s, r.self.rank, r.claims.activities()) // see checkRoom
-	}
-	if bytes.Equal(doc, r.self.shown) {
-		return
-	}
-	r.self.shown = doc
-	var p Peer
-	if doc == nil {
-		r.sayGoodbye(now)
-		p = r.view.peers[r.id.Client].at(Offline)
-		p.Reason = ReasonLeft
-	} else {
-		r.machine.Publish(now, doc)
-		p, _ = r.codec.decode(doc)
-		p = p.at(Online)
-	}
-	p.Agent, p.Client, p.Self = r.id.Agent, r.id.Client, true
-	r.put(p)
 }
