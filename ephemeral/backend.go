@@ -21,6 +21,15 @@ type Backend struct {
 
 // A Transport moves the batches of one dataset. Its methods are called
 // concurrently, but batches whose order matters are passed one at a time.
+//
+// A transport that wraps another should also have the method
+//
+//	Unwrap() Transport
+//
+// which returns the inner one, or nil. Package presence follows it to find a
+// transport with direct neighbors, such as package p2p's, and then sends and
+// receives on that, past the wrappers. If it finds none it broadcasts every
+// heartbeat, and idle traffic grows with the room.
 type Transport interface {
 	// Broadcast hands b to the network for every other member. It waits while
 	// the network is congested, and fails rather than drop b silently.

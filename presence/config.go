@@ -27,7 +27,8 @@ type Config struct {
 	// node's idle traffic grows with the room. Clients with and without it can
 	// share a room.
 	BroadcastHeartbeats bool
-	// Logger gets what was dropped and why, at debug level. Nil discards it.
+	// Logger gets what was dropped and why, at debug level. At info level it is told
+	// if heartbeats are broadcast for want of direct neighbors. Nil discards it.
 	Logger *slog.Logger
 }
 

@@ -2,7 +2,6 @@ package presence
 
 import (
 	"maps"
-	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -44,7 +43,7 @@ type inbox struct {
 	wake    tasks.Signal
 	dropped func(reason string, cause error)
 
-	mu        sync.Mutex
+	mu        tasks.Guard
 	lanes     map[identity.ClientID]*lane
 	strangers *lane   // for broadcasts brought by someone who is no neighbor
 	ready     []*lane // those with arrivals, in the order of their turns
@@ -112,7 +111,7 @@ func (in *inbox) Heard(r overlay.Record, via identity.ClientID) {
 	defer in.mu.Unlock()
 	l := in.laneOf(via)
 	if !in.charge(l, r) {
-		in.dropped("broadcast-rate", nil)
+		in.drop("broadcast-rate")
 		return
 	}
 	in.offer(l, len(r.Payload), func(now time.Duration, m *machine) { m.Heard(now, r, via) })
@@ -150,6 +149,10 @@ func (in *inbox) take() (turn []arrival) {
 
 // The methods below need in.mu.
 
+func (in *inbox) drop(reason string) {
+	in.mu.Later(func() { in.dropped(reason, nil) })
+}
+
 func (in *inbox) laneOf(neighbor identity.ClientID) *lane {
 	if l := in.lanes[neighbor]; l != nil {
 		return l
@@ -186,7 +189,7 @@ func (in *inbox) turnPeriod(now time.Time) {
 func (in *inbox) offer(l *lane, bytes int, apply func(time.Duration, *machine)) {
 	size := bytes + arrivalOverhead
 	if l.bytes+size > laneReserve && (l.bytes+size > maxLane || in.bytes+size > maxInbox) {
-		in.dropped("inbox-full", nil)
+		in.drop("inbox-full")
 		return
 	}
 	in.push(l, arrival{apply: apply, size: size})

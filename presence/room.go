@@ -64,13 +64,22 @@ func Observe(scope *ephemeral.Scope, config Config) (*Room, error) {
 	return open(scope, config, overlayOf(scope), false)
 }
 
-// overlayOf returns nil unless the scope's backend has direct neighbors.
+// overlayOf returns nil unless the scope's transport, or one that it wraps, has
+// direct neighbors.
 func overlayOf(scope *ephemeral.Scope) overlay.Transport {
 	if scope == nil {
 		return nil
 	}
-	net, _ := scope.Transport().(overlay.Transport)
-	return net
+	for transport := scope.Transport(); ; {
+		switch t := transport.(type) {
+		case overlay.Transport:
+			return t
+		case interface{ Unwrap() ephemeral.Transport }:
+			transport = t.Unwrap()
+		default:
+			return nil
+		}
+	}
 }
 
 func open(scope *ephemeral.Scope, config Config, net overlay.Transport, entered bool) (*Room, error) {
@@ -111,6 +120,10 @@ func open(scope *ephemeral.Scope, config Config, net overlay.Transport, entered 
 	})
 	if err := r.attach(); err != nil {
 		return nil, err
+	}
+	if net == nil && !config.BroadcastHeartbeats {
+		r.log.Info("broadcasting every heartbeat, because the transport has no direct neighbors and unwraps to none that has",
+			"transport", fmt.Sprintf("%T", scope.Transport()))
 	}
 	return r, nil
 }
