@@ -16,8 +16,6 @@ import { Roster } from "./roster.js";
  * @property {() => Promise<void>} release Gives it up, or stops waiting for it.
  */
 
-const TYPING_TTL_MS = 5000;
-
 /** A roster that this window is present in. */
 export class Room extends Roster {
   #life;
@@ -25,7 +23,7 @@ export class Room extends Roster {
   #claimed;
   /** @type {Focus | null | undefined} */
   #focus;
-  /** @type {{activity: Activity, expires: number}[]} */
+  /** @type {{activity: Activity, expires: number}[]} What to restore. The node does the expiring. */
   #activities = [];
   /** @type {Map<string, (held: boolean) => void>} */
   #claims = new Map();
@@ -83,8 +81,9 @@ export class Room extends Roster {
    */
   async setActivity(activity, { ttlMs } = {}) {
     const copy = copyJson(activity);
-    await this.#call("presence.setActivity", { activity: copy, ttlMs });
-    const expires = performance.now() + (ttlMs || (copy.type === "typing" ? TYPING_TTL_MS : Infinity));
+    const answer = await this.#call("presence.setActivity", { activity: copy, ttlMs });
+    const applied = /** @type {{ttlMs?: number}} */ (answer).ttlMs;
+    const expires = performance.now() + (applied || ttlMs || Infinity);
     this.#forget(({ type, id }) => type === copy.type && id === copy.id);
     this.#activities.push({ activity: copy, expires });
   }

@@ -47,6 +47,20 @@ test("a restarted node is given back everything that is still wanted", async (t)
   ]);
 });
 
+test("an activity is restored for what is left of the time that the node gave it", async (t) => {
+  const { fake, node, room } = await joined(t);
+  fake.replies["presence.setActivity"] = ({ activity }) => ({ ttlMs: activity.type === "typing" ? 1 : 60_000 });
+  await room.setActivity({ type: "typing" });
+  await room.setActivity({ type: "edit" });
+  await fake.drop();
+  await fake.comeBack(node);
+  const restored = fake.take().filter(([method]) => method === "presence.setActivity");
+  assert.equal(restored.length, 1);
+  const [[, { activity, ttlMs }]] = restored;
+  assert.deepEqual(activity, { type: "edit" });
+  assert.ok(ttlMs > 30_000 && ttlMs < 60_000, `ttlMs is ${ttlMs}`);
+});
+
 test("a node that kept running keeps the settings that other windows have written meanwhile", async (t) => {
   const { fake, node, room } = await joined(t);
   await room.update({ availability: "busy" });

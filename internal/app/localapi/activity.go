@@ -5,17 +5,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/presencenode/presence-node/internal/proto/session"
 	"github.com/presencenode/presence-node/presence"
 )
-
-const typingTTL = 5 * time.Second
 
 // An activity is one window's. It is timed here rather than by the room, so that
 // another window's of the same type and id shows again when it ends.
 type activity struct {
 	presence.Activity
-	owner  *dataset
-	expiry *time.Timer // nil if it lasts
+	owner *dataset
 }
 
 type activityParams struct {
@@ -23,36 +21,33 @@ type activityParams struct {
 	TTLMs    float64 `json:"ttlMs"`
 }
 
-func (d *dataset) setActivity(p activityParams) error {
+// activitySet is the result of presence.setActivity.
+type activitySet struct {
+	TTLMs float64 `json:"ttlMs,omitempty"`
+}
+
+func (d *dataset) setActivity(p activityParams) (any, error) {
 	if p.Activity == nil {
-		return missing("activity")
+		return nil, missing("activity")
 	}
-	ttl, err := milliseconds("ttlMs", p.TTLMs)
+	asked, err := milliseconds("ttlMs", p.TTLMs)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	s, sp := d.server, d.space
 	a := &activity{Activity: *p.Activity, owner: d}
 	state := sp.state(s.settings, sp.leader())
 	state.Activities = append(slices.DeleteFunc(state.Activities, a.sameKey), a.Activity)
 	if err := sp.room.Check(state); err != nil {
-		return err
+		return nil, err
 	}
-	if ttl == 0 && a.Type == presence.ActivityTyping {
-		ttl = typingTTL
-	}
-	if ttl > 0 {
-		a.expiry = time.AfterFunc(ttl, func() {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			sp.dropActivities(func(other *activity) bool { return other == a })
-			sp.publish()
-		})
-	}
+	ttl := session.TimeToLive(a.Type, asked)
 	sp.dropActivities(func(old *activity) bool { return old.owner == d && a.sameKey(old.Activity) })
 	sp.activities = append(sp.activities, a)
+	sp.expiry.Set(s.now(), a, ttl)
+	sp.awaitExpiry()
 	sp.publish()
-	return nil
+	return activitySet{float64(ttl) / float64(time.Millisecond)}, nil
 }
 
 func (a *activity) sameKey(b presence.Activity) bool { return a.Type == b.Type && a.ID == b.ID }
@@ -62,22 +57,27 @@ type clearParams struct {
 	ID   string `json:"id"`
 }
 
-func (d *dataset) clearActivity(p clearParams) error {
+func (d *dataset) clearActivity(p clearParams) (any, error) {
 	if p.Type == "" {
-		return missing("type")
+		return nil, missing("type")
 	}
 	d.space.dropActivities(func(a *activity) bool { return a.owner == d && a.Type == p.Type && (p.ID == "" || a.ID == p.ID) })
 	d.space.publish()
-	return nil
+	return nil, nil
 }
 
 func (sp *space) dropActivities(match func(*activity) bool) {
-	sp.activities = slices.DeleteFunc(sp.activities, func(a *activity) bool {
-		if match(a) && a.expiry != nil {
-			a.expiry.Stop()
-		}
-		return match(a)
-	})
+	sp.activities = slices.DeleteFunc(sp.activities, match)
+	sp.expiry.Forget(match)
+	sp.awaitExpiry()
+}
+
+func (sp *space) awaitExpiry() { sp.expiryAlarm.set(sp.server, sp.expiry.WakeAt(), sp.expire) }
+
+func (sp *space) expire() {
+	ended := sp.expiry.Advance(sp.server.now())
+	sp.dropActivities(func(a *activity) bool { return slices.Contains(ended, a) })
+	sp.publish()
 }
 
 // ClaimChanged is the parameters of presence.claimChanged.
@@ -96,17 +96,17 @@ type claim struct {
 
 type claimParams struct{ Key string }
 
-func (d *dataset) claim(p claimParams) error {
+func (d *dataset) claim(p claimParams) (any, error) {
 	if p.Key == "" {
-		return missing("key")
+		return nil, missing("key")
 	}
 	if c := d.claims[p.Key]; c != nil {
 		c.count++
-		return nil
+		return nil, nil
 	}
 	c, err := d.space.room.Claim(p.Key)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	ctx, cancel := context.WithCancel(d.ctx)
 	d.claims[p.Key] = &claim{c, 1, cancel}
@@ -115,7 +115,7 @@ func (d *dataset) claim(p claimParams) error {
 			d.window.notify(ctx, "presence.claimChanged", ClaimChanged{d.space.uri, p.Key, held})
 		}
 	})
-	return nil
+	return nil, nil
 }
 
 func (d *dataset) releaseClaim(p claimParams) (any, error) {

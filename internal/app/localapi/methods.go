@@ -31,7 +31,7 @@ var methods = map[string]method{
 	"channel.publish":        onDataset((*dataset).publish),
 	"channel.close":          ifOpen((*dataset).closeChannel),
 	"presence.join":          onDataset((*dataset).join),
-	"presence.update":        joined((*dataset).write),
+	"presence.update":        joined((*dataset).update),
 	"presence.setActivity":   joined((*dataset).setActivity),
 	"presence.clearActivity": joined((*dataset).clearActivity),
 	"presence.peers":         onDataset((*dataset).peers),

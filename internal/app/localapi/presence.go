@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"time"
 
 	"github.com/presencenode/presence-node/presence"
 )
@@ -88,18 +87,20 @@ func (d *dataset) peers(noParams) (any, error) {
 }
 
 // joined makes a method of one that needs Server.mu, and a window that has joined.
-func joined[P any](f func(*dataset, P) error) method {
+func joined[P any](f func(*dataset, P) (any, error)) method {
 	return onDataset(func(d *dataset, p P) (any, error) {
 		d.server.mu.Lock()
 		defer d.server.mu.Unlock()
 		if d.joins == 0 {
 			return nil, fmt.Errorf("presence in %.200q is %w in this window: call presence.join first", d.space.uri, errNotOpen)
 		}
-		return nil, f(d, p)
+		return f(d, p)
 	})
 }
 
 // The methods below need Server.mu.
+
+func (d *dataset) update(p updateParams) (any, error) { return nil, d.write(p) }
 
 func (d *dataset) attends() bool { return d.joins+d.observes > 0 }
 
@@ -216,7 +217,7 @@ func (d *dataset) write(p updateParams) error {
 	}
 	s.settings, d.focus = settings, focus
 	if p.Availability != nil {
-		s.away.lastInput = time.Now() // somebody chose it
+		s.away.Input(s.now(), s.away.after) // somebody chose it
 		s.reviewAutoAway()
 	}
 	if changed {

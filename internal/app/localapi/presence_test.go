@@ -128,6 +128,32 @@ func TestActivityClearsItselfUnlessRenewed(t *testing.T) {
 	})
 }
 
+func TestOtherWindowsActivityShowsAgainWhenOneExpires(t *testing.T) {
+	story(t, func(w world) {
+		node := w.node(Config{})
+		first, second, bo := w.joined(node), w.joined(node), w.joined(w.node(Config{}))
+		first.call("presence.setActivity", `"activity":{"type":"call","id":"a","mine":1}`)
+		second.call("presence.setActivity", `"activity":{"type":"call","id":"a","mine":2},"ttlMs":3000`)
+		wantJSON(t, bo.sees(first)["activities"], `[{"type":"call","id":"a","mine":2}]`)
+		time.Sleep(3 * time.Second)
+		wantJSON(t, bo.sees(first)["activities"], `[{"type":"call","id":"a","mine":1}]`)
+	})
+}
+
+func TestSettingAnActivityAnswersWithItsTimeToLive(t *testing.T) {
+	story(t, func(w world) {
+		ana := w.joined(w.node(Config{}))
+		for params, want := range map[string]string{
+			`"activity":{"type":"edit"}`:               `{}`,
+			`"activity":{"type":"edit"},"ttlMs":1.5`:   `{"ttlMs":1.5}`,
+			`"activity":{"type":"typing"}`:             `{"ttlMs":5000}`,
+			`"activity":{"type":"typing"},"ttlMs":200`: `{"ttlMs":200}`,
+		} {
+			wantJSON(t, ana.call("presence.setActivity", params), "%s", want)
+		}
+	})
+}
+
 func TestJoinsAreCounted(t *testing.T) {
 	story(t, func(w world) {
 		bo, ana := w.joined(w.node(Config{})), w.joined(w.node(Config{}))

@@ -67,6 +67,7 @@ type Server struct {
 	save     func(Settings) error
 	version  string
 	log      *slog.Logger
+	started  time.Time
 
 	// siblings carries messages between the windows, with the same queues,
 	// coalescing and lag reports as the network. On it, each goes by sibling.
@@ -89,7 +90,7 @@ type Server struct {
 func New(config Config) *Server {
 	return &Server{
 		node: config.Node, presence: config.Presence, secret: config.Secret,
-		save: config.Save, version: config.Version,
+		save: config.Save, version: config.Version, started: time.Now(),
 		log:      cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
 		siblings: ephemeral.NewMemory(ephemeral.MemoryConfig{Limits: config.Node.Limits()}),
 		sibling:  identity.Guest(),

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/presencenode/presence-node/internal/proto/session"
 	"github.com/presencenode/presence-node/presence"
 )
 
@@ -40,10 +41,10 @@ type SettingsChanged struct {
 // autoAway is timed here rather than by each room, because it holds in rooms
 // that are joined later, and windows are told of it.
 type autoAway struct {
-	after     time.Duration
-	lastInput time.Time
-	timer     *time.Timer // nil unless the client is due to turn away
-	on        bool
+	session.AutoAway
+	after time.Duration // as a window last asked
+	alarm alarm
+	on    bool // as rooms and windows were last told
 }
 
 func (w *Window) input(p struct{ AwayAfterMs *float64 }) (any, error) {
@@ -60,7 +61,8 @@ func (w *Window) input(p struct{ AwayAfterMs *float64 }) (any, error) {
 		}
 		s.away.after = after
 	}
-	w.reportsInput, s.away.lastInput = true, time.Now()
+	w.reportsInput = true
+	s.away.Input(s.now(), s.away.after)
 	s.reviewAutoAway()
 	return nil, nil
 }
@@ -86,26 +88,22 @@ func (w *Window) feedSettings() {
 
 func (s *Server) shownSettings() SettingsChanged { return SettingsChanged{s.settings, s.away.on} }
 
-// reviewAutoAway turns auto-away on or off as is due, and sets its timer.
+// showsAway reports whether auto-away overrides an availability. It waits for the
+// review, so that rooms never run ahead of what windows are told.
+func (s *Server) showsAway(chosen presence.Availability) bool {
+	return s.away.on && s.away.Away(s.now(), session.Availability(chosen))
+}
+
+// reviewAutoAway turns auto-away on or off as is due, and sets its alarm. It
+// applies only while some window reports input.
 func (s *Server) reviewAutoAway() {
 	a := &s.away
-	if a.timer != nil {
-		a.timer.Stop()
-		a.timer = nil
+	if !slices.ContainsFunc(s.windows, func(w *Window) bool { return w.reportsInput }) {
+		a.AutoAway = session.AutoAway{}
 	}
-	applies := false
-	for _, w := range s.windows {
-		applies = applies || w.reportsInput && s.settings.Availability == presence.Available
-	}
-	left := a.after - time.Since(a.lastInput)
-	if applies && left > 0 {
-		a.timer = time.AfterFunc(left, func() {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			s.reviewAutoAway()
-		})
-	}
-	if on := applies && left <= 0; on != a.on {
+	now := s.now()
+	a.alarm.set(s, a.WakeAt(now), s.reviewAutoAway)
+	if on := a.Away(now, session.Availability(s.settings.Availability)); on != a.on {
 		a.on = on
 		s.announceSettings(nil)
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/proto/session"
 	"github.com/presencenode/presence-node/presence"
 )
 
@@ -19,9 +20,11 @@ type space struct {
 	channels map[string]*sharedChannel
 	// room is nil while no window has joined or is observing, and only observes
 	// while none has joined.
-	room       *presence.Room
-	activities []*activity // of all windows, in the order set
-	reveal     func()      // nil unless it is concealed
+	room        *presence.Room
+	activities  []*activity // of all windows, in the order set
+	expiry      session.Expiry[*activity]
+	expiryAlarm alarm
+	reveal      func() // nil unless it is concealed
 }
 
 // conceal sets whether the hidden channels are kept from answering for the agent.
@@ -69,7 +72,7 @@ func (sp *space) state(settings Settings, leader *dataset) presence.State {
 		Availability: settings.Availability, FocusDepth: settings.FocusDepth, Via: settings.Via, Custom: settings.Custom,
 		Focus: leader.focus, Pinned: leader.window.pinned,
 	}
-	if sp.server.away.on && state.Availability == presence.Available {
+	if sp.server.showsAway(settings.Availability) {
 		state.Availability = presence.Away
 	}
 	for _, a := range sp.activities {
