@@ -1,0 +1,180 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/presencenode/presence-node/internal/proto/links"
+)
+
+const (
+	// LinkTimeout is how long a connection lives on in silence, as under QUIC.
+	LinkTimeout = 30 * time.Second
+	// maxHeld bounds what waits on a stalled connection.
+	maxHeld = 4096
+
+	// FrameOverhead is roughly the bytes that headers and sealing add to a message.
+	FrameOverhead = 90
+	// signedOverhead is the same for the signature and grant of a broadcast, and
+	// peerBytes for one peer and its address.
+	signedOverhead = 250
+	peerBytes      = 56
+)
+
+// A packet is what travels on a connection: a broadcast, a step in making or ending
+// a link, or else a frame.
+type packet struct {
+	flood *flood
+	step  func(at *end)
+	frame links.Frame
+}
+
+func (p *packet) size() int {
+	if p.flood != nil {
+		return FrameOverhead + signedOverhead + p.flood.size
+	}
+	return FrameOverhead + len(p.frame.Tell) + peerBytes*len(p.frame.Peers)
+}
+
+// An end is one member's side of a connection, which carries one link. Each side
+// finds out for itself that the connection is dead.
+type end struct {
+	owner *Member // nil until the end that is dialled has had a hello
+	link  *links.Link
+	ready bool
+	dial  *dial // nil at the end that is dialled
+	far   *end
+	out   Path
+
+	closed  bool
+	lastDue time.Duration // when the latest packet sent arrives; none overtakes it
+	// While the far end hears nothing from this one, what is sent is held.
+	stalled   bool
+	stalledAt time.Duration
+	stalls    int // tells the timeout of one stall from that of the next
+	held      []packet
+}
+
+func (e *end) send(p packet) {
+	if e.stalled {
+		if len(e.held) < maxHeld {
+			e.held = append(e.held, p)
+		}
+		return
+	}
+	from, to, size := e.out.From, e.out.To, p.size()
+	from.Counters.Sent(size)
+	if e.out.Roll(e.out.Quality().Duplicate) {
+		to.Counters.Received(size)
+	}
+	if p.flood != nil && p.flood.reached(to) {
+		// Most copies of a broadcast are of this kind, and need no event.
+		to.Counters.Received(size)
+		return
+	}
+	n := from.net
+	e.lastDue = max(e.lastDue, n.now+e.out.Transit())
+	due := e.lastDue
+	if p.flood != nil {
+		due += e.out.HoldBack()
+	}
+	arrival := n.schedule(due, to)
+	arrival.end, arrival.packet = e.far, p
+}
+
+func (e *end) receive(p *packet) {
+	if e.closed {
+		return
+	}
+	e.out.From.Counters.Received(p.size())
+	switch m := e.owner; {
+	case p.step != nil:
+		p.step(e)
+	case e.link == nil:
+	case p.flood != nil:
+		m.hear(p.flood, e)
+	default:
+		m.traceFrame(e, &p.frame)
+		m.links.Received(m.host.Now(), e.link, p.frame)
+		m.Turn()
+	}
+}
+
+// watch compares the two directions of the connection with the network as it now is.
+func (e *end) watch() {
+	e.watchOutbound()
+	e.far.watchOutbound()
+}
+
+func (e *end) watchOutbound() {
+	n, flowing := e.out.From.net, !e.closed && e.out.IsClear()
+	switch {
+	case !flowing && !e.stalled:
+		e.stalled, e.stalledAt = true, n.now
+		n.changes++
+		if stall := e.stalls; !e.far.closed {
+			e.out.To.After(LinkTimeout, func() {
+				if e.stalls == stall {
+					e.far.fail()
+				}
+			})
+		}
+	case flowing && e.stalled:
+		// A connection learns that the path is back only when it next sends again,
+		// and it has been doubling its wait.
+		age, wait := n.now-e.stalledAt, e.out.resendAfter()
+		for wait < age {
+			wait *= 2
+		}
+		n.After(wait-age, e.resume)
+	}
+}
+
+func (e *end) resume() {
+	if !e.stalled || e.closed || e.far.closed || !e.out.IsClear() {
+		return
+	}
+	held := e.held
+	e.stalled, e.held = false, nil
+	e.stalls++
+	e.out.From.net.changes++
+	for _, p := range held {
+		e.send(p)
+	}
+}
+
+// flows reports whether the connection carries traffic both ways.
+func (e *end) flows() bool { return !e.stalled && !e.far.stalled }
+
+// fail ends this side, whose connection has timed out or was reset.
+func (e *end) fail() {
+	if e.closed {
+		return
+	}
+	e.drop()
+	switch m := e.owner; {
+	case e.link != nil:
+		m.links.Ended(m.host.Now(), e.link)
+		m.Turn()
+	case e.dial != nil:
+		e.dial.finish(links.ErrNoAnswer)
+	}
+}
+
+// reset ends this side, and tells the other.
+func (e *end) reset() {
+	if !e.closed {
+		if !e.far.closed {
+			e.send(packet{step: (*end).fail})
+		}
+		e.drop()
+	}
+}
+
+// drop ends this side without a word to the other.
+func (e *end) drop() {
+	e.closed, e.held = true, nil
+	if m := e.owner; m != nil {
+		m.ends = without(m.ends, e)
+	}
+	e.watchOutbound()
+}
