@@ -191,9 +191,12 @@ func (n *Network) pathsChanged() {
 // [Network.Tracing] first, to spare making the arguments.
 func (h *Host) Tracef(format string, args ...any) {
 	if n := h.net; n.Tracing() {
-		n.config.Trace(fmt.Sprintf("%10.6f %s %s", n.now.Seconds(), h.Self.Client, fmt.Sprintf(format, args...)))
+		n.Trace(string(h.Self.Client) + " " + fmt.Sprintf(format, args...))
 	}
 }
+
+// Trace adds a line to the trace, which there must be.
+func (n *Network) Trace(line string) { n.config.Trace(fmt.Sprintf("%10.6f %s", n.now.Seconds(), line)) }
 
 // Tracing reports whether there is a trace.
 func (n *Network) Tracing() bool { return n.config.Trace != nil }

@@ -52,6 +52,11 @@ func (n *Network) Heal() {
 	n.pathsChanged()
 }
 
+// IsWhole reports whether there is no partition and no cut.
+func (n *Network) IsWhole() bool {
+	return len(n.cuts) == 0 && !slices.ContainsFunc(n.hosts, func(h *Host) bool { return h.side != 0 })
+}
+
 // Reverse returns the way back.
 func (p Path) Reverse() Path { return Path{p.To, p.From} }
 

@@ -50,6 +50,13 @@ func (p *Process) Kill(reset bool) {
 	}
 }
 
+// Kill crashes the process that the host is running, if any.
+func (h *Host) Kill() {
+	if h.process != nil {
+		h.process.Kill(false)
+	}
+}
+
 func (p *Process) member(room string) *Member {
 	for _, m := range p.members {
 		if m.room == room {

@@ -1,0 +1,110 @@
+package explore
+
+import (
+	"slices"
+	"time"
+
+	"github.com/presencenode/presence-node/internal/proto/liveness"
+	"github.com/presencenode/presence-node/internal/sim"
+)
+
+const (
+	// quietTime is how long a room is left alone after its history.
+	quietTime = 2 * time.Minute
+	// Traffic is counted in the last idleTime of that. Nothing is missed from
+	// twice as long before the end, since repairing that is no idle cost.
+	idleTime = 15 * time.Second
+)
+
+// settle ends every fault, waits, and checks what the room has come to.
+func (r *Room) settle() {
+	if !r.net.IsWhole() {
+		r.take(Step{Verb: Heals, Other: Nobody})
+	}
+	for p := range r.processes {
+		if !p.awake() {
+			r.take(Step{Verb: Wakes, Who: []Client{p.self}, Other: Nobody})
+		}
+	}
+	end := r.net.Now() + quietTime
+	r.runUntil(end - 2*idleTime)
+	calm := r.quality
+	calm.Miss = 0
+	r.net.SetQuality(calm)
+	r.runUntil(end - idleTime)
+	for p := range r.processes {
+		p.member.Tally, p.notes = sim.Tally{}, 0
+	}
+	changes := r.net.Changes()
+	r.runUntil(end)
+
+	r.checkAllShownInTime()
+	linked := r.linkedGroups()
+	r.checkOneRoom(linked)
+	r.checkRostersTrue(linked)
+	r.checkOneHolder(linked)
+	r.checkIdle(r.net.Changes() - changes)
+}
+
+func (r *Room) checkOneRoom(linked groups) {
+	for p := range r.processes {
+		for other := range r.processes {
+			if p.views[other.self].known == other && !linked.together(p.self, other.self) {
+				r.fail("one room", "%v knew of %v and can reach it, but they are apart", p.self, other.self)
+			}
+		}
+	}
+}
+
+func (r *Room) checkRostersTrue(linked groups) {
+	for p := range r.processes {
+		for c, v := range p.views {
+			other := r.machines[c].process
+			switch there := other.visible() && linked.together(p.self, other.self); {
+			case !there && v.rung != liveness.Offline:
+				r.fail("roster", "%v shows %v %s, which is not there", p.self, Client(c), rungNames[v.rung])
+			case !there:
+			case v.rung != liveness.Online:
+				r.fail("roster", "%v shows %v %s, which is there", p.self, Client(c), rungNames[v.rung])
+			case !v.shown.equal(other.views[c].shown) || v.shown.version != r.machines[c].version || v.shown.typing:
+				r.fail("roster", "%v shows %v as %v, which is %v", p.self, Client(c), v.shown, other.views[c].shown)
+			}
+		}
+	}
+}
+
+func (d *document) equal(other *document) bool {
+	return d.version == other.version && d.typing == other.typing && d.away == other.away && slices.Equal(d.bids, other.bids)
+}
+
+// checkIdle fails if anyone sends more than pulses, and the heartbeats that it owes.
+func (r *Room) checkIdle(linkChanges int) {
+	heartbeats := int(idleTime/ladder.Heartbeat) + 1
+	for p := range r.processes {
+		neighbors := p.member.Links().Neighbors()
+		broadcasts := 0
+		if p.visible() {
+			broadcasts = 1 // a promise may run out
+			if p.plain || !r.hasWatcherBeside(p) {
+				broadcasts = heartbeats
+			}
+		}
+		switch tally := p.member.Tally; {
+		case linkChanges > 0:
+		case tally.Broadcasts > broadcasts:
+			r.fail("idle", "%v broadcasts %d times in %v, limit %d", p.self, tally.Broadcasts, idleTime, broadcasts)
+		case p.notes > 0:
+			r.fail("idle", "%v sends %d notes other than pulses in %v", p.self, p.notes, idleTime)
+		case tally.Frames > 2*len(neighbors)*heartbeats:
+			r.fail("idle", "%v sends %d frames on %d links in %v", p.self, tally.Frames, len(neighbors), idleTime)
+		}
+	}
+}
+
+func (r *Room) hasWatcherBeside(p *process) (found bool) {
+	p.member.Flowing(func(host *sim.Host) {
+		other := r.machines[host.Index()].process
+		found = found || other.visible() && !other.plain
+	})
+	return found
+}

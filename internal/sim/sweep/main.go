@@ -1,0 +1,110 @@
+// Sweep plays the histories of many seeds on all cores, and prints those that fail,
+// shrunk. Given a transcript instead, it plays that and prints all that happens.
+//
+//	go run ./internal/sim/sweep -seeds 100000
+//	go run ./internal/sim/sweep failure.txt
+package main
+
+import (
+	"bufio"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/presencenode/presence-node/internal/sim/explore"
+)
+
+var (
+	first    = flag.Uint64("first", 1, "the first seed")
+	seeds    = flag.Uint64("seeds", 10_000, "how many seeds to play")
+	smallest = flag.Int("smallest", 3, "the fewest clients in a room")
+	largest  = flag.Int("largest", 12, "the most clients in a room")
+	failures = flag.Int("failures", 1, "stop after so many failures")
+	shrink   = flag.Bool("shrink", true, "print each failure's shrunk history")
+)
+
+func main() {
+	flag.Parse()
+	var err error
+	switch {
+	case flag.NArg() > 0:
+		err = replay(flag.Arg(0))
+	case *smallest < 1 || *largest < *smallest:
+		err = fmt.Errorf("no room has from %d to %d clients", *smallest, *largest)
+	default:
+		err = sweep()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+func replay(path string) error {
+	transcript, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	h, err := explore.Parse(string(transcript))
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	out := bufio.NewWriter(os.Stdout)
+	failure := explore.Play(h, func(line string) { fmt.Fprintln(out, line) })
+	if err := out.Flush(); err != nil || failure == nil {
+		return err
+	}
+	return failure
+}
+
+func sweep() error {
+	debug.SetGCPercent(1600) // a history leaves nothing behind
+	var taken, played atomic.Uint64
+	var mu sync.Mutex
+	failed := map[uint64]*explore.Failure{}
+	enough := func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		return len(failed) >= *failures
+	}
+	start := time.Now()
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for !enough() {
+				count := taken.Add(1)
+				if count > *seeds {
+					return
+				}
+				seed := *first + count - 1
+				if failure := explore.Play(explore.Generate(seed, *smallest, *largest), nil); failure != nil {
+					mu.Lock()
+					failed[seed] = failure
+					mu.Unlock()
+				}
+				played.Add(1)
+			}
+		})
+	}
+	workers.Wait()
+	took := time.Since(start)
+	for _, seed := range slices.Sorted(maps.Keys(failed)) {
+		fmt.Printf("# seed %d: %v\n", seed, failed[seed])
+		if *shrink {
+			fmt.Println(explore.Report(explore.Generate(seed, *smallest, *largest)))
+		}
+	}
+	fmt.Printf("%d histories in rooms of %d to %d took %v, and %d failed\n", played.Load(), *smallest, *largest, took.Round(time.Second), len(failed))
+	if len(failed) > 0 {
+		return errors.New("save a transcript in internal/sim/explore/testdata to make it a test")
+	}
+	return nil
+}
