@@ -3,92 +3,92 @@ package liveness
 import (
 	"cmp"
 	"slices"
-
-	pb "github.com/presencenode/presence-node/internal/presencepb"
 )
 
-// An anchor is a neighbor at which a chain of watchers starts, when none of this
-// client's partners is on that chain. A link alone makes no anchor, and neither
-// does an answer to a poll: a client that has turned invisible, or has restarted
-// as an observer, keeps its links and answers on them. An anchor has shown that it
-// is visible, and is watched for as long as it goes on showing that.
+// anchors finds and watches the neighbors at which a chain of watchers starts, when
+// none of this client's partners is on that chain. A link alone makes no anchor, and
+// neither does an answer to a poll: a client that has turned invisible, or has
+// restarted as an observer, keeps its links and answers on them. An anchor has shown
+// that it is visible, and is watched for as long as it goes on showing that.
+type anchors struct {
+	env       *env
+	out       *outbox
+	roster    *roster
+	neighbors *neighbors
+	partners  *partners
+}
 
-// anchorChains joins to self each chain that has such a neighbor, and returns
-// those neighbors. It asks the neighbors on the remaining chains to show themselves.
-func (m *Machine[S]) anchorChains(chains groups, self int) (anchors []*neighbor) {
-	candidates := slices.DeleteFunc(slices.Clone(m.neighbors), func(n *neighbor) bool {
-		e := m.entries[n.key]
-		return e == nil || e.rung != Online || e.promise == 0
+// attach joins to self each chain that has such a neighbor, which becomes an
+// anchor. It asks the neighbors on the remaining chains to show themselves.
+func (a *anchors) attach(chains groups, self int) {
+	candidates := a.neighbors.appendMatching(nil, func(n *neighbor) bool {
+		e := a.roster.online(n.key)
+		return e != nil && e.promise > 0
 	})
-	slices.SortStableFunc(candidates, func(a, b *neighbor) int { return cmp.Compare(b.shownAt, a.shownAt) })
+	slices.SortStableFunc(candidates, func(x, y *neighbor) int { return cmp.Compare(y.shownAt, x.shownAt) })
+	var found []*neighbor
 	for _, n := range candidates {
-		switch e := m.entries[n.key]; {
-		case !m.recent(n, n.shownAt):
-			if !chains.together(e.index, self) && !e.doubted() {
-				m.askToShow(n)
-			}
-		case chains.join(e.index, self):
-			anchors = append(anchors, n)
-		default:
+		e := a.roster.entries[n.key]
+		shown, joined := a.roster.recent(n.key, n.shownAt), chains.together(e.index, self)
+		switch {
+		case shown && joined:
 			n.anchor = false // and the next time that it shows itself ends the watch
+		case shown:
+			chains.join(e.index, self)
+			found = append(found, n)
+		case !joined && !e.doubted():
+			a.askToShow(n)
 		}
 	}
-	return anchors
+	for _, n := range found { // only now, since a watch changes the entries' indexes
+		a.add(n)
+	}
 }
 
-// anchor keeps n under watch: as a partner if this client takes any, and
-// otherwise by polls.
-func (m *Machine[S]) anchor(n *neighbor) {
+// add keeps n under watch: as a partner if this client takes any, and otherwise
+// by polls.
+func (a *anchors) add(n *neighbor) {
 	n.anchor = true
-	if m.partnering() {
-		m.bridge, m.chooseAt = n, m.now
+	if a.partners.enabled() {
+		a.partners.keep(n)
 	}
-	m.watch(m.entries[n.key], n.shownAt+m.config.Timings.Heartbeat)
-}
-
-// loseAnchor has another found, if n was one.
-func (m *Machine[S]) loseAnchor(n *neighbor) {
-	if n.anchor {
-		n.anchor = false
-		m.auditSoon()
-	}
+	a.partners.watch(a.roster.entries[n.key], n.shownAt+a.env.timings.Heartbeat)
 }
 
 // askToShow asks a neighbor for its own record, which it has only while visible.
-func (m *Machine[S]) askToShow(n *neighbor) {
-	m.tell(n, &pb.Note{Summary: &pb.Summary{Items: []*pb.Item{clock{}.item(n.key)}}})
-}
+func (a *anchors) askToShow(n *neighbor) { a.out.tellItem(n, clock{}.item(n.key)) }
 
 // answeredPoll takes a digest as proof that its sender is visible if it equals
 // ours, since the sender is then in its own roster.
-func (m *Machine[S]) answeredPoll(n *neighbor, digest uint64) {
-	switch e := m.entries[n.key]; {
-	case e == nil || e.rung != Online:
-	case e.shown && digest == m.rosterDigest():
-		m.showed(n)
+func (a *anchors) answeredPoll(n *neighbor, digest uint64) {
+	switch e := a.roster.online(n.key); {
+	case e == nil:
+	case e.shown && digest == a.roster.digest():
+		a.showedItself(n)
 	case e.watched && !n.partner:
-		m.askToShow(n)
+		a.askToShow(n)
 	}
 }
 
-// showed takes a neighbor's own word that it is visible.
-func (m *Machine[S]) showed(n *neighbor) {
-	n.shownAt = m.now
-	e := m.entries[n.key]
-	if e == nil || !e.watched || m.partnering() {
+// showedItself takes a neighbor's own word that it is visible.
+func (a *anchors) showedItself(n *neighbor) {
+	n.shownAt = a.env.now
+	e := a.roster.entries[n.key]
+	if e == nil || !e.watched || a.partners.enabled() {
 		return
 	}
+	e.watched = n.anchor
 	// An anchor's silence counts from the next poll, so that it is never doubted
 	// here before its partners would.
-	e.watched, e.watchedAt = n.anchor, m.now+m.config.Timings.Heartbeat
-	m.place(e, nil)
+	e.watchedAt = a.env.now + a.env.timings.Heartbeat
+	a.roster.place(e)
 }
 
 // leftItselfOut takes a neighbor's complete summary that has no item for the
 // neighbor, which is how an invisible client lists the room.
-func (m *Machine[S]) leftItselfOut(n *neighbor) {
-	if e := m.entries[n.key]; e != nil && e.promise > 0 && !e.doubted() && !e.watched {
-		m.watch(e, m.now)
-		m.askToShow(n)
+func (a *anchors) leftItselfOut(n *neighbor) {
+	if e := a.roster.entries[n.key]; e != nil && e.believed() && !e.watched {
+		a.partners.watch(e, a.env.now)
+		a.askToShow(n)
 	}
 }

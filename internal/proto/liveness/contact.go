@@ -1,7 +1,5 @@
 package liveness
 
-import "slices"
-
 // Contact is how far a client can trust its own roster.
 type Contact uint8
 
@@ -18,10 +16,11 @@ const (
 
 // Contact returns how the client stands after the last [Machine.Advance].
 func (m *Machine[S]) Contact() Contact {
-	heard := func(n *neighbor) bool { return m.now-n.toldAt < m.config.Timings.IdleAfter }
-	linked, company := len(m.neighbors) > 0, m.online > 0 || slices.ContainsFunc(m.neighbors, heard)
+	heard := func(n *neighbor) bool { return m.env.since(n.toldAt) < m.env.timings.IdleAfter }
+	linked := !m.neighbors.none()
+	company := m.roster.total.online > 0 || m.neighbors.any(heard)
 	switch {
-	case linked && m.greeting, company && m.unheard:
+	case linked && m.greeting.underWay, company && m.sleep.unheard:
 		return CatchingUp
 	case linked && company:
 		return InTouch
@@ -29,3 +28,6 @@ func (m *Machine[S]) Contact() Contact {
 		return CutOff
 	}
 }
+
+// Synced reports whether the roster has yet been complete.
+func (m *Machine[S]) Synced() bool { return m.greeting.synced }

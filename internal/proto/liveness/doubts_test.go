@@ -25,12 +25,13 @@ func (*counter) Verify([]byte) (overlay.Record, error) {
 
 // newWatcher returns "ana", who is linked to the others and has their promises.
 func newWatcher(others ...identity.ClientID) *listener {
-	l := newListener()
-	l.config.Neighbors, l.config.Notary = true, &counter{}
+	config := listenerConfig()
+	config.Neighbors, config.Notary = true, &counter{}
+	l := &listener{Machine: New(config)}
 	l.Publish(0, []byte("{}"))
 	for _, id := range others {
 		l.Linked(0, id)
-		l.takePromise(id, 1, 0, l.self)
+		l.takePromise(id, 1, 0, l.env.self)
 	}
 	return l
 }
@@ -42,15 +43,15 @@ func (l *listener) takePromise(from identity.ClientID, seq uint64, age time.Dura
 		Body: &pb.Beat_State{State: []byte("{}")},
 	}}}
 	r := overlay.Record{From: ephemeral.Sender{Agent: "agent", Client: from}, Epoch: 1, Seq: seq, Payload: encode(frame)}
-	l.accept(r, frame, hearsay{passedOn: age > 0, age: age})
+	l.intake.accept(r, frame, hearsay{passedOn: age > 0, age: age})
 }
 
 // pulsedUntil has every neighbor pulse each heartbeat.
 func (l *listener) pulsedUntil(end time.Duration) {
-	for at := l.now; at <= end; at += 5 * time.Second {
+	for at := l.env.now; at <= end; at += 5 * time.Second {
 		l.runUntil(at)
-		for _, n := range l.neighbors {
-			l.Told(at, n.id, encode(&pb.Note{Pulse: &pb.Pulse{Digest: l.rosterDigest()}}))
+		for _, n := range l.neighbors.all {
+			l.Told(at, n.id, encode(&pb.Note{Pulse: &pb.Pulse{Digest: l.roster.digest()}}))
 		}
 	}
 	l.runUntil(end)
@@ -87,8 +88,8 @@ func TestPartnerPassesOnADoubtThatItsOwnPulsesBelie(t *testing.T) {
 
 func TestStartingToWatchAClientDoesNotPutOffADoubtOfIt(t *testing.T) {
 	starts := map[string]func(l *listener){
-		"an old beat names the watcher": func(l *listener) { l.takePromise("bo", 2, 20*time.Second, l.self) },
-		"the link ends":                 func(l *listener) { l.Linked(l.now, "bo"); l.Unlinked(l.now, "bo") },
+		"an old beat names the watcher": func(l *listener) { l.takePromise("bo", 2, 20*time.Second, l.env.self) },
+		"the link ends":                 func(l *listener) { l.Linked(l.env.now, "bo"); l.Unlinked(l.env.now, "bo") },
 	}
 	for name, start := range starts {
 		t.Run(name, func(t *testing.T) {
@@ -108,9 +109,9 @@ func TestStartingToWatchAClientDoesNotPutOffADoubtOfIt(t *testing.T) {
 
 // doubtsUntil returns the doubts that are broadcast while only "cy" pulses.
 func (l *listener) doubtsUntil(end time.Duration) (doubts [][]key) {
-	for now, pulseAt := l.now, l.now; now <= end; now = min(l.WakeAt(), pulseAt) {
+	for now, pulseAt := l.env.now, l.env.now; now <= end; now = min(l.WakeAt(), pulseAt) {
 		if now == pulseAt {
-			l.Told(now, "cy", encode(&pb.Note{Pulse: &pb.Pulse{Digest: l.rosterDigest()}}))
+			l.Told(now, "cy", encode(&pb.Note{Pulse: &pb.Pulse{Digest: l.roster.digest()}}))
 			pulseAt += 5 * time.Second
 		}
 		for _, r := range l.Advance(now).Floods {
@@ -129,7 +130,7 @@ func TestDoubtLearnedFromANeighborCountsTowardsARollCall(t *testing.T) {
 	l.doubtsUntil(30 * time.Second)
 	item := clock{1, 1}.item(keyOf("di"))
 	item.SilenceMs = 11_000
-	l.Told(l.now, "cy", encode(&pb.Note{Summary: &pb.Summary{Items: []*pb.Item{item}}}))
+	l.Told(l.env.now, "cy", encode(&pb.Note{Summary: &pb.Summary{Items: []*pb.Item{item}}}))
 	if got, want := l.doubtsUntil(33*time.Second), [][]key{{keyOf("bo")}, nil}; !slices.EqualFunc(got, want, slices.Equal) {
 		t.Fatalf("broadcast the doubts %v, want one of bo and then a roll call", got)
 	}
@@ -138,8 +139,8 @@ func TestDoubtLearnedFromANeighborCountsTowardsARollCall(t *testing.T) {
 func TestBeatFromBeforeAReleaseStartsNoWatch(t *testing.T) {
 	l := newWatcher("bo", "cy")
 	l.pulsedUntil(20 * time.Second)
-	l.Shed(l.now, "bo")
-	l.takePromise("bo", 2, 3*time.Second, l.self)
+	l.Shed(l.env.now, "bo")
+	l.takePromise("bo", 2, 3*time.Second, l.env.self)
 	if got := l.doubtsUntil(34 * time.Second); got != nil {
 		t.Fatalf("broadcast the doubts %v, want none", got)
 	}
@@ -149,13 +150,13 @@ func TestLostPartnerIsDoubtedWithTheNeighborsThatAreLostToo(t *testing.T) {
 	for _, answers := range []bool{true, false} {
 		l := newWatcher("bo", "cy")
 		l.pulsedUntil(20 * time.Second)
-		l.Linked(l.now, "di")
+		l.Linked(l.env.now, "di")
 		l.takePromise("di", 1, 0, keyOf("cy"))
-		answer := encode(&pb.Note{Pulse: &pb.Pulse{Kind: pb.Pulse_ANSWER, Digest: l.rosterDigest()}})
-		l.Told(l.now, "di", answer)
+		answer := encode(&pb.Note{Pulse: &pb.Pulse{Kind: pb.Pulse_ANSWER, Digest: l.roster.digest()}})
+		l.Told(l.env.now, "di", answer)
 		l.doubtsUntil(28 * time.Second)
 		if answers {
-			l.Told(l.now, "di", answer)
+			l.Told(l.env.now, "di", answer)
 		}
 		got := slices.Concat(l.doubtsUntil(32 * time.Second)...)
 		if !slices.Contains(got, keyOf("bo")) || slices.Contains(got, keyOf("di")) == answers {

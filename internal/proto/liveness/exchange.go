@@ -1,250 +1,181 @@
 package liveness
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	pb "github.com/presencenode/presence-node/internal/presencepb"
 )
-
-// greetingWait is how long a first neighbor has to answer a summary, and then how
-// long the room has to answer an Ask.
-const greetingWait = time.Second
 
 // exchange is how neighbors repair each other's rosters. One says which records
 // it holds; the other sends those that it has newer, and says what it holds of
 // the rest, which gets it those. Whoever learns something this way offers it to
 // its own neighbors, so that news crosses a room in a few round trips.
 type exchange struct {
-	offers    map[key]bool // clients to tell every neighbor about
-	offerAt   time.Duration
-	offeredAt time.Duration
-
-	wanted      map[key]request
-	wantedUntil time.Duration
+	env       *env
+	own       *own
+	out       *outbox
+	roster    *roster
+	neighbors *neighbors
+	budgets   *budgets
+	beats     *beats
+	offers    *offers
+	greeting  *greeting
+	items     *items
+	requests  *requests
+	doubts    *doubts
+	anchors   *anchors
+	transfer  *transfer
 
 	comparedAt   time.Duration
 	comparedWith *neighbor
-
-	// Until adoptUntil the client has just joined, or was cut off, so its own
-	// doubts say more about itself than about the others.
-	adoptUntil time.Duration
-	greetedAt  time.Duration // when the wait for a first answer ends
-	asked      bool          // whether that wait is for the room
-	greeting   bool          // whether that wait, or the one for the records that it showed, goes on
-	answered   bool
-	synced     bool
 }
 
-func newExchange() exchange {
-	return exchange{
-		offers: map[key]bool{}, offerAt: Never, offeredAt: longAgo, wanted: map[key]request{}, wantedUntil: Never,
-		comparedAt: longAgo, adoptUntil: Never, greetedAt: Never,
-	}
-}
-
-// Synced reports whether the roster has yet been complete.
-func (m *Machine[S]) Synced() bool { return m.synced }
-
-// greet begins to learn the room, on the first link after having none, or on waking.
-func (m *Machine[S]) greet() {
-	m.greeting = true
-	m.adoptUntil, m.greetedAt, m.asked = m.now+m.config.Timings.Heartbeat, m.now+greetingWait, false
-	if !m.config.Neighbors {
-		m.greetedAt = m.now
-	}
-}
-
-func (m *Machine[S]) adopting() bool { return m.now < m.adoptUntil }
-
-// readopts reports whether a neighbor's word may undo a client's silence.
-func (m *Machine[S]) readopts(client key) bool {
-	if !m.adopting() {
-		return false
-	}
-	if e := m.entries[client]; e != nil {
-		return e.doubted()
-	}
-	g, ok := m.graves.Peek(client)
-	return ok && !g.left
-}
-
-func (m *Machine[S]) rosterDigest() uint64 { return m.digest ^ digestOf(m.self, m.said) }
-
-// mismatch compares rosters at most once a heartbeat. One neighbor that always
-// differs cannot take every turn.
-func (m *Machine[S]) mismatch(n *neighbor) {
-	t := m.config.Timings
-	rest := t.Heartbeat * 9 / 10
-	if n == m.comparedWith {
-		rest *= 2
-	}
-	if m.now-m.comparedAt >= rest {
-		m.comparedAt, m.comparedWith = m.now, n
-		m.tellSummary(n)
-	}
-}
-
-// itemOf says what is held of a client.
-func (m *Machine[S]) itemOf(client key) *pb.Item {
-	e := m.entries[client]
-	switch {
-	case client == m.self:
-		return clockOf(m.latest).item(client)
-	case m.readopts(client):
-		return clock{}.item(client)
-	case e == nil:
-		return m.latestClock(client).item(client)
-	case e.lacking():
-		return e.stateClock.item(client)
-	}
-	item := e.clock.item(client)
-	if silence := m.now - e.silentSince(); e.doubted() && silence >= m.ladderOf(e).doubtAfter() {
-		item.SilenceMs = max(toMillis(silence), 1)
-	}
-	return item
-}
-
-// present returns the items of all who are not offline, except those in skip.
-func (m *Machine[S]) present(skip map[key]bool) []*pb.Item {
-	items := make([]*pb.Item, 0, max(m.size()-len(skip), 0))
-	if m.said != 0 && !skip[m.self] {
-		items = append(items, m.itemOf(m.self))
-	}
-	for _, e := range m.agenda {
-		if e.rung != Offline && !skip[e.key] && !m.readopts(e.key) {
-			items = append(items, m.itemOf(e.key))
-		}
-	}
-	return items
-}
-
-func (m *Machine[S]) tellSummary(n *neighbor) {
-	m.tell(n, &pb.Note{Summary: &pb.Summary{Kind: pb.Summary_COMPLETE, Items: m.present(nil)}})
-}
-
-// offer has every neighbor told what is held of a client. Offers that come close
-// together travel together.
-func (m *Machine[S]) offer(client key) {
-	if m.config.Neighbors {
-		m.offers[client] = true
-		m.offerAt = min(m.offerAt, max(m.now, m.offeredAt+m.config.Timings.unit()/20))
-	}
-}
-
-func (m *Machine[S]) advanceExchange() {
-	if m.due(&m.offerAt) {
-		summary := &pb.Summary{}
-		for _, client := range slices.Sorted(maps.Keys(m.offers)) {
-			summary.Items = append(summary.Items, m.itemOf(client))
-		}
-		payload := encode(&pb.Note{Summary: summary})
-		for _, n := range m.neighbors {
-			if n.speaks() {
-				m.out.Tells = append(m.out.Tells, Tell{n.id, payload})
-			}
-		}
-		m.offers, m.offeredAt = map[key]bool{}, m.now
-	}
-	if m.due(&m.wantedUntil) {
-		m.giveUpWaiting()
-	}
-	if m.due(&m.greetedAt) {
-		if m.answered = m.answered || m.asked; !m.asked {
-			m.ask(nil)
-			m.asked, m.greetedAt = true, m.now+greetingWait
-		}
-	}
-	m.synced = m.synced || m.answered && len(m.wanted) == 0
-	m.greeting = m.greeting && (m.greetedAt != Never || len(m.wanted) > 0)
-}
-
-func (m *Machine[S]) toldSummary(n *neighbor, summary *pb.Summary) {
-	complete := summary.GetKind() == pb.Summary_COMPLETE
-	if summary.GetKind() != pb.Summary_PARTIAL {
-		m.answered, m.greetedAt = true, Never
-	}
-	if complete && !m.serveSummary(n) {
+// toldDigest compares rosters with a neighbor whose digest differs, at most once
+// a heartbeat.
+func (x *exchange) toldDigest(n *neighbor, digest uint64) {
+	if digest == x.roster.digest() {
 		return
 	}
-	reply := &pb.Summary{}
+	gap := x.env.timings.compareGap()
+	if n == x.comparedWith {
+		gap = x.env.timings.sameNeighborCompareGap()
+	}
+	if x.env.since(x.comparedAt) >= gap {
+		x.comparedAt = x.env.now
+		x.comparedWith = n
+		x.sendSummary(n)
+	}
+}
+
+// sendSummary tells n of the whole roster.
+func (x *exchange) sendSummary(n *neighbor) {
+	x.out.tell(n, &pb.Note{Summary: &pb.Summary{Kind: pb.Summary_COMPLETE, Items: x.items.present(nil)}})
+}
+
+func (x *exchange) advance() {
+	if x.env.due(&x.offers.sendAt) {
+		x.sendOffers()
+	}
+	if x.env.due(&x.requests.giveUpAt) {
+		if n := x.requests.giveUp(); n != nil {
+			x.sendSummary(n)
+		}
+	}
+}
+
+func (x *exchange) sendOffers() {
+	summary := &pb.Summary{}
+	for _, client := range x.offers.take() {
+		summary.Items = append(summary.Items, x.items.of(client))
+	}
+	payload := encode(&pb.Note{Summary: summary})
+	for _, n := range x.neighbors.all {
+		if n.speaks() {
+			x.out.tellEncoded(n, payload)
+		}
+	}
+}
+
+func (x *exchange) toldSummary(n *neighbor, summary *pb.Summary) {
+	if summary.GetKind() != pb.Summary_PARTIAL {
+		x.greeting.toldWholeRoster()
+	}
+	if summary.GetKind() == pb.Summary_COMPLETE {
+		x.answerComplete(n, summary.GetItems())
+		return
+	}
+	reply := x.compareAll(n, summary.GetItems())
+	if len(reply) > 0 && x.budgets.spendOnBytes(n, len(reply)*itemBytes) {
+		x.out.tell(n, &pb.Note{Summary: &pb.Summary{Items: reply}})
+	}
+}
+
+// answerComplete also tells n of each client that its summary left out.
+func (x *exchange) answerComplete(n *neighbor, theirs []*pb.Item) {
+	if !x.budgets.spendOnSummary(n) {
+		return
+	}
+	reply := x.compareAll(n, theirs)
+	listed := make(map[key]bool, len(theirs))
+	for _, item := range theirs {
+		listed[item.GetClient()] = true
+	}
+	if !listed[n.key] {
+		x.anchors.leftItselfOut(n)
+	}
+	reply = append(reply, x.items.present(listed)...)
+	x.out.tell(n, &pb.Note{Summary: &pb.Summary{Kind: pb.Summary_ANSWER, Items: reply}})
+}
+
+// compareAll sends n the records that its items show it to lack, and returns the
+// items to answer with.
+func (x *exchange) compareAll(n *neighbor, theirs []*pb.Item) (reply []*pb.Item) {
 	var owed []key
-	for _, theirs := range summary.GetItems() {
-		item, send := m.compare(n, theirs)
-		if item != nil {
-			reply.Items = append(reply.Items, item)
+	for _, item := range theirs {
+		ours, send := x.compare(n, item)
+		if ours != nil {
+			reply = append(reply, ours)
 		}
 		if send {
-			owed = append(owed, theirs.GetClient())
+			owed = append(owed, item.GetClient())
 		}
 	}
-	m.tellRecords(n, owed)
-	if complete {
-		listed := make(map[key]bool, len(summary.GetItems()))
-		for _, theirs := range summary.GetItems() {
-			listed[theirs.GetClient()] = true
-		}
-		if !listed[n.key] {
-			m.leftItselfOut(n)
-		}
-		reply.Kind, reply.Items = pb.Summary_ANSWER, append(reply.Items, m.present(listed)...)
-	}
-	if complete || len(reply.Items) > 0 && m.serve(n, len(reply.Items)*itemBytes) {
-		m.tell(n, &pb.Note{Summary: reply})
-	}
+	x.transfer.send(n, owed)
+	return reply
 }
 
 // compare acts on what a neighbor holds of one client. It returns the item to
 // answer with, if any, and whether the neighbor is owed the client's records.
-func (m *Machine[S]) compare(n *neighbor, theirs *pb.Item) (reply *pb.Item, send bool) {
-	client, doubted := theirs.GetClient(), theirs.GetSilenceMs() > 0
-	if client == m.self {
-		if doubted && !clockOf(m.latest).after(itemClock(theirs)) {
-			m.beatSoon(0)
+func (x *exchange) compare(n *neighbor, theirs *pb.Item) (reply *pb.Item, send bool) {
+	client, theirClock, theyDoubt := theirs.GetClient(), itemClock(theirs), theirs.GetSilenceMs() > 0
+	if client == x.env.self {
+		outdated := clockOf(x.own.latest).after(theirClock)
+		if theyDoubt && !outdated {
+			x.beats.sendSoon(0)
 		}
-		return nil, m.said != 0 && clockOf(m.latest).after(itemClock(theirs))
+		return nil, outdated && x.own.announced()
 	}
-	e, ours := m.entries[client], m.itemOf(client)
-	switch g, _ := m.graves.Peek(client); {
-	case itemClock(theirs).after(itemClock(ours)):
-		if m.want(n, client, itemClock(theirs)) {
-			return ours, false
+	e, ours := x.roster.entries[client], x.items.of(client)
+	switch g, _ := x.roster.graves.Peek(client); {
+	case theirClock.after(itemClock(ours)):
+		if x.requests.claim(n, client, theirClock) {
+			reply = ours
 		}
 	case g.left:
-		return nil, g.clock.after(itemClock(theirs))
-	case m.gone(client):
+		send = g.clock.after(theirClock)
+	case x.roster.gone(client):
 		// Its records are not passed on, but whoever still believes them is told.
-		if !doubted && itemClock(theirs) != (clock{}) {
-			reply = itemClock(theirs).item(client)
-			reply.SilenceMs = toMillis(m.config.Timings.OfflineAfter)
+		if !theyDoubt && theirClock != (clock{}) {
+			reply = theirClock.item(client)
+			reply.SilenceMs = toMillis(x.env.timings.OfflineAfter)
 		}
-	case e.lacking():
-	case itemClock(ours).after(itemClock(theirs)):
-		return nil, true
-	case itemClock(theirs) != e.clock:
-	case doubted:
-		// The doubt has been on its way for a step at most, whatever is claimed.
-		t := m.ladderOf(e)
-		if m.doubt(e, m.now-min(fromMillis(theirs.GetSilenceMs()), t.doubtAfter()+t.unit())) {
-			m.learned[client] = true
-			m.offer(client)
+	case e.lacksState():
+	case itemClock(ours).after(theirClock):
+		send = true
+	case theirClock != e.clock:
+	case theyDoubt:
+		if news := x.doubts.told(e, fromMillis(theirs.GetSilenceMs())); news {
+			x.offers.add(client)
 		}
-		m.warn(e)
+		x.passDoubtToSubject(e)
 	case ours.GetSilenceMs() > 0:
 		reply = ours
 	}
-	return reply, false
+	return reply, send
 }
 
-// warn tells a client that is a neighbor of another's doubt. It may have missed
-// that doubt, or this client its answer; and while its pulses keep coming, this
-// client would not inquire before the doubter showed it idle.
-func (m *Machine[S]) warn(e *entry) {
-	t := m.ladderOf(e)
-	if n := m.neighbor(e.from.Client); n != nil && n.speaks() && n.warned.spend(m.now, t.unit()/2, t.unit()/2) {
-		item := e.clock.item(e.key)
-		item.SilenceMs = max(toMillis(t.doubtAfter()), 1)
-		m.tell(n, &pb.Note{Summary: &pb.Summary{Items: []*pb.Item{item}}})
+// passDoubtToSubject tells a client that is a neighbor of another's doubt. It may
+// have missed that doubt, or this client its answer; and while its pulses keep
+// coming, this client would not inquire before the doubter showed it idle.
+func (x *exchange) passDoubtToSubject(e *entry) {
+	n := x.neighbors.find(e.from.Client)
+	if n == nil || !n.speaks() {
+		return
 	}
+	if gap := e.timings.doubtPassingGap(); !n.account.doubts.Spend(x.env.now, gap, gap) {
+		return
+	}
+	item := e.clock.item(e.key)
+	item.SilenceMs = max(toMillis(e.timings.doubtAfter()), 1)
+	x.out.tellItem(n, item)
 }

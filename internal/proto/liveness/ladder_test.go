@@ -16,17 +16,19 @@ type listener struct {
 	rungs []Rung
 }
 
-func newListener() *listener {
+func newListener() *listener { return &listener{Machine: New(listenerConfig())} }
+
+func listenerConfig() Config[string] {
 	const s = time.Second
-	return &listener{Machine: New(Config[string]{
+	return Config[string]{
 		Self: "ana", Clients: 10, Timings: Timings{5 * s, 15 * s, 30 * s, 60 * s, 300 * s},
 		Decode: func(state []byte) (string, error) { return string(state), nil },
-	})}
+	}
 }
 
 // runUntil wakes the machine whenever it asks to be, as a driver does.
 func (l *listener) runUntil(end time.Duration) {
-	for now := l.now; now <= end; now = l.WakeAt() {
+	for now := l.env.now; now <= end; now = l.WakeAt() {
 		for _, event := range l.Advance(now).Events {
 			l.rungs = append(l.rungs, event.Rung)
 		}
@@ -54,11 +56,11 @@ func TestSilentClientIsEvictedAfterFiveMinutesAndOnlyANewerBeatBringsItBack(t *t
 	l := newListener()
 	l.hearBeat(0, 1, 7)
 	l.runUntil(5*time.Minute - 1)
-	if len(l.entries) != 1 {
+	if len(l.roster.entries) != 1 {
 		t.Fatal("it was evicted early")
 	}
 	l.runUntil(5 * time.Minute)
-	if len(l.entries)+len(l.agenda)+l.offline.Len() != 0 {
+	if len(l.roster.entries)+len(l.roster.agenda)+l.roster.offline.Len() != 0 {
 		t.Fatal("it was not evicted")
 	}
 	l.hearBeat(time.Hour, 1, 7)

@@ -1,201 +1,324 @@
-// Package liveness is the presence protocol of docs/protocol-presence.md as a
-// pure state machine. It has no goroutine, clock or I/O, and its dice come from
-// a seed. A driver gives it what arrived and the time, calls [Machine.Advance],
-// does what that returns, and calls again at [Machine.WakeAt].
-//
-// Plain clients broadcast every heartbeat (beats.go), and receivers time the
-// silence (ladder.go, records.go). Where there are direct neighbors, a few of
-// them watch each client instead (partners.go), which lets it promise a long
-// silence. The room hears when a watcher misses it (doubts.go), a promise counts
-// only while somebody can be watching (vouch.go, anchors.go), and neighbors
-// repair each other's rosters (exchange.go). A client that has slept asks before
-// it times anyone out (sleep.go). Whatever a neighbor causes is charged to it
-// (budget.go).
 package liveness
 
 import (
-	"math"
-	"math/rand/v2"
 	"time"
 
-	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/overlay"
 	pb "github.com/presencenode/presence-node/internal/presencepb"
 )
 
-// Times are durations since any fixed moment.
-const (
-	// Never is later than every time.
-	Never = time.Duration(math.MaxInt64)
-	// longAgo is earlier than every time, and safe to subtract from one.
-	longAgo = -Never / 2
-)
-
-// A Notary signs this client's records and checks those passed on.
-type Notary interface {
-	Sign(payload []byte, anonymous bool) overlay.Record
-	Verify(raw []byte) (overlay.Record, error)
-}
-
-// Config is all that a machine depends on. S is a decoded state.
-type Config[S any] struct {
-	Self    identity.ClientID
-	Timings Timings
-	// Clients bounds the roster, and also the memory of those who have gone.
-	Clients int
-	// Neighbors is true if tells are carried and records can be passed on.
-	Neighbors bool
-	// Plain makes the client broadcast every heartbeat, and take no partners.
-	Plain  bool
-	Seed   uint64
-	Notary Notary
-	// Decode refuses an invalid state.
-	Decode func(state []byte) (S, error)
-	// Dropped is told of all that is discarded. The cause may be nil.
-	Dropped func(reason string, cause error)
-}
-
-// Effects is what the driver must do, each list in order.
-type Effects[S any] struct {
-	Floods []overlay.Record
-	Tells  []Tell
-	Events []Event[S]
-	// Probe is true if a neighbor has gone quiet, so that the links need checking.
-	Probe bool
-}
-
-// A Tell is a payload for one neighbor.
-type Tell struct {
-	To      identity.ClientID
-	Payload []byte
-}
-
-// An Event adds another client to the roster, changes it, or with the rung
-// [Offline] removes it.
-type Event[S any] struct {
-	From ephemeral.Sender
-	// State is nil if it is as in the client's last event. It never is in one
-	// that adds, or that brings the client back online in the same state.
-	State *S
-	Rung  Rung
-	// Left is true if the client said goodbye.
-	Left bool
-}
-
 // A Machine is one client's part in one room. It is not safe for concurrent use.
 type Machine[S any] struct {
-	config Config[S]
-	self   key
-	dice   *rand.Rand
-	now    time.Duration
-	out    Effects[S]
+	env        *env
+	own        *own
+	out        *outbox
+	departures *departures
+	roster     *roster
+	neighbors  *neighbors
+	budgets    *budgets
+	beats      *beats
+	offers     *offers
+	asks       *asks
+	greeting   *greeting
+	requests   *requests
+	partners   *partners
+	polls      *polls
+	doubts     *doubts
+	cutoff     *cutoff
+	anchors    *anchors
+	vouching   *vouching
+	intake     *intake
+	transfer   *transfer
+	exchange   *exchange
+	sleep      *sleep
 
-	table
-	voice
-	partners
-	doubts
-	audit
-	exchange
-	sleep
-	budgets
+	events batch[Event[S]]
 }
 
-// New returns a machine that only listens until [Machine.Publish].
-func New[S any](config Config[S]) *Machine[S] {
-	return &Machine[S]{
-		config: config, self: keyOf(config.Self), dice: rand.New(rand.NewPCG(config.Seed, 0)),
-		table: newTable(config.Clients), voice: newVoice(), partners: newPartners(),
-		doubts: newDoubts(), audit: newAudit(), exchange: newExchange(), budgets: newBudgets(),
+// Publish sets the client's state, which it keeps, and makes the client visible
+// until [Machine.Bye].
+func (m *Machine[S]) Publish(now time.Duration, state []byte) {
+	m.env.now = now
+	if !m.own.visible() {
+		m.partners.chooseSoon()
+		if len(m.roster.entries) > 0 {
+			m.departures.add(m.env.self) // promises may name it from before it was unseen
+		}
+	}
+	m.beats.publish(state)
+}
+
+// Bye makes the client fall silent, and returns its goodbye unless it was unseen.
+func (m *Machine[S]) Bye(now time.Duration) (r overlay.Record, owed bool) {
+	m.env.now = now
+	owed = m.own.announced()
+	if owed {
+		r = m.out.sign(&pb.Frame{Kind: &pb.Frame_Bye{Bye: &pb.Bye{}}})
+		m.departures.add(m.env.self)
+	}
+	m.beats.fallSilent()
+	for _, n := range m.neighbors.all {
+		m.partners.part(n)
+	}
+	return r, owed
+}
+
+// Linked takes a new neighbor, or a new link to one.
+func (m *Machine[S]) Linked(now time.Duration, id identity.ClientID) {
+	m.env.now = now
+	first := m.neighbors.none()
+	n := m.neighbors.find(id)
+	if n == nil {
+		n = m.neighbors.add(id)
+		m.budgets.linked(n)
+	}
+	// One that links too often gets no summary. It catches up when digests differ.
+	welcome := !m.env.direct || m.budgets.spendOnSummary(n)
+	if first {
+		m.gotFirstLink(welcome)
+	}
+	if !m.env.direct {
+		return
+	}
+	m.partners.linked()
+	if !welcome {
+		return
+	}
+	m.exchange.sendSummary(n)
+	m.partners.chooseSoon()
+	if !m.greeting.rejoining() {
+		m.partners.keepIfHealing(n)
+	}
+}
+
+func (m *Machine[S]) gotFirstLink(welcome bool) {
+	m.beats.includeState()
+	if m.own.visible() && welcome {
+		m.beat() // at once, so that the first summary has this client in it
+	} else {
+		m.beats.sendSoon(0)
+	}
+	m.cutoff.gotFirstLink()
+	m.greeting.start()
+}
+
+// Shed takes the end of a link that was one too many. Both ends are still in the
+// room, and each finds other partners.
+func (m *Machine[S]) Shed(now time.Duration, id identity.ClientID) {
+	m.env.now = now
+	if n := m.neighbors.find(id); n != nil {
+		m.partners.part(n)
+		m.unlink(n)
+	}
+}
+
+// Unlinked takes the end of a link for any other reason. The neighbor may be
+// dead, or beyond a cut, so it is watched until it beats.
+func (m *Machine[S]) Unlinked(now time.Duration, id identity.ClientID) {
+	m.env.now = now
+	n := m.neighbors.find(id)
+	if n == nil {
+		return
+	}
+	m.unlink(n)
+	if e := m.roster.entries[n.key]; e != nil {
+		m.partners.watch(e, now)
+	}
+}
+
+func (m *Machine[S]) unlink(n *neighbor) {
+	m.neighbors.remove(n)
+	m.partners.unlinked(n)
+	m.requests.unlinked(n)
+	m.budgets.unlinked(n)
+	if m.neighbors.none() {
+		m.cutoff.lostLastLink()
+		m.greeting.lostLastLink()
 	}
 }
 
 // Heard takes another client's broadcast, and the neighbor that brought it.
 func (m *Machine[S]) Heard(now time.Duration, r overlay.Record, via identity.ClientID) {
-	m.now, m.unheard = now, false
+	m.env.now = now
+	m.sleep.heardSomeone()
 	frame, err := parseFrame(r.Payload)
 	if err != nil {
-		m.config.Dropped("malformed", err)
+		m.env.dropped("malformed", err)
 		return
 	}
 	switch kind := frame.GetKind().(type) {
 	case *pb.Frame_Beat, *pb.Frame_Bye:
-		m.accept(r, frame, hearsay{via: m.neighbor(via)})
+		m.intake.accept(r, frame, hearsay{via: m.neighbors.find(via)})
 	case *pb.Frame_Ask:
-		m.heardAsk(kind.Ask.GetClients(), keyOf(r.From.Client), m.neighbor(via))
+		m.asks.heard(kind.Ask.GetClients(), keyOf(r.From.Client), m.neighbors.find(via))
 	case *pb.Frame_Doubt:
-		m.heardDoubt(kind.Doubt.GetClients())
+		m.doubts.heard(kind.Doubt.GetClients())
 	}
 }
 
 // Told takes what a neighbor sent directly.
 func (m *Machine[S]) Told(now time.Duration, from identity.ClientID, payload []byte) {
-	m.now = now
-	n := m.neighbor(from)
-	if n == nil || !m.mayRead(n, payload) {
+	m.env.now = now
+	n := m.neighbors.find(from)
+	if n == nil || !m.budgets.spendOnNote(n, payload) {
+		return
+	}
+	if p, ok := parseLonePulse(payload); ok {
+		m.heardFrom(n)
+		m.toldPulse(n, p)
 		return
 	}
 	note, err := parseNote(payload)
 	if err != nil {
-		m.config.Dropped("malformed", err)
+		m.env.dropped("malformed", err)
 		return
 	}
-	n.toldAt, m.unheard = now, false
-	m.toldRecords(n, note.GetRecords())
+	m.heardFrom(n)
+	m.transfer.told(n, note.GetRecords())
 	if summary := note.GetSummary(); summary != nil {
-		m.toldSummary(n, summary)
+		m.exchange.toldSummary(n, summary)
 	}
-	if pulse := note.GetPulse(); pulse != nil {
-		m.toldPulse(n, pulse)
+	if p := note.GetPulse(); p != nil {
+		m.toldPulse(n, pulse{p.GetKind(), p.GetDigest()})
 	}
 }
 
-// Advance runs the timers that are due, and returns all that is to be done.
-func (m *Machine[S]) Advance(now time.Duration) Effects[S] {
-	m.now = now
-	m.advanceAudit()
-	m.advanceLadder()
-	m.advancePartners()
-	m.advanceDoubts()
-	m.advanceVoice()
-	m.advanceExchange()
-	out := m.out
-	m.out = Effects[S]{}
-	return out
+func (m *Machine[S]) heardFrom(n *neighbor) {
+	n.toldAt = m.env.now
+	m.sleep.heardSomeone()
+}
+
+func (m *Machine[S]) toldPulse(n *neighbor, p pulse) {
+	timings := m.env.timings
+	switch p.kind {
+	case pb.Pulse_PARTNER, pb.Pulse_SPARE:
+		if !m.partners.enabled() {
+			return
+		}
+		if p.kind == pb.Pulse_SPARE && m.partners.isSpare(n) {
+			m.partners.release(n)
+		} else {
+			timings = m.partners.pulsedBy(n)
+		}
+	case pb.Pulse_RELEASE:
+		m.partners.part(n)
+	case pb.Pulse_POLL:
+		m.polls.answer(n)
+		return
+	case pb.Pulse_ANSWER:
+		m.polls.answeredBy(n)
+		m.anchors.answeredPoll(n, p.digest)
+	default:
+		return
+	}
+	m.cutoff.putOff(timings)
+	m.exchange.toldDigest(n, p.digest)
+}
+
+// Slept takes both clocks, counted from the same moment, and must come before the
+// other calls with the same now. If the client has slept since the last call, it
+// reports true and sets about asking who is still there.
+//
+// A process that was stopped finds its timers overdue. On a machine that was
+// suspended the monotonic clock may have stood still, and only the wall clock ran.
+// Setting the wall clock forward looks the same, and costs only the asking.
+func (m *Machine[S]) Slept(now, wall time.Duration) bool {
+	awakeAt := m.env.now
+	m.env.now = now
+	if slept := m.sleep.readClocks(wall, max(m.WakeAt(), awakeAt)); !slept {
+		return false
+	}
+	m.sleep.woke(awakeAt)
+	m.cutoff.woke()
+	m.out.probeLinks()
+	m.beats.sendStateBy(now)
+	if !m.neighbors.none() {
+		m.greeting.start()
+	}
+	if m.env.direct {
+		for _, n := range m.neighbors.all {
+			m.exchange.sendSummary(n)
+		}
+	}
+	return true
 }
 
 // WakeAt returns when Advance must next be called, if nothing arrives first.
 func (m *Machine[S]) WakeAt() time.Duration {
-	at := min(
-		m.nextStepAt(), m.auditAt, m.beatAt, m.askAt, m.pulseAt, m.chooseAt, m.cutOffAt,
-		m.sayAt, m.rollCallAt, m.offerAt, m.wantedUntil, m.greetedAt,
+	return min(
+		m.departures.auditAt, m.roster.wakeAt(), m.neighbors.wakeAt(), m.partners.pulseAt, m.partners.chooseAt,
+		m.cutoff.at, m.doubts.wakeAt(), m.beats.nextAt, m.asks.sendAt, m.offers.sendAt, m.requests.giveUpAt,
+		m.greeting.waitUntil,
 	)
-	for _, n := range m.neighbors {
-		at = min(at, n.lateAt)
+}
+
+// Advance runs the timers that are due, and returns all that is to be done.
+func (m *Machine[S]) Advance(now time.Duration) Effects[S] {
+	m.env.now = now
+	m.vouching.advance()
+	for m.roster.wakeAt() <= now {
+		m.stepLadder(m.roster.agenda[0])
 	}
-	return at
-}
-
-// due reports whether a timer has run out, and if so stops it.
-func (m *Machine[S]) due(timer *time.Duration) bool {
-	if *timer > m.now {
-		return false
+	m.noticeLateNeighbors()
+	m.advancePartners()
+	m.cutoff.advance()
+	m.doubts.advance()
+	if m.env.due(&m.beats.nextAt) && !m.neighbors.none() { // a first link brings a beat
+		m.beat()
 	}
-	*timer = Never
-	return true
+	m.asks.advance()
+	m.exchange.advance()
+	m.greeting.advance(m.requests.waiting())
+
+	for _, c := range m.roster.changes.take() {
+		state, _ := c.state.(*S)
+		m.events.add(Event[S]{From: c.from, State: state, Rung: c.rung, Left: c.left})
+	}
+	return Effects[S]{Floods: m.out.floods.take(), Tells: m.out.tells.take(), Events: m.events.take(), Probe: m.out.takeProbe()}
 }
 
-// upTo picks a duration below most.
-func (m *Machine[S]) upTo(most time.Duration) time.Duration {
-	return time.Duration(m.dice.Float64() * float64(most))
+// stepLadder does what a client's silence has come to call for.
+func (m *Machine[S]) stepLadder(e *entry) {
+	m.vouching.recheck(e)
+	t, silence := e.timings, m.env.since(e.silentSince())
+	if silence >= t.EvictAfter && e.rung == Offline {
+		m.intake.evict(e)
+		return
+	}
+	if silence >= t.doubtAfter() && e.believed() {
+		m.doubts.raise(e)
+	}
+	if silence >= t.inquireAfter() && silence < t.IdleAfter {
+		m.offers.add(e.key)
+		m.doubts.considerRollCall()
+	}
+	m.roster.place(e)
 }
 
-// backOff picks how long to wait before saying what the whole room may be about
-// to say. Few pick an early moment, and the rest hear them and keep quiet.
-func (m *Machine[S]) backOff(most time.Duration) time.Duration {
-	crowd := float64(m.size())
-	return time.Duration(float64(most) * math.Log1p(m.dice.Float64()*crowd) / math.Log1p(crowd))
+func (m *Machine[S]) noticeLateNeighbors() {
+	for _, n := range m.neighbors.all {
+		if !m.env.due(&n.lateAt) {
+			continue
+		}
+		m.out.probeLinks()
+		if n.partner {
+			m.polls.pollQuietNeighbors()
+		}
+	}
 }
 
-// size counts the room, with this client.
-func (m *Machine[S]) size() int { return len(m.entries) - m.offline.Len() + 1 }
+func (m *Machine[S]) advancePartners() {
+	if m.env.due(&m.partners.pulseAt) {
+		m.partners.pulseAll()
+		m.polls.pollInPlaceOfPartners()
+		if m.partners.promiseOutdated() {
+			m.beats.sendSoon(0)
+		}
+	}
+	if m.env.due(&m.partners.chooseAt) && m.partners.enabled() {
+		m.partners.choose()
+	}
+}
+
+func (m *Machine[S]) beat() { m.beats.send(m.partners.enabled(), m.partners.watchers()) }

@@ -1,10 +1,19 @@
 package liveness
 
-import "slices"
+import "time"
 
-// unreliableBeats is for how many heartbeats a neighbor that did not send a record
-// which it offered is not relied on for another.
-const unreliableBeats = 12
+// requests has each missing record asked of only one reliable neighbor at a time.
+// If it does not come, another is asked.
+type requests struct {
+	env       *env
+	roster    *roster
+	neighbors *neighbors
+	offers    *offers
+	items     *items
+
+	open     map[key]request
+	giveUpAt time.Duration
+}
 
 // A request is for a record that was asked of one neighbor, and so of no other; or
 // with nil, of all because that one has gone.
@@ -13,69 +22,74 @@ type request struct {
 	clock clock // that it offered
 }
 
-// want reports whether to ask n for a client's records, which only one reliable
-// neighbor is at a time. If they do not come, another is asked.
-func (m *Machine[S]) want(n *neighbor, client key, offered clock) bool {
-	if full := m.entries[client] == nil && m.size() > m.config.Clients; full || m.wanted[client].of != nil {
+func (r *requests) waiting() bool { return len(r.open) > 0 }
+
+// claim reports whether to ask n for a client's records, and if n is to be waited
+// for, opens a request.
+func (r *requests) claim(n *neighbor, client key, offered clock) bool {
+	noRoom := r.roster.entries[client] == nil && r.roster.size() > r.env.maxClients
+	if noRoom || r.open[client].of != nil {
 		return false
 	}
-	if !m.reliable(n) {
+	if !r.reliable(n) {
 		return true
 	}
-	if len(m.wanted) >= m.config.Clients {
+	if len(r.open) >= r.env.maxClients {
 		return false
 	}
-	m.wanted[client] = request{n, offered}
-	m.wantedUntil = min(m.wantedUntil, m.now+2*max(m.config.Timings.unit(), greetingWait/2))
+	r.open[client] = request{n, offered}
+	r.giveUpAt = min(r.giveUpAt, r.env.now+r.env.timings.requestTimeout())
 	return true
 }
 
-func (m *Machine[S]) reliable(n *neighbor) bool { return m.now >= n.unreliableUntil }
+func (r *requests) reliable(n *neighbor) bool { return r.env.now >= n.account.unreliableUntil }
 
 // distrust keeps n from holding up the repair of a record by offering it again.
-func (m *Machine[S]) distrust(n *neighbor) {
-	n.unreliableUntil = m.now + unreliableBeats*m.config.Timings.Heartbeat
+func (r *requests) distrust(n *neighbor) {
+	n.account.unreliableUntil = r.env.now + r.env.timings.unreliableFor()
 }
 
 // delivered follows a record from n, whether or not it was taken.
-func (m *Machine[S]) delivered(n *neighbor, client key) {
-	asked := m.wanted[client]
-	if lacking := asked.clock.after(itemClock(m.itemOf(client))); lacking && asked.of == n {
-		m.distrust(n)
-	} else if lacking && asked.of != nil {
-		return
+func (r *requests) delivered(n *neighbor, client key) {
+	if asked := r.open[client]; asked.of != nil && r.items.behind(client, asked.clock) {
+		if asked.of != n {
+			return
+		}
+		r.distrust(n)
 	}
-	if delete(m.wanted, client); len(m.wanted) == 0 {
-		m.wantedUntil = Never
+	delete(r.open, client)
+	if !r.waiting() {
+		r.giveUpAt = Never
 	}
 }
 
-// giveUpWaiting compares rosters with a neighbor that has not failed to deliver,
-// if there is one.
-func (m *Machine[S]) giveUpWaiting() {
-	for _, asked := range m.wanted {
+// giveUp closes every request, and picks a neighbor to compare rosters with: one
+// that has not failed to deliver, if there is one. With no neighbor it returns nil.
+func (r *requests) giveUp() *neighbor {
+	for _, asked := range r.open { // in any order
 		if asked.of != nil {
-			m.distrust(asked.of)
+			r.distrust(asked.of)
 		}
 	}
-	m.wanted = map[key]request{}
-	others := slices.DeleteFunc(slices.Clone(m.neighbors), func(n *neighbor) bool { return !m.reliable(n) })
+	r.open = map[key]request{}
+	others := r.neighbors.appendMatching(nil, r.reliable)
 	if len(others) == 0 {
-		others = m.neighbors
+		others = r.neighbors.all
 	}
-	if len(others) > 0 {
-		m.tellSummary(others[m.dice.IntN(len(others))])
+	if len(others) == 0 {
+		return nil
 	}
+	return others[r.env.dice.IntN(len(others))]
 }
 
-// askOthers asks every neighbor for what n will no longer send. Links come and go
+// unlinked asks every neighbor for what n will no longer send. Links come and go
 // quickly while many clients join together.
-func (m *Machine[S]) askOthers(n *neighbor) {
-	for client, asked := range m.wanted {
+func (r *requests) unlinked(n *neighbor) {
+	for client, asked := range r.open { // in any order, since offers are sorted
 		if asked.of == n {
-			m.wanted[client] = request{clock: asked.clock}
-			m.offer(client)
-			m.distrust(n)
+			r.open[client] = request{clock: asked.clock}
+			r.offers.add(client)
+			r.distrust(n)
 		}
 	}
 }

@@ -6,7 +6,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -28,6 +30,8 @@ const (
 	FrameOverhead = 512
 	// maxWatchers is how many partners a beat may name.
 	maxWatchers = 8
+	// maxNamed is how many clients one Ask or Doubt names. More means everyone.
+	maxNamed = 256
 )
 
 // A key is the short name of a client.
@@ -85,14 +89,48 @@ func parseNote(payload []byte) (*pb.Note, error) {
 	return note, proto.Unmarshal(payload, note)
 }
 
-// summaryField is the number of the field that holds a note's summary.
-const summaryField = 2
+// A pulse is a [pb.Pulse] that needs no allocation.
+type pulse struct {
+	kind   pb.Pulse_Kind
+	digest uint64
+}
+
+// The numbers of a note's fields, and of a pulse's.
+const (
+	pulseField, summaryField = 1, 2
+	kindField, digestField   = 1, 2
+)
+
+// parseLonePulse reads a note that is only a pulse, in the form that [encode]
+// gives it. Nearly every note is one. Any other is left to [parseNote].
+func parseLonePulse(note []byte) (p pulse, ok bool) {
+	const (
+		pulseTag  = pulseField<<3 | byte(protowire.BytesType)
+		kindTag   = kindField<<3 | byte(protowire.VarintType)
+		digestTag = digestField<<3 | byte(protowire.Fixed64Type)
+		oneByte   = 0x7f // the largest varint that fits in one
+	)
+	if len(note) < 2 || note[0] != pulseTag || int(note[1]) != len(note)-2 {
+		return pulse{}, false
+	}
+	rest := note[2:]
+	if len(rest) >= 2 && rest[0] == kindTag && rest[1] <= oneByte {
+		p.kind = pb.Pulse_Kind(rest[1])
+		rest = rest[2:]
+	}
+	if len(rest) == 9 && rest[0] == digestTag {
+		p.digest = binary.LittleEndian.Uint64(rest[1:])
+		rest = nil
+	}
+	return p, len(rest) == 0
+}
 
 // countParts counts the fields of a note and of its summary. Parsing a note takes
 // memory for each, and one can be two bytes long.
 func countParts(note []byte) (count int) {
 	eachField(note, func(number protowire.Number, value []byte) {
-		if count++; number == summaryField {
+		count++
+		if number == summaryField {
 			summary, _ := protowire.ConsumeBytes(value)
 			eachField(summary, func(protowire.Number, []byte) { count++ })
 		}
@@ -118,17 +156,10 @@ func encode(message proto.Message) []byte {
 	return payload
 }
 
-// sign names the agent only while the client is visible.
-func (m *Machine[S]) sign(frame *pb.Frame) overlay.Record {
-	return m.config.Notary.Sign(encode(frame), m.state == nil)
-}
-
-func (m *Machine[S]) flood(frame *pb.Frame) overlay.Record {
-	r := m.sign(frame)
-	m.out.Floods = append(m.out.Floods, r)
-	return r
-}
-
-func (m *Machine[S]) tell(n *neighbor, note *pb.Note) {
-	m.out.Tells = append(m.out.Tells, Tell{n.id, encode(note)})
+// namesOf lists a set for an Ask or a Doubt, where none means everyone.
+func namesOf(set map[key]bool) []key {
+	if len(set) > maxNamed {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(set))
 }

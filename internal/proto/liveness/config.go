@@ -1,0 +1,130 @@
+package liveness
+
+import (
+	"math/rand/v2"
+
+	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/overlay"
+)
+
+// A Notary signs this client's records and checks those passed on.
+type Notary interface {
+	Sign(payload []byte, anonymous bool) overlay.Record
+	Verify(raw []byte) (overlay.Record, error)
+}
+
+// Config is all that a machine depends on. S is a decoded state.
+type Config[S any] struct {
+	Self    identity.ClientID
+	Timings Timings
+	// Clients bounds the roster, and also the memory of those who have gone.
+	Clients int
+	// Neighbors is true if tells are carried and records can be passed on.
+	Neighbors bool
+	// Plain makes the client broadcast every heartbeat, and take no partners.
+	Plain  bool
+	Seed   uint64
+	Notary Notary
+	// Decode refuses an invalid state.
+	Decode func(state []byte) (S, error)
+	// Dropped is told of all that is discarded. The cause may be nil.
+	Dropped func(reason string, cause error)
+}
+
+// Effects is what the driver must do, each list in order. The lists are valid
+// until the next call to the machine, but what their items point to lasts.
+type Effects[S any] struct {
+	Floods []overlay.Record
+	Tells  []Tell
+	Events []Event[S]
+	// Probe is true if a neighbor has gone quiet, so that the links need checking.
+	Probe bool
+}
+
+// A Tell is a payload for one neighbor. Tells share payloads, so do not write to one.
+type Tell struct {
+	To      identity.ClientID
+	Payload []byte
+}
+
+// An Event adds another client to the roster, changes it, or with the rung
+// [Offline] removes it.
+type Event[S any] struct {
+	From ephemeral.Sender
+	// State is nil if it is as in the client's last event. It never is in one
+	// that adds, or that brings the client back online in the same state.
+	State *S
+	Rung  Rung
+	// Left is true if the client said goodbye.
+	Left bool
+}
+
+// New returns a machine that only listens until [Machine.Publish].
+func New[S any](config Config[S]) *Machine[S] {
+	env := &env{
+		dice: rand.New(rand.NewPCG(config.Seed, 0)), self: keyOf(config.Self), timings: config.Timings,
+		maxClients: config.Clients, direct: config.Neighbors, plain: config.Plain, dropped: config.Dropped,
+	}
+	decode := func(state []byte) (decoded, error) {
+		s, err := config.Decode(state)
+		return &s, err
+	}
+	own := new(unseen())
+	out := &outbox{own: own, notary: config.Notary}
+	departures := newDepartures(env)
+	roster := newRoster(env, own, departures, decode)
+	neighbors := &neighbors{env: env}
+	budgets := newBudgets(env, own, roster)
+	beats := &beats{
+		env: env, own: own, out: out, roster: roster, budgets: budgets,
+		nextAt: Never, stateSentAt: longAgo, refreshAt: Never,
+	}
+	offers := &offers{env: env, clients: map[key]bool{}, sendAt: Never, sentAt: longAgo}
+	asks := &asks{
+		env: env, out: out, roster: roster, neighbors: neighbors, beats: beats, offers: offers,
+		missing: map[key]bool{}, sendAt: Never,
+	}
+	greeting := &greeting{env: env, asks: asks, waitUntil: Never, rejoiningUntil: Never}
+	items := &items{env: env, own: own, roster: roster, greeting: greeting}
+	requests := &requests{
+		env: env, roster: roster, neighbors: neighbors, offers: offers, items: items,
+		open: map[key]request{}, giveUpAt: Never,
+	}
+	partners := &partners{
+		env: env, own: own, out: out, departures: departures, roster: roster, neighbors: neighbors,
+		pulseAt: Never, chooseAt: Never,
+	}
+	polls := &polls{env: env, roster: roster, neighbors: neighbors, partners: partners}
+	doubts := &doubts{
+		env: env, own: own, out: out, roster: roster, beats: beats, partners: partners, polls: polls,
+		unsent: map[key]bool{}, raised: map[key]bool{}, learned: map[key]bool{},
+		sendAt: Never, rollCallAt: Never, lastRollCallAt: longAgo, forgotAt: longAgo,
+	}
+	cutoff := &cutoff{env: env, roster: roster, doubts: doubts, at: Never}
+	anchors := &anchors{env: env, out: out, roster: roster, neighbors: neighbors, partners: partners}
+	vouching := &vouching{
+		env: env, departures: departures, roster: roster, partners: partners, anchors: anchors,
+		tracedAt: longAgo,
+	}
+	intake := &intake{
+		env: env, departures: departures, roster: roster, neighbors: neighbors, budgets: budgets,
+		asks: asks, items: items, partners: partners, doubts: doubts, vouching: vouching,
+	}
+	transfer := &transfer{
+		env: env, own: own, out: out, roster: roster, budgets: budgets, offers: offers, items: items,
+		requests: requests, anchors: anchors, intake: intake, notary: config.Notary,
+	}
+	exchange := &exchange{
+		env: env, own: own, out: out, roster: roster, neighbors: neighbors, budgets: budgets, beats: beats,
+		offers: offers, greeting: greeting, items: items, requests: requests, doubts: doubts,
+		anchors: anchors, transfer: transfer,
+		comparedAt: longAgo,
+	}
+	return &Machine[S]{
+		env: env, own: own, out: out, departures: departures, roster: roster, neighbors: neighbors,
+		budgets: budgets, beats: beats, offers: offers, asks: asks, greeting: greeting, requests: requests,
+		partners: partners, polls: polls, doubts: doubts, cutoff: cutoff, anchors: anchors, vouching: vouching,
+		intake: intake, transfer: transfer, exchange: exchange, sleep: &sleep{env: env, roster: roster},
+	}
+}

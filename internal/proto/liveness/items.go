@@ -1,0 +1,61 @@
+package liveness
+
+import pb "github.com/presencenode/presence-node/internal/presencepb"
+
+// items says what this client holds of each client, in the form that summaries have.
+type items struct {
+	env      *env
+	own      *own
+	roster   *roster
+	greeting *greeting
+}
+
+// mayTakeBack reports whether a neighbor's word may undo a client's silence. This
+// client then claims to hold nothing of it, so as to be sent the same record again.
+func (it *items) mayTakeBack(client key) bool {
+	if !it.greeting.rejoining() {
+		return false
+	}
+	if e := it.roster.entries[client]; e != nil {
+		return e.doubted()
+	}
+	g, buried := it.roster.graves.Peek(client)
+	return buried && !g.left
+}
+
+// of returns the item for one client.
+func (it *items) of(client key) *pb.Item {
+	e := it.roster.entries[client]
+	switch {
+	case client == it.env.self:
+		return clockOf(it.own.latest).item(client)
+	case it.mayTakeBack(client):
+		return clock{}.item(client)
+	case e == nil:
+		return it.roster.latestClock(client).item(client)
+	case e.lacksState():
+		return e.stateClock.item(client)
+	}
+	item := e.clock.item(client)
+	if silence := it.env.since(e.silentSince()); e.doubted() && silence >= e.timings.doubtAfter() {
+		item.SilenceMs = max(toMillis(silence), 1)
+	}
+	return item
+}
+
+// behind reports whether a record with the given clock would be news.
+func (it *items) behind(client key, c clock) bool { return c.after(itemClock(it.of(client))) }
+
+// present returns the items of all who are not offline, except those in skip.
+func (it *items) present(skip map[key]bool) []*pb.Item {
+	list := make([]*pb.Item, 0, max(it.roster.size()-len(skip), 0))
+	if it.own.announced() && !skip[it.env.self] {
+		list = append(list, it.of(it.env.self))
+	}
+	for _, e := range it.roster.agenda {
+		if e.rung != Offline && !skip[e.key] && !it.mayTakeBack(e.key) {
+			list = append(list, it.of(e.key))
+		}
+	}
+	return list
+}

@@ -1,0 +1,107 @@
+package liveness
+
+import (
+	"cmp"
+	"slices"
+
+	pb "github.com/presencenode/presence-node/internal/presencepb"
+)
+
+// wantPolled is how many neighbors a client with no partner polls.
+const wantPolled = 2
+
+// polls asks neighbors that do not pulse for a sign of life. A poll is answered
+// with a digest, and discloses nothing about the client that sends it.
+type polls struct {
+	env       *env
+	roster    *roster
+	neighbors *neighbors
+	partners  *partners
+
+	candidates []*neighbor // memory for listCandidates
+}
+
+// pollInPlaceOfPartners gets a client with no answering partner the digests that
+// pulses would have brought, and shows it that it is not cut off. It polls its
+// anchors and enough others, or everyone if the last round had no answer.
+func (p *polls) pollInPlaceOfPartners() {
+	if p.neighbors.any(p.partners.answering) {
+		return
+	}
+	candidates := p.listCandidates()
+	if len(candidates) == 0 {
+		return
+	}
+	if p.env.since(candidates[0].toldAt) > p.env.timings.Heartbeat {
+		for _, n := range candidates {
+			p.poll(n)
+		}
+		return
+	}
+	polled := 0
+	for _, n := range candidates {
+		if p.isLiveAnchor(n) {
+			p.poll(n)
+			polled++
+		}
+	}
+	for _, n := range candidates {
+		if polled < wantPolled && !p.isLiveAnchor(n) {
+			p.poll(n)
+			polled++
+		}
+	}
+}
+
+// listCandidates returns the neighbors worth polling, the one last heard first.
+// The list is valid until the next call.
+func (p *polls) listCandidates() []*neighbor {
+	p.candidates = p.neighbors.appendMatching(p.candidates[:0], p.shouldAnswer)
+	if len(p.candidates) == 0 && !p.env.plain {
+		p.candidates = p.neighbors.appendMatching(p.candidates, (*neighbor).speaks)
+	}
+	slices.SortStableFunc(p.candidates, func(a, b *neighbor) int { return cmp.Compare(b.toldAt, a.toldAt) })
+	return p.candidates
+}
+
+// shouldAnswer reports whether n is known to answer polls and to be online.
+func (p *polls) shouldAnswer(n *neighbor) bool { return n.speaks() && p.roster.takesPartners(n.key) }
+
+func (p *polls) isLiveAnchor(n *neighbor) bool { return n.anchor && p.roster.takesPartners(n.key) }
+
+func (p *polls) poll(n *neighbor) {
+	p.partners.pulse(n, pb.Pulse_POLL)
+	if p.shouldAnswer(n) {
+		n.lateAt = min(n.lateAt, p.env.now+p.env.timings.roundTrip())
+	}
+}
+
+// answer takes a neighbor's poll.
+func (p *polls) answer(n *neighbor) { p.partners.pulse(n, pb.Pulse_ANSWER) }
+
+// answeredBy takes the answer to a poll.
+func (p *polls) answeredBy(n *neighbor) { n.lateAt = Never }
+
+// pollQuietNeighbors polls those that do not pulse, when a partner is late. It may
+// be the only partner beyond a cut, and then only they can show that more is lost.
+func (p *polls) pollQuietNeighbors() {
+	for _, n := range p.neighbors.all {
+		if !p.partners.answering(n) && p.shouldAnswer(n) && !n.owesQuietAnswer() {
+			n.quietPolledAt = p.env.now
+			p.partners.pulse(n, pb.Pulse_POLL)
+		}
+	}
+}
+
+// owesQuietAnswer reports whether n has sent nothing since pollQuietNeighbors polled it.
+func (n *neighbor) owesQuietAnswer() bool { return n.quietPolledAt > n.toldAt }
+
+// stillQuiet returns the neighbors that pollQuietNeighbors has polled in vain.
+func (p *polls) stillQuiet() (clients []key) {
+	for _, n := range p.neighbors.all {
+		if n.owesQuietAnswer() && p.env.since(n.quietPolledAt) >= p.env.timings.quietPollTime() {
+			clients = append(clients, n.key)
+		}
+	}
+	return clients
+}
