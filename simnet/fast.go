@@ -2,47 +2,28 @@ package simnet
 
 import (
 	"context"
-	"hash/maphash"
+	"fmt"
 	"slices"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/sim"
 )
 
-// fastEngine plays the part of package p2p with no goroutine of its own: all
-// that happens between members is an event on the network's queue.
+// fastEngine plays the part of package p2p with no goroutine of its own. Package sim
+// runs the links and the broadcasts, and the engine joins those to the port.
 type fastEngine struct {
-	net     *Network
-	seal    maphash.Seed
-	rooms   map[roomKey]*room
-	authors []ephemeral.Sender
-	indexOf map[ephemeral.Sender]int // into authors
+	net   *Network
+	rooms map[string][]*member // everyone who has each dataset open, for direct messages
 }
 
-type roomKey struct{ uri, secret string }
-
-// A room is everyone who has one dataset open.
-type room struct {
-	key     roomKey
-	members []*member
-}
-
-func newFastEngine(n *Network) *fastEngine {
-	return &fastEngine{net: n, seal: maphash.MakeSeed(), rooms: map[roomKey]*room{}, indexOf: map[ephemeral.Sender]int{}}
-}
+func newFastEngine(n *Network) *fastEngine { return &fastEngine{net: n, rooms: map[string][]*member{}} }
 
 func (e *fastEngine) start(node *Node, id *identity.Identity) (process, error) {
-	e.net.mu.Lock()
-	defer e.net.mu.Unlock()
-	author, known := e.indexOf[node.self]
-	if !known {
-		author = len(e.authors)
-		e.indexOf[node.self], e.authors = author, append(e.authors, node.self)
-	}
-	p := &fastProcess{engine: e, node: node, author: author, epoch: id.Epoch(), members: map[string]*member{}}
+	p := &fastProcess{engine: e, node: node, members: map[string]*member{}}
 	var err error
 	p.Mux, err = ephemeral.NewMux(ephemeral.Backend{
-		Self: node.self,
+		Self: node.Self(),
 		Capabilities: ephemeral.Capabilities{
 			Fanout: true, Unicast: ephemeral.UnicastNative, Reliability: ephemeral.BestEffort,
 			HeartbeatRequired: true, AuthenticatedSender: true, Encrypted: true,
@@ -51,19 +32,13 @@ func (e *fastEngine) start(node *Node, id *identity.Identity) (process, error) {
 		Logger: node.logger(),
 		Attach: p.attach,
 	})
-	return p, err
-}
-
-func (e *fastEngine) pathsChanged() {
-	for _, node := range e.net.nodes {
-		if p, running := node.process.(*fastProcess); running {
-			for _, m := range p.members {
-				for _, end := range m.links {
-					end.watch()
-				}
-			}
-		}
+	if err != nil {
+		return nil, err
 	}
+	e.net.lock()
+	defer e.net.unlock()
+	p.sim = node.host.Start(id.Epoch())
+	return p, nil
 }
 
 // fastProcess is one run of a node on the fast engine.
@@ -71,40 +46,38 @@ type fastProcess struct {
 	*ephemeral.Mux
 	engine *fastEngine
 	node   *Node
-	author int
-	epoch  uint64
+	sim    *sim.Process
 
-	seq       uint64
 	unplugged bool
 	members   map[string]*member // by URI
 }
 
 func (p *fastProcess) attach(_ context.Context, d ephemeral.Dataset, inbox *ephemeral.Inbox) (ephemeral.Transport, error) {
 	e := p.engine
-	e.net.mu.Lock()
-	defer e.net.mu.Unlock()
+	e.net.lock()
+	defer e.net.unlock()
 	if p.unplugged {
 		return nil, errNetworkClosed
 	}
-	key := roomKey{d.URI, string(d.Secret)}
-	if e.rooms[key] == nil {
-		e.rooms[key] = &room{key: key}
+	m := &member{
+		net: e.net, node: p.node, process: p, uri: d.URI, room: fmt.Sprintf("%q %x", d.URI, []byte(d.Secret)),
+		inbox: inbox, left: make(chan struct{}),
 	}
-	m := &member{net: e.net, node: p.node, process: p, room: e.rooms[key], inbox: inbox, left: make(chan struct{})}
-	p.members[d.URI] = m
-	m.room.members = append(m.room.members, m)
-	m.join()
+	m.sim = p.sim.Join(m.room, user{m})
+	p.members[m.uri], e.rooms[m.room] = m, append(e.rooms[m.room], m)
+	m.sim.Turn()
 	return m, nil
 }
 
-// detach takes m out of its room.
+// detach takes m out of its room. It needs the lock.
 func (p *fastProcess) detach(m *member) {
-	m.gone, m.listener, m.newest = true, nil, nil
+	m.gone, m.listener = true, nil
 	close(m.left)
-	delete(p.members, m.room.key.uri)
-	m.room.members = slices.DeleteFunc(m.room.members, func(other *member) bool { return other == m })
-	if len(m.room.members) == 0 {
-		delete(p.engine.rooms, m.room.key)
+	delete(p.members, m.uri)
+	rooms := p.engine.rooms
+	rooms[m.room] = slices.DeleteFunc(rooms[m.room], func(other *member) bool { return other == m })
+	if len(rooms[m.room]) == 0 {
+		delete(rooms, m.room)
 	}
 }
 
@@ -112,18 +85,19 @@ func (p *fastProcess) unplug() {
 	p.unplugged = true
 	for _, m := range p.members {
 		p.detach(m)
-		for _, end := range slices.Clone(m.links) {
-			end.close()
-		}
 	}
+	p.sim.Kill(false)
 }
+
+// resume has nothing to do, since connections send again what was not read.
+func (p *fastProcess) resume() {}
 
 func (p *fastProcess) neighbors(uri string) (clients []identity.ClientID) {
 	p.engine.net.mu.Lock()
 	defer p.engine.net.mu.Unlock()
 	if m := p.members[uri]; m != nil {
-		for _, end := range m.links {
-			clients = append(clients, end.peer())
+		for _, l := range m.sim.Links().Neighbors() {
+			clients = append(clients, l.Peer)
 		}
 	}
 	return clients

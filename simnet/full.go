@@ -46,7 +46,7 @@ func (e *fullEngine) start(node *Node, id *identity.Identity) (process, error) {
 		config := p2p.Config{Identity: id, Host: p.host, Limits: e.net.config.Limits, Logger: node.logger()}
 		for _, peer := range node.peers {
 			for _, addr := range peer.multiaddrs() {
-				config.Peers = append(config.Peers, fmt.Sprintf("%s/p2p/%s", addr, peer.self.Client))
+				config.Peers = append(config.Peers, fmt.Sprintf("%s/p2p/%s", addr, peer.Self().Client))
 			}
 		}
 		p.Node, err = p2p.New(context.Background(), config)
@@ -113,6 +113,8 @@ func (p *fullProcess) neighbors(uri string) (clients []identity.ClientID) {
 }
 
 func (p *fullProcess) unplug() { delete(p.socket.engine.sockets, p.socket.node.addr) }
+
+func (p *fullProcess) resume() { p.socket.deliverWaiting() }
 
 func (p *fullProcess) Close() (err error) {
 	if p.Node != nil {

@@ -7,17 +7,19 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/proto/timing"
+	"github.com/presencenode/presence-node/internal/sim"
+	"github.com/presencenode/presence-node/internal/tasks"
 )
 
 // An engine gives nodes their processes and carries what those send.
 type engine interface {
 	// start is called without the network's lock.
 	start(node *Node, id *identity.Identity) (process, error)
-	// pathsChanged is called with it, when a fault has begun or ended.
-	pathsChanged()
 }
 
 // A Network is a set of nodes and the paths between them. Its methods, and
@@ -26,19 +28,19 @@ type engine interface {
 type Network struct {
 	config  Config
 	engine  engine
+	start   time.Time // the simulation's time zero
 	stop    chan struct{}
-	running sync.WaitGroup // the queue, and crashed processes being cleared away
+	running sync.WaitGroup // run, and crashed processes being cleared away
 
-	// mu guards what follows, and all state of the nodes and the engine.
-	mu     sync.Mutex
-	closed bool
-	queue  *queue
-	dice   *rand.Rand // for the topology; each node has its own for faults
-	nodes  []*Node
-	link   Link
-	links  map[path]*Link
-	cuts   map[path]bool
-	sides  int
+	// mu guards what follows, and all state of the nodes and the engine. It is never
+	// held while an inbox, a listener or a socket is called.
+	mu      tasks.Guard
+	closed  bool
+	sim     *sim.Network // the paths and the events of either engine
+	timer   *time.Timer
+	timerAt time.Duration
+	dice    *rand.Rand // for the topology; each node has its own for faults
+	nodes   []*Node
 }
 
 // New returns a network with no nodes. Close it when done.
@@ -48,16 +50,18 @@ func New(config Config) (*Network, error) {
 		return nil, err
 	}
 	n := &Network{
-		config: config, stop: make(chan struct{}), queue: newQueue(),
+		config: config, start: time.Now(), stop: make(chan struct{}),
+		sim:   sim.New(sim.Config{Seed: config.Seed, Quality: sim.Quality(config.Link), Strict: config.Strict, Clients: config.Limits.Clients}),
+		timer: time.NewTimer(timing.Never), timerAt: timing.Never,
 		dice: rand.New(rand.NewPCG(config.Seed, 0)),
-		link: config.Link, links: map[path]*Link{}, cuts: map[path]bool{},
 	}
+	n.timer.Stop()
 	if config.Engine == Fast {
 		n.engine = newFastEngine(n)
 	} else {
 		n.engine = newFullEngine(n)
 	}
-	n.running.Go(func() { n.queue.run(&n.mu, n.stop) })
+	n.running.Go(n.run)
 	return n, nil
 }
 
@@ -90,14 +94,14 @@ func (n *Network) place(config NodeConfig) (*Node, error) {
 		id = identity.FromSeed(sha256.Sum256(fmt.Appendf(nil, "simnet %d %d", n.config.Seed, index)))
 	}
 	node := &Node{
-		net: n, index: index, self: ephemeral.Sender{Agent: id.Agent(), Client: id.Client()},
+		net: n, host: n.sim.AddHost(ephemeral.Sender{Agent: id.Agent(), Client: id.Client()}),
 		addr: addressOf(index, config.SameIP), peers: slices.Clone(config.Peers), deadAddress: config.DeadAddress,
-		id: id, clock: config.Clock,
-		dice: rand.New(rand.NewPCG(n.config.Seed, uint64(index)+1)), turn: make(chan struct{}, 1),
+		id: id, clock: config.Clock, turn: make(chan struct{}, 1),
 	}
 	if config.Peers == nil {
 		node.peers = n.peersByTopology()
 	}
+	node.host.Given = hostsOf(node.peers)
 	n.nodes = append(n.nodes, node)
 	return node, nil
 }

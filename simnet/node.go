@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"net/netip"
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/sim"
 )
 
 // A process is one run of a node, from a start to a stop or a crash.
@@ -18,6 +18,8 @@ type process interface {
 	neighbors(uri string) []identity.ClientID
 	// unplug takes the process off the network for good. It needs the lock.
 	unplug()
+	// resume follows the end of a pause. It needs the lock.
+	resume()
 	// Close says goodbye, if it is still plugged in, and frees everything.
 	Close() error
 }
@@ -25,8 +27,7 @@ type process interface {
 // A Node is one machine running one client. It is an [ephemeral.Port].
 type Node struct {
 	net   *Network
-	index int
-	self  ephemeral.Sender
+	host  *sim.Host
 	addr  netip.AddrPort
 	peers []*Node
 	// deadAddress is NodeConfig.DeadAddress.
@@ -35,13 +36,9 @@ type Node struct {
 	// virtual time stands still while a goroutine waits for a mutex.
 	turn chan struct{}
 
-	id       *identity.Identity
-	process  process // nil while stopped
-	paused   bool
-	side     int // of a partition
-	clock    time.Duration
-	dice     *rand.Rand
-	counters Counters
+	id      *identity.Identity
+	process process // nil while stopped
+	clock   time.Duration
 }
 
 // Counters is a node's traffic since it was added, across restarts. On the full
@@ -52,16 +49,13 @@ type Counters struct {
 	BytesSent, BytesReceived       int64
 }
 
-func (c *Counters) sent(size int)     { c.MessagesSent++; c.BytesSent += int64(size) }
-func (c *Counters) received(size int) { c.MessagesReceived++; c.BytesReceived += int64(size) }
-
 // String returns "node 0" for the first node added, and so on.
-func (n *Node) String() string { return fmt.Sprintf("node %d", n.index) }
+func (n *Node) String() string { return fmt.Sprintf("node %d", n.host.Index()) }
 
-func (n *Node) logger() *slog.Logger { return n.net.config.Logger.With("node", n.index) }
+func (n *Node) logger() *slog.Logger { return n.net.config.Logger.With("node", n.host.Index()) }
 
 // Self returns the node's client and agent, which no restart changes.
-func (n *Node) Self() ephemeral.Sender { return n.self }
+func (n *Node) Self() ephemeral.Sender { return n.host.Self }
 
 // Identity returns the identity of the node's latest start. Adding a node with
 // it, once this one has crashed, is a restart at another address.
@@ -75,7 +69,7 @@ func (n *Node) Identity() *identity.Identity {
 func (n *Node) Counters() Counters {
 	n.net.mu.Lock()
 	defer n.net.mu.Unlock()
-	return n.counters
+	return Counters(n.host.Counters)
 }
 
 func (n *Node) current() process {
@@ -138,12 +132,15 @@ func (n *Node) crash() {
 }
 
 func (n *Node) unplug() process {
-	n.net.mu.Lock()
-	defer n.net.mu.Unlock()
+	n.net.lock()
+	defer n.net.unlock()
 	p := n.process
 	if p != nil {
-		n.process, n.paused = nil, false
+		n.process = nil
 		p.unplug()
+	}
+	if n.paused() {
+		n.host.SetHalt(sim.Running)
 	}
 	return p
 }
@@ -184,7 +181,23 @@ func (n *Node) SetClock(offset time.Duration) {
 // lid is shut, until [Node.Resume]. What is sent to it waits for as long as
 // buffers and timeouts allow. Its goroutines and timers still run, since Go
 // cannot suspend them.
-func (n *Node) Pause() { n.net.changePaths(func() { n.paused = n.process != nil }) }
+func (n *Node) Pause() {
+	n.net.lock()
+	defer n.net.unlock()
+	if n.process != nil {
+		n.host.SetHalt(sim.Muted)
+	}
+}
 
 // Resume ends a pause.
-func (n *Node) Resume() { n.net.changePaths(func() { n.paused = false }) }
+func (n *Node) Resume() {
+	n.net.lock()
+	defer n.net.unlock()
+	if n.paused() {
+		n.host.SetHalt(sim.Running)
+		n.process.resume()
+	}
+}
+
+// paused needs the network's lock.
+func (n *Node) paused() bool { return n.host.Halt() != sim.Running }

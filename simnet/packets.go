@@ -5,6 +5,8 @@ import (
 	"net/netip"
 
 	udpsim "github.com/marcopolo/simnet"
+
+	"github.com/presencenode/presence-node/internal/sim"
 )
 
 const (
@@ -37,21 +39,21 @@ func (s *socket) plugged() bool { return s.engine.sockets[s.node.addr] == s }
 
 func (s *socket) WriteTo(p []byte, to net.Addr) (int, error) {
 	n, err := s.SimConn.WriteTo(p, to)
-	s.count(err, func(c *Counters) { c.sent(n + headerBytes) })
+	s.count(err, func(c *sim.Counters) { c.Sent(n + headerBytes) })
 	return n, err
 }
 
 func (s *socket) ReadFrom(p []byte) (int, net.Addr, error) {
 	n, from, err := s.SimConn.ReadFrom(p)
-	s.count(err, func(c *Counters) { c.received(n + headerBytes) })
+	s.count(err, func(c *sim.Counters) { c.Received(n + headerBytes) })
 	return n, from, err
 }
 
-func (s *socket) count(err error, add func(*Counters)) {
+func (s *socket) count(err error, add func(*sim.Counters)) {
 	s.engine.net.mu.Lock()
 	defer s.engine.net.mu.Unlock()
-	if err == nil && s.plugged() && !s.node.paused {
-		add(&s.node.counters)
+	if err == nil && s.plugged() && !s.node.paused() {
+		add(&s.node.host.Counters)
 	}
 }
 
@@ -62,15 +64,14 @@ func (u uplink) RecvPacket(p *udpsim.Packet) {
 	e := u.engine
 	to := p.To.(*net.UDPAddr).AddrPort()
 	to = netip.AddrPortFrom(to.Addr().Unmap(), to.Port())
-	e.net.mu.Lock()
-	defer e.net.mu.Unlock()
+	e.net.lock()
+	defer e.net.unlock()
 	target := e.sockets[to]
-	if target == nil || !u.plugged() || u.node.paused {
+	if target == nil || !u.plugged() || u.node.paused() {
 		return
 	}
-	out := path{u.node, target.node}
-	link := out.link()
-	if out.cut() || out.roll(link.Loss) {
+	out := u.node.pathTo(target.node)
+	if out.IsCut() || out.Roll(out.Quality().Loss) {
 		return
 	}
 	arrive := func() {
@@ -78,35 +79,30 @@ func (u uplink) RecvPacket(p *udpsim.Packet) {
 			s.deliver(p)
 		}
 	}
-	e.net.queue.after(out.flight(link)+out.holdBack(link), arrive)
-	if out.roll(link.Duplicate) {
-		e.net.queue.after(out.flight(link), arrive)
+	e.net.sim.After(out.Flight()+out.HoldBack(), arrive)
+	if out.Roll(out.Quality().Duplicate) {
+		e.net.sim.After(out.Flight(), arrive)
 	}
 }
 
-// deliver runs on the queue. It lets go of the network's lock while it waits for
-// the reader, who needs that lock to count.
+// deliver must run as an event. Handing over a packet can wait for the socket's reader,
+// so it has to be left to the goroutine of the events, and not to whoever unlocks next.
 func (s *socket) deliver(p *udpsim.Packet) {
-	if s.node.paused {
+	if s.node.paused() {
 		if len(s.waiting) < socketBuffer {
 			s.waiting = append(s.waiting, p)
 		}
 		return
 	}
-	s.engine.net.mu.Unlock()
-	defer s.engine.net.mu.Lock()
-	s.RecvPacket(p)
+	s.engine.net.mu.Later(func() { s.RecvPacket(p) })
 }
 
-func (e *fullEngine) pathsChanged() {
-	for _, s := range e.sockets {
-		if !s.node.paused {
-			for _, p := range s.waiting {
-				e.net.queue.after(0, func() { s.deliver(p) })
-			}
-			s.waiting = nil
-		}
+// deliverWaiting needs the network's lock.
+func (s *socket) deliverWaiting() {
+	for _, p := range s.waiting {
+		s.engine.net.sim.After(0, func() { s.deliver(p) })
 	}
+	s.waiting = nil
 }
 
 // PreferredSourceIPForDestination makes QUIC dial from the socket it listens on.
