@@ -60,7 +60,7 @@ func (p *fastProcess) attach(_ context.Context, d ephemeral.Dataset, inbox *ephe
 		return nil, errNetworkClosed
 	}
 	m := &member{
-		net: e.net, node: p.node, process: p, uri: d.URI, room: fmt.Sprintf("%q %x", d.URI, []byte(d.Secret)),
+		net: e.net, node: p.node, process: p, uri: d.URI, room: fmt.Sprintf("%q %x", d.URI, d.Secret),
 		inbox: inbox, left: make(chan struct{}),
 	}
 	m.sim = p.sim.Join(m.room, user{m})

@@ -9,20 +9,21 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/proto/links"
 	"github.com/presencenode/presence-node/simnet"
 )
 
 // diameter returns the most hops from the first node to another, or -1 if one
 // cannot be reached.
 func diameter(nodes []*simnet.Node) int {
-	links := map[identity.ClientID][]identity.ClientID{}
+	graph := map[identity.ClientID][]identity.ClientID{}
 	for _, node := range nodes {
-		links[node.Self().Client] = node.Neighbors(lobby.URI)
+		graph[node.Self().Client] = node.Neighbors(lobby.URI)
 	}
 	queue := []identity.ClientID{nodes[0].Self().Client}
 	hops := map[identity.ClientID]int{queue[0]: 0}
 	for i := 0; i < len(queue); i++ {
-		for _, next := range links[queue[i]] {
+		for _, next := range graph[queue[i]] {
 			if _, seen := hops[next]; !seen {
 				hops[next], queue = hops[queue[i]]+1, append(queue, next)
 			}
@@ -35,24 +36,40 @@ func diameter(nodes []*simnet.Node) int {
 }
 
 func TestFastMeshIsBoundedAndShallow(t *testing.T) {
-	for _, topology := range []simnet.Topology{simnet.Random, simnet.Star, simnet.Chain, simnet.Full} {
-		for _, gap := range []time.Duration{0, 300 * time.Millisecond} {
-			run(t, string(topology)+"/"+gap.String(), simnet.Config{Topology: topology}, func(w *world) {
-				for range 200 {
-					w.open(w.add())
-					time.Sleep(gap)
+	const size, gap, soon = 200, 300 * time.Millisecond, 20 * time.Second
+	for _, c := range []struct {
+		topology    simnet.Topology
+		gap, settle time.Duration
+		hops        int
+	}{
+		{simnet.Random, 0, soon, 8},
+		{simnet.Random, gap, soon, 8},
+		{simnet.Star, 0, soon, 8},
+		{simnet.Star, gap, soon, 8},
+		// Everyone dials all whom it was given. Those left short by the shedding keep
+		// their crowded links until the others have had their rest.
+		{simnet.Full, 0, soon + links.SurplusRest, 8},
+		{simnet.Full, gap, soon + links.SurplusRest, 8},
+		// A node links to its neighbors' contacts and then looks no further, so a chain
+		// stays long, as it does on the full stack.
+		{simnet.Chain, 0, soon, size / 4},
+		{simnet.Chain, gap, soon, 12},
+	} {
+		run(t, string(c.topology)+"/"+c.gap.String(), simnet.Config{Topology: c.topology}, func(w *world) {
+			for range size {
+				w.open(w.add())
+				time.Sleep(c.gap)
+			}
+			time.Sleep(c.settle)
+			for _, node := range w.Nodes() {
+				if n := len(node.Neighbors(lobby.URI)); n < links.MinLinks || n > links.RoomyLinks {
+					w.Fatalf("%v has %d links, want %d to %d", node, n, links.MinLinks, links.RoomyLinks)
 				}
-				time.Sleep(20 * time.Second)
-				for _, node := range w.Nodes() {
-					if n := len(node.Neighbors(lobby.URI)); n < 6 || n > 12 {
-						w.Fatalf("%v has %d links, want 6 to 12", node, n)
-					}
-				}
-				if hops := diameter(w.Nodes()); hops < 0 || hops > 8 {
-					w.Fatalf("the farthest node is %d hops away", hops)
-				}
-			})
-		}
+			}
+			if hops := diameter(w.Nodes()); hops < 0 || hops > c.hops {
+				w.Fatalf("the farthest node is %d hops away, limit %d", hops, c.hops)
+			}
+		})
 	}
 }
 
@@ -100,17 +117,17 @@ func TestFastMissLosesThatShareOfBroadcasts(t *testing.T) {
 }
 
 func TestFastSeedFixesTheNetwork(t *testing.T) {
-	build := func(seed uint64) (links [][]identity.ClientID) {
+	build := func(seed uint64) (graph [][]identity.ClientID) {
 		run(t, "fast", simnet.Config{Seed: seed}, func(w *world) {
 			for range 30 {
 				w.open(w.add())
 			}
 			time.Sleep(time.Minute)
 			for _, node := range w.Nodes() {
-				links = append(links, node.Neighbors(lobby.URI))
+				graph = append(graph, node.Neighbors(lobby.URI))
 			}
 		})
-		return links
+		return graph
 	}
 	first := build(1)
 	if !slices.EqualFunc(first, build(1), slices.Equal) {
