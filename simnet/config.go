@@ -14,8 +14,8 @@ import (
 type Engine string
 
 const (
-	// Fast models neighbors, hops, timeouts and redialling in memory, with no
-	// cryptography.
+	// Fast runs the link policy of package p2p over connections that are modelled
+	// in memory, with no cryptography.
 	Fast Engine = "fast"
 	// FullStack runs a real p2p node for each node, over simulated UDP.
 	FullStack Engine = "full-stack"
@@ -45,8 +45,9 @@ type Config struct {
 	Topology Topology
 	// Strict lets traffic pass only between a node and those it was given.
 	Strict bool
-	// Seed fixes identities, the topology and the dice behind faults. It cannot
-	// fix the order in which Go runs goroutines, so two runs may still differ.
+	// Seed fixes identities, the topology and the dice behind faults, and on the
+	// fast engine those of the link policy and of presence. It cannot fix the order
+	// in which Go runs goroutines, so two runs may still differ.
 	Seed uint64
 	// Link is the quality of every path, until [Network.SetLink] changes it.
 	Link Link

@@ -7,7 +7,7 @@
 // milliseconds; outside it the same network runs on the real clock. With -race,
 // pass -cpu 1 too: the race detector can crash on the timers of synctest.
 //
-// There are two engines behind one API. [Fast] models the links between
-// neighbors in memory, for hundreds of peers and thousands of runs. [FullStack]
-// runs real p2p nodes, with QUIC and gossipsub, over simulated UDP.
+// There are two engines behind one API. [Fast] runs the real link policy over
+// connections that are modelled in memory, for hundreds of peers and thousands of
+// runs. [FullStack] runs real p2p nodes, with QUIC and gossipsub, over simulated UDP.
 package simnet
