@@ -42,7 +42,7 @@ type end struct {
 	link  *links.Link
 	ready bool
 	dial  *dial // nil at the end that is dialled
-	far   *end
+	far   *end  // nil once both are closed
 	out   Path
 
 	closed  bool
@@ -113,7 +113,7 @@ func (e *end) watchOutbound() {
 		n.changes++
 		if stall := e.stalls; !e.far.closed {
 			e.out.To.After(LinkTimeout, func() {
-				if e.stalls == stall {
+				if e.stalls == stall && e.far != nil {
 					e.far.fail()
 				}
 			})
@@ -177,4 +177,8 @@ func (e *end) drop() {
 		m.ends = without(m.ends, e)
 	}
 	e.watchOutbound()
+	if e.far.closed {
+		// Or each member that has gone would keep its neighbors in memory, and they theirs.
+		e.far.far, e.far = nil, nil
+	}
 }
