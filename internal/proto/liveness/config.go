@@ -63,7 +63,7 @@ type Event[S any] struct {
 // New returns a machine that only listens until [Machine.Publish].
 func New[S any](config Config[S]) *Machine[S] {
 	env := &env{
-		dice: rand.New(rand.NewPCG(config.Seed, 0)), self: keyOf(config.Self), timings: config.Timings,
+		dice: rand.New(rand.NewPCG(config.Seed, 0)), self: KeyOf(config.Self), timings: config.Timings,
 		maxClients: config.Clients, direct: config.Neighbors, plain: config.Plain, dropped: config.Dropped,
 	}
 	decode := func(state []byte) (decoded, error) {

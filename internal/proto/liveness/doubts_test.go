@@ -62,7 +62,7 @@ func doubtsToldTo(client identity.ClientID, tells []Tell) (count int) {
 	for _, tell := range tells {
 		note, _ := parseNote(tell.Payload)
 		for _, item := range note.GetSummary().GetItems() {
-			if tell.To == client && item.GetClient() == keyOf(client) && item.GetSilenceMs() > 0 {
+			if tell.To == client && item.GetClient() == KeyOf(client) && item.GetSilenceMs() > 0 {
 				count++
 			}
 		}
@@ -73,7 +73,7 @@ func doubtsToldTo(client identity.ClientID, tells []Tell) (count int) {
 func TestPartnerPassesOnADoubtThatItsOwnPulsesBelie(t *testing.T) {
 	l := newWatcher("bo", "cy")
 	l.pulsedUntil(21 * time.Second)
-	item := clock{1, 1}.item(keyOf("bo"))
+	item := clock{1, 1}.item(KeyOf("bo"))
 	item.SilenceMs = 12_000
 	inquiry := encode(&pb.Note{Summary: &pb.Summary{Items: []*pb.Item{item}}})
 	for _, at := range []time.Duration{21 * time.Second, 22 * time.Second} {
@@ -94,10 +94,10 @@ func TestStartingToWatchAClientDoesNotPutOffADoubtOfIt(t *testing.T) {
 	for name, start := range starts {
 		t.Run(name, func(t *testing.T) {
 			l := newWatcher("cy")
-			l.takePromise("bo", 1, 0, keyOf("cy"))
+			l.takePromise("bo", 1, 0, KeyOf("cy"))
 			l.pulsedUntil(30 * time.Second)
 			start(l)
-			doubt := &pb.Frame{Kind: &pb.Frame_Doubt{Doubt: &pb.Doubt{Clients: []key{keyOf("bo")}}}}
+			doubt := &pb.Frame{Kind: &pb.Frame_Doubt{Doubt: &pb.Doubt{Clients: []key{KeyOf("bo")}}}}
 			l.Heard(31*time.Second, overlay.Record{Payload: encode(doubt)}, "cy")
 			l.runUntil(35*time.Second - 1)
 			l.wantRungs(t, Online, Online)
@@ -125,13 +125,13 @@ func (l *listener) doubtsUntil(end time.Duration) (doubts [][]key) {
 
 func TestDoubtLearnedFromANeighborCountsTowardsARollCall(t *testing.T) {
 	l := newWatcher("bo", "cy")
-	l.takePromise("di", 1, 0, keyOf("cy"))
+	l.takePromise("di", 1, 0, KeyOf("cy"))
 	l.pulsedUntil(20 * time.Second)
 	l.doubtsUntil(30 * time.Second)
-	item := clock{1, 1}.item(keyOf("di"))
+	item := clock{1, 1}.item(KeyOf("di"))
 	item.SilenceMs = 11_000
 	l.Told(l.env.now, "cy", encode(&pb.Note{Summary: &pb.Summary{Items: []*pb.Item{item}}}))
-	if got, want := l.doubtsUntil(33*time.Second), [][]key{{keyOf("bo")}, nil}; !slices.EqualFunc(got, want, slices.Equal) {
+	if got, want := l.doubtsUntil(33*time.Second), [][]key{{KeyOf("bo")}, nil}; !slices.EqualFunc(got, want, slices.Equal) {
 		t.Fatalf("broadcast the doubts %v, want one of bo and then a roll call", got)
 	}
 }
@@ -151,7 +151,7 @@ func TestLostPartnerIsDoubtedWithTheNeighborsThatAreLostToo(t *testing.T) {
 		l := newWatcher("bo", "cy")
 		l.pulsedUntil(20 * time.Second)
 		l.Linked(l.env.now, "di")
-		l.takePromise("di", 1, 0, keyOf("cy"))
+		l.takePromise("di", 1, 0, KeyOf("cy"))
 		answer := encode(&pb.Note{Pulse: &pb.Pulse{Kind: pb.Pulse_ANSWER, Digest: l.roster.digest()}})
 		l.Told(l.env.now, "di", answer)
 		l.doubtsUntil(28 * time.Second)
@@ -159,8 +159,8 @@ func TestLostPartnerIsDoubtedWithTheNeighborsThatAreLostToo(t *testing.T) {
 			l.Told(l.env.now, "di", answer)
 		}
 		got := slices.Concat(l.doubtsUntil(32 * time.Second)...)
-		if !slices.Contains(got, keyOf("bo")) || slices.Contains(got, keyOf("di")) == answers {
-			t.Errorf("doubted %v when di answers is %t; bo is %d and di %d", got, answers, keyOf("bo"), keyOf("di"))
+		if !slices.Contains(got, KeyOf("bo")) || slices.Contains(got, KeyOf("di")) == answers {
+			t.Errorf("doubted %v when di answers is %t; bo is %d and di %d", got, answers, KeyOf("bo"), KeyOf("di"))
 		}
 	}
 }

@@ -34,7 +34,7 @@ type hearsay struct {
 // accept applies a beat or a bye, and reports whether it was news. Nothing is
 // changed until all of it has been checked.
 func (in *intake) accept(r overlay.Record, frame *pb.Frame, h hearsay) bool {
-	client := keyOf(r.From.Client)
+	client := KeyOf(r.From.Client)
 	switch e := in.roster.entries[client]; {
 	case client == in.env.self:
 	case r.From.Agent == "":

@@ -151,7 +151,7 @@ func (m *Machine[S]) Heard(now time.Duration, r overlay.Record, via identity.Cli
 	case *pb.Frame_Beat, *pb.Frame_Bye:
 		m.intake.accept(r, frame, hearsay{via: m.neighbors.find(via)})
 	case *pb.Frame_Ask:
-		m.asks.heard(kind.Ask.GetClients(), keyOf(r.From.Client), m.neighbors.find(via))
+		m.asks.heard(kind.Ask.GetClients(), KeyOf(r.From.Client), m.neighbors.find(via))
 	case *pb.Frame_Doubt:
 		m.doubts.heard(kind.Doubt.GetClients())
 	}

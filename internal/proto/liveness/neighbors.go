@@ -52,7 +52,7 @@ func (ns *neighbors) find(id identity.ClientID) *neighbor {
 }
 
 func (ns *neighbors) add(id identity.ClientID) *neighbor {
-	n := &neighbor{id: id, key: keyOf(id), toldAt: longAgo, pulsedAt: longAgo, lateAt: Never, quietPolledAt: longAgo, shownAt: longAgo}
+	n := &neighbor{id: id, key: KeyOf(id), toldAt: longAgo, pulsedAt: longAgo, lateAt: Never, quietPolledAt: longAgo, shownAt: longAgo}
 	ns.all = append(ns.all, n)
 	return n
 }

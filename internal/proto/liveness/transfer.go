@@ -143,7 +143,7 @@ func (t *transfer) verify(raw []byte, item *pb.Item, latest bool) (overlay.Recor
 		return r, nil, err
 	}
 	signed, claimed := clockOf(r), itemClock(item)
-	if keyOf(r.From.Client) != item.GetClient() || signed.after(claimed) || latest && signed != claimed {
+	if KeyOf(r.From.Client) != item.GetClient() || signed.after(claimed) || latest && signed != claimed {
 		return r, nil, errMislabelled
 	}
 	return r, frame, nil

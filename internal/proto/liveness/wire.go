@@ -37,7 +37,8 @@ const (
 // A key is the short name of a client.
 type key = uint64
 
-func keyOf(client identity.ClientID) key { return hash([]byte(client)) }
+// KeyOf returns the short name of a client, as frames and notes have it.
+func KeyOf(client identity.ClientID) uint64 { return hash([]byte(client)) }
 
 func hash(data []byte) uint64 {
 	sum := sha256.Sum256(data)
