@@ -56,7 +56,7 @@ type end struct {
 
 func (e *end) send(p packet) {
 	if e.stalled {
-		if len(e.held) < maxHeld {
+		if len(e.held) < maxHeld && !e.closed && !e.far.closed {
 			e.held = append(e.held, p)
 		}
 		return

@@ -1,9 +1,13 @@
 package explore
 
-import "testing"
+import (
+	"runtime/debug"
+	"testing"
+)
 
 // BenchmarkHistory plays five-minute histories in rooms of 3 to 12, on one core.
 func BenchmarkHistory(b *testing.B) {
+	defer debug.SetGCPercent(debug.SetGCPercent(1600))
 	b.ReportAllocs()
 	var seed uint64
 	for b.Loop() {
