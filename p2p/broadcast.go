@@ -29,22 +29,36 @@ func (r *room) Broadcast(ctx context.Context, b ephemeral.Batch) error {
 	if err != nil {
 		return err
 	}
-	raw, seq := r.stamped(b, stamp)
+	raw, seq := r.seal(b, stamp)
 	if err := r.publish(raw, seq); err != nil {
 		return err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.lock()
+	defer r.unlock()
 	r.published = max(r.published, seq)
+	return nil
+}
+
+// awaitCapacity waits until the fastest neighbor is ready for another broadcast.
+func (r *room) awaitCapacity(ctx context.Context) error {
+	for moved := r.topic.Congested(); moved != nil; moved = r.topic.Congested() {
+		select {
+		case <-moved:
+		case <-time.After(sendTimeout):
+			return fmt.Errorf("%w: no neighbor in %s has taken any traffic for %v", ephemeral.ErrBusy, r.dataset.URI, sendTimeout)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 	return nil
 }
 
 // stamp counts b among the broadcasts that receivers may expect, if it can be sent.
 func (r *room) stamp(b ephemeral.Batch) (order.Stamp, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.lock()
+	defer r.unlock()
 	switch {
-	case len(r.links) == 0:
+	case len(r.links.Neighbors()) == 0:
 		return order.Stamp{}, r.noNeighbor()
 	case b.Coalesce:
 		return order.Stamp{}, nil
@@ -52,25 +66,16 @@ func (r *room) stamp(b ephemeral.Batch) (order.Stamp, error) {
 	return r.stamper.Stamp(time.Now(), b.Tag, len(b.Items)), nil
 }
 
-// envelope signs b as the next broadcast, which depends on no other.
-func (r *room) envelope(b ephemeral.Batch) (raw []byte, seq uint64) {
-	return r.stamped(b, order.Stamp{})
-}
-
-func (r *room) stamped(b ephemeral.Batch, stamp order.Stamp) (raw []byte, seq uint64) {
+// seal makes b the next broadcast.
+func (r *room) seal(b ephemeral.Batch, stamp order.Stamp) (raw []byte, seq uint64) {
 	seq = r.seq.Add(1)
-	body := r.author.body(seq, b)
-	body.Offset, body.BurstMs = stamp.Offset, uint64(stamp.Burst.Milliseconds())
-	return r.author.sign(r.author.seal(body, ""), ""), seq
+	return r.author.Broadcast(seq, b, stamp), seq
 }
 
 func (r *room) publish(raw []byte, seq uint64) error {
-	r.mu.Lock()
-	linked := len(r.links) > 0
-	for _, l := range r.links {
-		l.published = max(l.published, seq)
-	}
-	r.mu.Unlock()
+	r.lock()
+	linked := r.links.Published(seq)
+	r.unlock()
 	if !linked {
 		return r.noNeighbor()
 	}
@@ -83,10 +88,10 @@ func (r *room) noNeighbor() error {
 
 // Flush implements ephemeral.Transport.
 func (r *room) Flush(ctx context.Context) error {
-	r.mu.Lock()
-	target, confirmed := r.published, r.confirmed
-	r.mu.Unlock()
-	if confirmed >= target {
+	r.lock()
+	target, confirmed := r.published, r.links.Confirmed(r.published)
+	r.unlock()
+	if confirmed {
 		return nil
 	}
 	return r.awaitConfirmed(ctx, target)
@@ -95,23 +100,13 @@ func (r *room) Flush(ctx context.Context) error {
 // awaitConfirmed returns once our broadcast target has reached the neighbors.
 // Gossipsub has no acknowledgement, so each is asked on its link.
 func (r *room) awaitConfirmed(ctx context.Context, target uint64) error {
-	asked := map[*link]bool{}
 	timeout := time.After(sendTimeout)
 	var grace <-chan time.Time
 	for expired := false; ; {
-		r.mu.Lock()
-		for _, l := range r.links {
-			if !asked[l] && l.confirmed < target && target <= l.published {
-				asked[l] = true
-				l.ping(target)
-			}
-		}
-		confirmed, progress := r.confirmed >= target, r.progress
-		pending := false
-		for l := range asked {
-			pending = pending || l.confirmed < target && !l.ended
-		}
-		r.mu.Unlock()
+		r.lock()
+		confirmed, pending := r.links.Confirm(r.now, target)
+		progress := r.awaitProgress()
+		r.unlock()
 		switch {
 		case confirmed && (!pending || expired):
 			return nil

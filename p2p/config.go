@@ -3,18 +3,13 @@ package p2p
 import (
 	"fmt"
 	"log/slog"
-	"strings"
 
-	"github.com/libp2p/go-libp2p"
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/discovery"
 	"github.com/libp2p/go-libp2p/core/host"
-	"github.com/libp2p/go-libp2p/core/peer"
-	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
-	"github.com/presencenode/presence-node/internal/net/hostopts"
 )
 
 // Config shapes a [Node]. The zero value is a guest that listens on free ports,
@@ -61,8 +56,6 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-const defaultInboundRate = 1000
-
 func (c Config) check() error {
 	switch {
 	case c.InboundRate < 0:
@@ -91,44 +84,4 @@ func (c Config) speaker() (*identity.Identity, error) {
 		return nil, err
 	}
 	return id.WithDevice(raw), nil
-}
-
-func (c Config) newHost(id *identity.Identity) (host.Host, error) {
-	config := hostopts.Config{Key: id.DeviceKey(), Listen: c.Listen, Loopback: c.Loopback}
-	if c.Loopback {
-		config.Defaults = []string{"/ip4/127.0.0.1/udp/0/quic-v1", "/ip4/127.0.0.1/tcp/0"}
-		return hostopts.New(config)
-	}
-	config.Defaults = []string{"/ip4/0.0.0.0/udp/0/quic-v1", "/ip4/0.0.0.0/tcp/0", "/ip6/::/udp/0/quic-v1", "/ip6/::/tcp/0"}
-	config.Options = []libp2p.Option{libp2p.EnableAutoNATv2()}
-	if c.PortMap {
-		config.Options = append(config.Options, libp2p.NATPortMap())
-	}
-	return hostopts.New(config)
-}
-
-// parsePeers groups full multiaddrs by peer, in the order given.
-func parsePeers(what string, texts []string, loopback bool) ([]peer.AddrInfo, error) {
-	var peers []peer.AddrInfo
-	index := map[peer.ID]int{}
-	for _, text := range texts {
-		full, err := ma.NewMultiaddr(strings.TrimSpace(text))
-		if err != nil {
-			return nil, fmt.Errorf("%w %s address %.200q: want a multiaddr such as /ip4/127.0.0.1/udp/4001/quic-v1/p2p/12D3KooW…: %w", ephemeral.ErrInvalid, what, text, err)
-		}
-		addr, id := peer.SplitAddr(full)
-		switch {
-		case id == "" || len(addr) == 0:
-			return nil, fmt.Errorf("%w %s address %q: it needs a place to dial, then /p2p/ and the peer's id", ephemeral.ErrInvalid, what, text)
-		case loopback && !hostopts.IsLoopback(addr):
-			return nil, fmt.Errorf("%w %s address %q: it is not loopback, and only loopback is allowed", ephemeral.ErrInvalid, what, text)
-		}
-		if _, ok := index[id]; !ok {
-			index[id] = len(peers)
-			peers = append(peers, peer.AddrInfo{ID: id})
-		}
-		p := &peers[index[id]]
-		p.Addrs = append(p.Addrs, addr)
-	}
-	return peers, nil
 }

@@ -2,189 +2,171 @@ package p2p
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"maps"
-	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/libp2p/go-libp2p/core/protocol"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/net/conns"
+	"github.com/presencenode/presence-node/internal/net/direct"
 	"github.com/presencenode/presence-node/internal/net/wire"
+	"github.com/presencenode/presence-node/internal/proto/envelope"
+	"github.com/presencenode/presence-node/internal/proto/links"
+	"github.com/presencenode/presence-node/internal/proto/order"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
-const (
-	directProtocol protocol.ID = "/presence-node/direct/1"
-	// outletIdle is how long a direct stream stays open unused. The receiving end
-	// waits twice as long.
-	outletIdle  = time.Minute
-	maxAckBytes = 64
-)
-
-var errNoChannel = errors.New("it has no such channel open")
-
-// An outlet is the direct stream to one client in one dataset. Holding its turn
-// guards the rest, and keeps the messages in order.
-type outlet struct {
-	turn    chan struct{}
-	waiting int // guarded by room.mu
-	idle    *time.Timer
-
-	// seq is that of the latest message. Each outlet counts for itself, so that
-	// a recipient learns nothing of what others are sent.
-	seq        uint64
-	suspendSeq func(last uint64)
-
-	conn    *conn
-	stream  *wire.Stream
-	release func()
-}
-
-func (o *outlet) hangUp() {
-	if o.stream != nil {
-		_ = o.stream.Reset()
-		o.release()
-		o.stream = nil
-	}
-}
+var _ direct.Room = (*room)(nil)
 
 // Send implements ephemeral.Transport.
 func (r *room) Send(ctx context.Context, to ephemeral.Recipient, b ephemeral.Batch) (delivered int, err error) {
-	if to.Agent != "" {
-		delivered, err = r.sendToAgent(ctx, to.Agent, b)
-	} else {
-		var id peer.ID
-		if id, err = peer.Decode(string(to.Client)); err == nil {
-			delivered, err = 1, r.sendToClient(ctx, id, b, false)
+	return r.direct.Send(ctx, to, b)
+}
+
+// receiveDirect is a direct.Receiver.
+func (n *Node) receiveDirect(c *conns.Conn, m *wirepb.Direct, first bool) direct.Receipt {
+	r := n.room(m.GetTopic())
+	if r == nil {
+		return direct.Receipt{}
+	}
+	l, agent, ok := r.openDirect(c, m.GetEnvelope(), first)
+	if !ok {
+		r.drop("invalid")
+		return direct.Receipt{}
+	}
+	head := l.Head()
+	c.SawEpoch(head.Epoch)
+
+	from, verdict := r.beginDirect(l, head, agent)
+	receipt := direct.Receipt{Delivered: verdict == envelope.Repeat, Epoch: r.author.Epoch()}
+	if verdict == envelope.Fresh {
+		receipt.Delivered = r.deliverDirect(head.Author, l.Delivery(from, true), m.GetToAgent())
+	}
+	r.lock()
+	defer r.unlock()
+	if verdict == envelope.Fresh {
+		r.gate.EndDirect(head, receipt.Delivered)
+		r.directEnded.Broadcast()
+	}
+	if receipt.Delivered {
+		receipt.Pause = r.gate.PaceDirect(r.now, string(c.RemotePeer()))
+	}
+	return receipt
+}
+
+// openDirect reports whether an envelope is for this client, from the peer of c, and
+// with a grant.
+func (r *room) openDirect(c *conns.Conn, raw []byte, signed bool) (l envelope.Letter, agent identity.AgentID, ok bool) {
+	self := string(c.LocalPeer())
+	device, hasDevice := wire.DeviceOf(c.RemotePeer())
+	l, err := r.keys.Open(raw, self)
+	if err != nil || !hasDevice || string(l.Envelope.GetDevice()) != device || signed && r.keys.Verify(l, self) != nil {
+		return l, "", false
+	}
+	r.lock()
+	known := r.gate.KnownAgent(l)
+	r.unlock()
+	agent, err = l.Agent(known)
+	return l, agent, err == nil && agent != ""
+}
+
+// beginDirect waits while another stream, as after a retry, is delivering for the
+// same author.
+func (r *room) beginDirect(l envelope.Letter, head envelope.Head, agent identity.AgentID) (ephemeral.Sender, envelope.Verdict) {
+	r.lock()
+	defer r.unlock()
+	for {
+		from := r.gate.Attribute(r.now, head.Author, l, agent)
+		if verdict := r.gate.BeginDirect(head); verdict != envelope.Busy {
+			return from, verdict
 		}
-	}
-	if err != nil {
-		return 0, fmt.Errorf("%w: %s on %q: %w", ephemeral.ErrUnreachable, to, b.Tag, err)
-	}
-	return delivered, nil
-}
-
-// sendToClient sends to one client, in its own name or with toAgent in its agent's.
-func (r *room) sendToClient(ctx context.Context, id peer.ID, b ephemeral.Batch, toAgent bool) error {
-	if id == r.node.host.ID() {
-		return errors.New("that is this client, which never hears itself")
-	}
-	o, done, err := r.takeOutlet(ctx, id)
-	if err != nil {
-		return err
-	}
-	defer done()
-	o.seq++
-	body := r.author.body(o.seq, b)
-	// A connection can die unnoticed, so a failure on one earns a second try. The
-	// receiver knows a repeat by its sequence number.
-	for range 2 {
-		var c *conn
-		if c, err = r.reach(ctx, id); err != nil {
-			break
-		}
-		if err = r.exchange(ctx, o, c, body, toAgent); err == nil || errors.Is(err, errNoChannel) {
-			break
-		}
-		o.hangUp()
-	}
-	return err
-}
-
-func (r *room) takeOutlet(ctx context.Context, id peer.ID) (o *outlet, done func(), err error) {
-	r.mu.Lock()
-	if o = r.outlets[id]; o == nil {
-		o = &outlet{turn: make(chan struct{}, 1)}
-		o.seq, o.suspendSeq = r.node.id.Sequence(r.keys.topic + string(id))
-		o.idle = time.AfterFunc(outletIdle, func() { r.retireOutlet(id, o) })
-		r.outlets[id] = o
-	}
-	o.waiting++
-	r.mu.Unlock()
-	leave := func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		o.waiting--
-		o.idle.Reset(outletIdle)
-	}
-	select {
-	case o.turn <- struct{}{}:
-		return o, func() { <-o.turn; leave() }, nil
-	case <-ctx.Done():
-		leave()
-		return nil, nil, ctx.Err()
+		r.directEnded.Wait()
 	}
 }
 
-func (r *room) retireOutlet(id peer.ID, o *outlet) {
-	r.mu.Lock()
-	unused := o.waiting == 0 && r.outlets[id] == o
-	if unused {
-		o.idle.Stop()
-		o.suspendSeq(o.seq)
-		delete(r.outlets, id)
+func (r *room) deliverDirect(author string, d ephemeral.Delivery, toAgent bool) bool {
+	if d.Batch.Tag == direct.FindTag {
+		r.receiveFind(author, d)
+		return true
 	}
-	r.mu.Unlock()
-	if unused {
-		o.hangUp()
-	}
+	return (!toAgent || r.inbox.Answers(d.Batch.Tag)) && r.inbox.Deliver(d)
 }
 
-// closeOutlets runs once nothing is being sent any more.
-func (r *room) closeOutlets() {
-	r.mu.Lock()
-	outlets := maps.Clone(r.outlets)
-	r.mu.Unlock()
-	for id, o := range outlets {
-		r.retireOutlet(id, o)
+// receiveFind passes on the answer to a question of ours, or answers one about us.
+func (r *room) receiveFind(author string, d ephemeral.Delivery) {
+	find, ok := direct.ParseFind(d.Batch)
+	if !ok {
+		r.drop("invalid")
+		return
 	}
-}
-
-// exchange sends one message on o, over c, and waits for its acknowledgement.
-// Only the first on a stream is signed: the connection vouches for the rest.
-func (r *room) exchange(ctx context.Context, o *outlet, c *conn, body *wirepb.Body, toAgent bool) error {
-	envelope := r.author.seal(body, c.RemotePeer())
-	deadline, unanswered := time.Now().Add(sendTimeout), c.watchSilence()
-	var raw []byte
-	if o.stream != nil && o.conn == c {
-		raw = must(proto.Marshal(envelope))
-	} else {
-		o.hangUp()
-		opening, cancel := context.WithDeadline(ctx, deadline)
-		s, err := c.open(opening, directProtocol)
-		cancel()
-		if errors.Is(err, context.DeadlineExceeded) {
-			unanswered()
-			return errors.New("it takes no more streams")
-		} else if err != nil {
-			return err
-		}
-		o.conn, o.stream, o.release = c, s, c.hold()
-		raw = r.author.sign(envelope, c.RemotePeer())
-	}
-	s := o.stream
-	defer context.AfterFunc(ctx, func() { _ = s.Reset() })()
-	_ = s.SetDeadline(deadline)
-	var ack wirepb.Ack
-	err := s.Send(&wirepb.Direct{Topic: r.keys.topic, Envelope: raw, ToAgent: toAgent})
-	if err == nil {
-		r.node.counters.out.count(len(raw))
-		err = s.Receive(&ack, maxAckBytes)
-	}
+	self := r.node.Self()
+	p := peer.AddrInfo{ID: wire.PeerOfDevice(author), Addrs: wire.DecodeAddrs(find.GetAddrs())}
 	switch {
-	case err != nil && !time.Now().Before(deadline):
-		unanswered()
-		return errNoAnswer
-	case err != nil:
-		return err
-	case !ack.GetDelivered():
-		o.hangUp() // the receiver may not have checked this stream's signature
-		return errNoChannel
+	case d.Direct, find.GetClient() == "" && find.GetAgent() == "":
+		if r.direct.TakeAnswer(find.GetId(), d.From, p) {
+			r.Learn(links.FirstHand, p)
+		}
+	case find.GetClient() == string(self.Client),
+		find.GetAgent() == string(self.Agent) && r.inbox.Answers(find.GetTag()):
+		r.answer(find, author, p)
 	}
-	c.arrivals.Add(1)
-	c.sawEpoch(ack.GetEpoch())
-	return nil
+}
+
+// answer names an agent that the roster does not show to the asker alone, if that can
+// take it so.
+func (r *room) answer(question *wirepb.Find, author string, asker peer.AddrInfo) {
+	self := r.node.Self().Client
+	r.lock()
+	allowed := r.gate.MayAnswer(r.now, author)
+	shown := r.links.Shows(self)
+	r.unlock()
+	switch {
+	case !allowed:
+	case question.GetClient() == string(self):
+		r.direct.Answer(question.GetId(), asker, direct.Anonymously)
+	case shown || !question.GetDirect():
+		r.direct.Answer(question.GetId(), asker, direct.Openly)
+	default:
+		r.Learn(links.FirstHand, asker)
+		r.direct.Answer(question.GetId(), asker, direct.Privately)
+	}
+}
+
+// Announce implements direct.Room.
+func (r *room) Announce(b ephemeral.Batch) {
+	_ = r.publish(r.seal(b, order.Stamp{})) // the asker repeats, and then reports
+}
+
+// AddrsOf implements direct.Room.
+func (r *room) AddrsOf(id peer.ID) peer.AddrInfo {
+	client := wire.ClientOf(id)
+	r.lock()
+	addrs := r.links.AddrsOf(client)
+	r.unlock()
+	return wire.AddrInfo(links.Peer{ID: client, Addrs: addrs})
+}
+
+// ClientsOf implements direct.Room.
+func (r *room) ClientsOf(agent identity.AgentID, limit int) (clients []peer.ID) {
+	r.lock()
+	defer r.unlock()
+	for _, device := range r.gate.AuthorsOf(agent, limit) {
+		clients = append(clients, wire.PeerOfDevice(device))
+	}
+	return clients
+}
+
+// Unreachable implements direct.Room.
+func (r *room) Unreachable(id peer.ID) {
+	device, _ := wire.DeviceOf(id) // it has been heard, so it has one
+	r.lock()
+	defer r.unlock()
+	r.gate.Unreachable(device)
+}
+
+// Membership implements direct.Room.
+func (r *room) Membership() uint64 {
+	r.lock()
+	defer r.unlock()
+	return r.gate.Membership()
 }

@@ -16,6 +16,10 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/net/gossip"
+	"github.com/presencenode/presence-node/internal/net/wire"
+	"github.com/presencenode/presence-node/internal/proto/envelope"
+	"github.com/presencenode/presence-node/internal/proto/links"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
@@ -90,8 +94,7 @@ func TestALoudMemberDoesNotDrownAQuietOne(t *testing.T) {
 
 		author := newAuthor(hub.room.keys, identity.Guest())
 		for i := range 50 {
-			body := author.body(uint64(i+1), chat(string(make([]byte, 60_000))))
-			w.check(loud.gossip.Send(publication(hub.room.keys.topic, author.sign(author.seal(body, ""), ""))))
+			w.check(loud.gossip.Send(publication(hub.room.keys.Topic, said(author, uint64(i+1), string(make([]byte, 60_000))))))
 		}
 		w.check(quiet.Publish(w.Context(), nil))
 		ctx, cancel := context.WithTimeout(w.Context(), time.Second)
@@ -157,7 +160,7 @@ func TestOnlyAChangeOfSubscriptionActsAndAtABoundedRate(t *testing.T) {
 				must(ana.room.Listen(listener))
 				listener.links.Store(0)
 				for i := range 2000 {
-					w.check(mal.gossip.Send(subscription(ana.room.keys.topic, !c.toggle || i%2 == 1)))
+					w.check(mal.gossip.Send(subscription(ana.room.keys.Topic, !c.toggle || i%2 == 1)))
 				}
 				time.Sleep(10 * time.Second)
 				if got := listener.links.Load(); got > c.most || c.toggle && got == 0 {
@@ -191,18 +194,18 @@ func TestTalkOfContactsIsBounded(t *testing.T) {
 		before := ana.Stats().BytesOut
 		for range 100 {
 			var invented []peer.AddrInfo
-			for range sampleSize {
+			for range links.SampleSize {
 				id := must(peer.Decode(string(identity.Guest().Client())))
 				invented = append(invented, peer.AddrInfo{ID: id, Addrs: []ma.Multiaddr{ma.StringCast("/ip4/10.0.0.99/udp/1/quic-v1")}})
 			}
-			w.check(mal.link.Send(peersFrame(invented)))
+			w.check(mal.link.Send(&wirepb.LinkFrame{Kind: &wirepb.LinkFrame_Peers{Peers: &wirepb.Peers{Peers: wire.EncodePeers(invented)}}}))
 			w.check(mal.link.Send(&wirepb.LinkFrame{Kind: &wirepb.LinkFrame_WantPeers{WantPeers: &wirepb.Empty{}}}))
 		}
 		time.Sleep(time.Second)
-		ana.room.mu.Lock()
-		contacts := len(ana.room.book.contacts)
-		ana.room.mu.Unlock()
-		if sent := ana.Stats().BytesOut - before; contacts > maxContacts/2 || sent > 10_000 {
+		ana.room.lock()
+		contacts := ana.room.links.Contacts()
+		ana.room.unlock()
+		if sent := ana.Stats().BytesOut - before; contacts > links.MaxContacts/2 || sent > 10_000 {
 			w.Errorf("the neighbor put %d contacts in the book, and was sent %d bytes", contacts, sent)
 		}
 	})
@@ -227,9 +230,9 @@ func TestAStrangersGossipIsPacedAlikeOnAnyTopic(t *testing.T) {
 	inWorld(t, func(w *world) {
 		ana := w.join(w.start(Config{}))
 		var read []uint64
-		for _, topic := range []string{ana.room.keys.topic, deriveKeys(vault).topic} {
+		for _, topic := range []string{ana.room.keys.Topic, envelope.DeriveKeys(vault).Topic} {
 			stranger, before := w.host(identity.Guest()), ana.Stats().MessagesIn
-			s, rpc := w.stream(stranger, ana, gossipProtocol), &pubsubpb.RPC{}
+			s, rpc := w.stream(stranger, ana, gossip.Protocol), &pubsubpb.RPC{}
 			for i := range 100 {
 				rpc.Publish = append(rpc.Publish, &pubsubpb.Message{Topic: &topic, Data: []byte(strconv.Itoa(i))})
 			}

@@ -13,19 +13,14 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/net/direct"
+	"github.com/presencenode/presence-node/internal/net/link"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
 // knows reports whether any envelope has told m of an agent.
 func (m *member) knows(agent identity.AgentID) bool {
-	m.room.mu.Lock()
-	defer m.room.mu.Unlock()
-	for _, s := range m.room.senders.all() {
-		if s.agent == agent {
-			return true
-		}
-	}
-	return false
+	return len(m.room.ClientsOf(agent, 1)) > 0
 }
 
 func TestOnlyTheAskerLearnsThatAnUnseenAgentIsThere(t *testing.T) {
@@ -44,8 +39,8 @@ func TestAnAskerThatTakesNoDirectAnswerGetsABroadcast(t *testing.T) {
 	inWorld(t, func(w *world) {
 		room := w.room(2)
 		ana, bo := room[0], room[1]
-		bo.host.RemoveStreamHandler(directProtocol)
-		bo.room.publishFind(&wirepb.Find{Id: 1, Agent: string(ana.Self().Agent), Tag: "chat"}, true)
+		bo.host.RemoveStreamHandler(direct.Protocol)
+		bo.room.Announce(direct.FindBatch(&wirepb.Find{Id: 1, Agent: string(ana.Self().Agent), Tag: "chat"}, true))
 		time.Sleep(time.Second)
 		if !bo.knows(ana.Self().Agent) {
 			w.Error("there was no answer")
@@ -58,7 +53,7 @@ func TestAnUnseenAgentIsReachedThoughItCannotDialTheAsker(t *testing.T) {
 		hub := w.join(w.start(Config{}))
 		// Ana dials nobody but the hub, and takes no other link.
 		ana := w.join(w.start(Config{Host: w.hostWith(identity.Guest(), libp2p.ConnectionGater(dialsOnly(hub.host.ID())))}, hub.Node))
-		ana.host.RemoveStreamHandler(linkProtocol)
+		ana.host.RemoveStreamHandler(link.Protocol)
 		asker := w.join(w.start(Config{}, hub.Node))
 		time.Sleep(time.Minute)
 		for _, c := range asker.host.Network().ConnsToPeer(ana.host.ID()) {
@@ -93,7 +88,7 @@ func TestAHiddenChannelCannotBeUsedToTestForAnInvisibleAgent(t *testing.T) {
 		ana.scope.Conceal()
 		_, there := bo.channel.Send(w.Context(), ephemeral.Recipient{Agent: ana.Self().Agent}, nil)
 		_, absent := bo.channel.Send(w.Context(), ephemeral.Recipient{Agent: identity.Guest().Agent()}, nil)
-		if !errors.Is(there, errNotFound) || !errors.Is(absent, errNotFound) || bo.knows(ana.Self().Agent) {
+		if !errors.Is(there, direct.ErrNotFound) || !errors.Is(absent, direct.ErrNotFound) || bo.knows(ana.Self().Agent) {
 			w.Errorf("sending to her gives %v, and to nobody %v", there, absent)
 		}
 	})

@@ -3,7 +3,12 @@ package p2p
 import (
 	"bytes"
 	"context"
-	"errors"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hkdf"
+	cryptorand "crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
 	"io"
 	"strconv"
 	"testing"
@@ -18,12 +23,46 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/net/direct"
+	"github.com/presencenode/presence-node/internal/net/gossip"
+	"github.com/presencenode/presence-node/internal/net/link"
 	"github.com/presencenode/presence-node/internal/net/wire"
+	"github.com/presencenode/presence-node/internal/proto/envelope"
+	"github.com/presencenode/presence-node/internal/proto/order"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
 func chat(text string) ephemeral.Batch {
 	return ephemeral.Batch{Tag: "chat", Items: []ephemeral.Item{{Payload: []byte(text)}}}
+}
+
+func newAuthor(keys envelope.Keys, id *identity.Identity) *envelope.Author {
+	return envelope.NewAuthor(keys, id, cryptorand.Reader)
+}
+
+// said returns text as a broadcast.
+func said(author *envelope.Author, seq uint64, text string) []byte {
+	return author.Broadcast(seq, chat(text), order.Stamp{})
+}
+
+// addressed returns text as a direct message.
+func addressed(author *envelope.Author, seq uint64, text string, to peer.ID) []byte {
+	return author.Sign(author.Seal(author.Body(seq, chat(text)), string(to)), string(to))
+}
+
+// sealInLobby seals a broadcast for any device and epoch, as docs/protocol.md says.
+func sealInLobby(device string, epoch uint64, body *wirepb.Body) *wirepb.Envelope {
+	labelled := func(label string, parts ...string) (joined []byte) {
+		for _, part := range append([]string{"presence-node/v1/" + label}, parts...) {
+			joined = append(binary.BigEndian.AppendUint32(joined, uint32(len(part))), part...)
+		}
+		return joined
+	}
+	info := labelled("seal", device, string(binary.BigEndian.AppendUint64(nil, epoch)))
+	key := must(hkdf.Key(sha256.New, labelled("room", lobby.URI, ""), nil, string(info), 32))
+	aead := must(cipher.NewGCMWithRandomNonce(must(aes.NewCipher(key))))
+	sealed := aead.Seal(nil, nil, must(proto.Marshal(body)), labelled("binding", envelope.DeriveKeys(lobby).Topic, ""))
+	return &wirepb.Envelope{Device: []byte(device), Epoch: epoch, Sealed: sealed}
 }
 
 // inject has a member publish bytes of its own choosing.
@@ -34,43 +73,42 @@ func (m *member) inject(raw []byte) {
 
 func TestAMemberCannotSpeakAsAnother(t *testing.T) {
 	// Each forgery starts from a message that Ana has really sent.
-	for name, forge := range map[string]func(mal, ana *author, sent letter) []byte{
-		"with her grant": func(mal, _ *author, sent letter) []byte {
-			return mal.sign(mal.seal(sent.body, ""), "")
+	const everyone = envelope.Everyone
+	for name, forge := range map[string]func(mal, ana *envelope.Author, sent envelope.Letter) []byte{
+		"with her grant": func(mal, _ *envelope.Author, sent envelope.Letter) []byte {
+			return mal.Sign(mal.Seal(sent.Body, everyone), everyone)
 		},
-		"by signing her ciphertext as its own": func(mal, _ *author, sent letter) []byte {
-			sent.envelope.Device = mal.device
-			return mal.sign(sent.envelope, "")
+		"by signing her ciphertext as its own": func(mal, _ *envelope.Author, sent envelope.Letter) []byte {
+			sent.Envelope.Device = []byte(mal.Device())
+			return mal.Sign(sent.Envelope, everyone)
 		},
-		"by sealing with her key": func(mal, ana *author, sent letter) []byte {
-			sent.body.Seq++
-			return mal.sign(ana.seal(sent.body, ""), "")
+		"by sealing with her key": func(mal, ana *envelope.Author, sent envelope.Letter) []byte {
+			sent.Body.Seq++
+			return mal.Sign(ana.Seal(sent.Body, everyone), everyone)
 		},
-		"with her signature on other text": func(_, ana *author, sent letter) []byte {
-			forged := ana.seal(ana.body(sent.body.GetSeq()+1, chat("forged")), "")
-			forged.Signature = sent.envelope.GetSignature()
-			return must(proto.Marshal(forged))
+		"with her signature on other text": func(_, ana *envelope.Author, sent envelope.Letter) []byte {
+			forged := ana.Seal(ana.Body(sent.Body.GetSeq()+1, chat("forged")), everyone)
+			forged.Signature = sent.Envelope.GetSignature()
+			return envelope.Marshal(forged)
 		},
-		"by outdating her with a huge epoch": func(mal, ana *author, sent letter) []byte {
-			future := *ana
-			future.epoch = 1 << 62
-			future.cipher = ana.keys.cipher(ana.device, future.epoch)
-			return mal.sign(future.seal(sent.body, ""), "")
+		"by outdating her with a huge epoch": func(mal, ana *envelope.Author, sent envelope.Letter) []byte {
+			forged := mal.Sign(sealInLobby(ana.Device(), 1<<62, sent.Body), everyone)
+			must(envelope.DeriveKeys(lobby).Open(forged, everyone)) // only its signature is wrong
+			return forged
 		},
-		"by broadcasting what she sent it directly": func(mal, ana *author, _ letter) []byte {
-			to := deviceKey(mal.device).peerID()
-			return ana.sign(ana.seal(ana.body(99, chat("private")), to), to)
+		"by broadcasting what she sent it directly": func(mal, ana *envelope.Author, _ envelope.Letter) []byte {
+			return addressed(ana, 99, "private", wire.PeerOfDevice(mal.Device()))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				room := w.room(3)
 				ana, bo, mal := room[0], room[1], room[2]
-				raw, _ := ana.room.envelope(chat("real"))
+				raw, _ := ana.room.seal(chat("real"), order.Stamp{})
 				ana.inject(raw)
 				bo.wantHeard("real")
 
-				mal.inject(forge(mal.room.author, ana.room.author, must(mal.room.keys.unseal(raw, ""))))
+				mal.inject(forge(mal.room.author, ana.room.author, must(mal.room.keys.Open(raw, everyone))))
 				bo.wantHeard()
 				if drops := bo.Stats().Drops; drops["invalid"] != 1 {
 					w.Errorf("drops are %v, want one invalid", drops)
@@ -86,7 +124,7 @@ func TestAReplayIsNeverDelivered(t *testing.T) {
 	inWorld(t, func(w *world) {
 		room := w.room(3)
 		ana, bo, mal := room[0], room[1], room[2]
-		raw, _ := ana.room.envelope(chat("once"))
+		raw, _ := ana.room.seal(chat("once"), order.Stamp{})
 		ana.inject(raw)
 		bo.wantHeard("once")
 		w.check(ana.Close())
@@ -105,7 +143,7 @@ func TestADirectMessageCannotBePassedOn(t *testing.T) {
 		room := w.room(3)
 		ana, bo, mal := room[0].room.author, room[1], room[2]
 		for _, to := range []peer.ID{mal.host.ID(), bo.host.ID()} {
-			if w.sendDirect(mal.host, bo, ana.sign(ana.seal(ana.body(7, chat("psst")), to), to)) {
+			if w.sendDirect(mal.host, bo, addressed(ana, 7, "psst", to)) {
 				w.Error("it was acknowledged")
 			}
 		}
@@ -114,17 +152,17 @@ func TestADirectMessageCannotBePassedOn(t *testing.T) {
 }
 
 func (w *world) stream(from host.Host, to *member, id protocol.ID) *wire.Stream {
-	w.check(from.Connect(w.Context(), to.self()))
+	w.check(from.Connect(w.Context(), to.reach.Self()))
 	s := must(from.NewStream(w.Context(), to.host.ID(), id))
 	w.Cleanup(func() { _ = s.Reset() })
 	return wire.Framed(s)
 }
 
-func (w *world) sendDirect(from host.Host, to *member, envelope []byte) (delivered bool) {
-	s := w.stream(from, to, directProtocol)
-	w.check(s.Send(&wirepb.Direct{Topic: to.room.keys.topic, Envelope: envelope}))
+func (w *world) sendDirect(from host.Host, to *member, raw []byte) (delivered bool) {
+	s := w.stream(from, to, direct.Protocol)
+	w.check(s.Send(&wirepb.Direct{Topic: to.room.keys.Topic, Envelope: raw}))
 	var ack wirepb.Ack
-	w.check(s.Receive(&ack, maxAckBytes))
+	w.check(s.Receive(&ack, 64))
 	return ack.GetDelivered()
 }
 
@@ -132,31 +170,31 @@ func TestKnowingTheTopicAloneReadsAndInjectsNothing(t *testing.T) {
 	inWorld(t, func(w *world) {
 		room := w.room(2)
 		ana, bo := room[0], room[1]
-		topic := ana.room.keys.topic
+		topic := ana.room.keys.Topic
 
 		id := identity.Guest()
 		spy := w.host(id)
-		spy.SetStreamHandler(gossipProtocol, func(s network.Stream) {
+		spy.SetStreamHandler(gossip.Protocol, func(s network.Stream) {
 			w.Error("gossipsub was started with a stranger")
 			_ = s.Reset()
 		})
-		guessed := deriveKeys(ephemeral.Dataset{URI: "test://guess"})
-		guessed.topic = topic
+		guessed := envelope.DeriveKeys(ephemeral.Dataset{URI: "test://guess"})
+		guessed.Topic = topic
 		author := newAuthor(guessed, id)
 
 		// Bo's proof is genuine, but made for Bo's own peer id.
-		for _, proof := range [][]byte{nil, guessed.proof(spy.ID(), ana.host.ID()), bo.room.keys.proof(bo.host.ID(), ana.host.ID())} {
-			link := w.stream(spy, ana, linkProtocol)
-			w.check(link.Send(&wirepb.LinkFrame{Kind: &wirepb.LinkFrame_Hello{Hello: &wirepb.Hello{Topic: topic, Proof: proof, WantPeers: true}}}))
-			if answer, _ := io.ReadAll(link); len(answer) > 0 {
+		for _, proof := range [][]byte{nil, guessed.Proof(string(spy.ID()), string(ana.host.ID())), bo.room.keys.Proof(string(bo.host.ID()), string(ana.host.ID()))} {
+			s := w.stream(spy, ana, link.Protocol)
+			w.check(s.Send(&wirepb.LinkFrame{Kind: &wirepb.LinkFrame_Hello{Hello: &wirepb.Hello{Topic: topic, Proof: proof, WantPeers: true}}}))
+			if answer, _ := io.ReadAll(s); len(answer) > 0 {
 				w.Errorf("a false proof was answered with %x", answer)
 			}
 		}
-		w.check(w.stream(spy, ana, gossipProtocol).Send(&pubsubpb.RPC{
+		w.check(w.stream(spy, ana, gossip.Protocol).Send(&pubsubpb.RPC{
 			Subscriptions: []*pubsubpb.RPC_SubOpts{{Topicid: &topic, Subscribe: new(true)}},
-			Publish:       []*pubsubpb.Message{{Topic: &topic, Data: author.sign(author.seal(author.body(1, chat("boo")), ""), "")}},
+			Publish:       []*pubsubpb.Message{{Topic: &topic, Data: said(author, 1, "boo")}},
 		}))
-		if to := ana.host.ID(); w.sendDirect(spy, ana, author.sign(author.seal(author.body(2, chat("boo")), to), to)) {
+		if w.sendDirect(spy, ana, addressed(author, 2, "boo", ana.host.ID())) {
 			w.Error("a stranger's direct message was acknowledged")
 		}
 
@@ -176,7 +214,7 @@ func TestANeighborInOneDatasetGetsNothingOfAnother(t *testing.T) {
 		private := ephemeral.Dataset{URI: "test://private", Secret: NewSecret()}
 		a := w.member(ana.Node, must(ana.Open(w.Context(), private)))
 		b := w.member(bo.Node, must(bo.Open(w.Context(), private)))
-		_, _, err := mal.gossip.join(a.room.keys.topic)
+		_, err := mal.gossip.Join(a.room.keys.Topic, mal.room.author.Device(), mal.room)
 		w.check(err)
 		time.Sleep(time.Minute)
 
@@ -194,7 +232,7 @@ func TestBrokenFramesHarmNobody(t *testing.T) {
 	inWorld(t, func(w *world) {
 		room := w.room(2)
 		spy := w.host(identity.Guest())
-		for _, id := range []protocol.ID{linkProtocol, directProtocol, gossipProtocol} {
+		for _, id := range []protocol.ID{link.Protocol, direct.Protocol, gossip.Protocol} {
 			for _, frame := range [][]byte{{5, 1}, {0xff, 0xff, 0xff, 0xff, 0x0f}, {3, 0xff, 0xff, 0xff}, {0}} {
 				s := w.stream(spy, room[0], id)
 				must(s.Write(frame))
@@ -209,12 +247,13 @@ func TestBrokenFramesHarmNobody(t *testing.T) {
 
 func TestUnknownFrameKindsAreSkipped(t *testing.T) {
 	inWorld(t, func(w *world) {
-		room := w.room(2)
-		link := room[0].room.currentLinks()[0]
-		must(link.stream.Write([]byte{3, 0xfa, 0x07, 0})) // field 127, empty
-		room[0].say("after")
-		room[1].wantHeard("after")
-		if links := room[0].room.currentLinks(); len(links) != 1 || links[0] != link {
+		ana := w.join(w.start(Config{}))
+		bo := w.handmade(ana)
+		before := ana.currentLinks()[0]
+		must(bo.link.Write([]byte{3, 0xfa, 0x07, 0})) // field 127, empty
+		w.check(bo.gossip.Send(publication(ana.room.keys.Topic, said(newAuthor(ana.room.keys, identity.Guest()), 1, "after"))))
+		ana.wantHeard("after")
+		if after := ana.currentLinks(); len(after) != 1 || after[0] != before {
 			w.Error("the link did not survive")
 		}
 	})
@@ -227,11 +266,11 @@ func TestAMemberThatKeepsSendingGarbageIsRefusedForAWhile(t *testing.T) {
 		for i := range 100 {
 			mal.inject([]byte("garbage " + strconv.Itoa(i)))
 		}
-		time.Sleep(banTime / 2)
+		time.Sleep(envelope.BanTime / 2)
 		mal.wantState(ephemeral.Alone)
 		ana.say("peace")
 		bo.wantHeard("peace")
-		time.Sleep(banTime)
+		time.Sleep(envelope.BanTime)
 		mal.wantState(ephemeral.Connected)
 	})
 }
@@ -244,7 +283,7 @@ func TestAFloodIsThrottledAndStarvesNothingElse(t *testing.T) {
 		own := must(ana.scope.Channel("$own", ephemeral.ChannelOptions{})).Subscribe()
 		time.Sleep(time.Second)
 		for range 1000 { // over one second
-			raw, _ := mal.room.envelope(chat("flood"))
+			raw, _ := mal.room.seal(chat("flood"), order.Stamp{})
 			mal.inject(raw)
 		}
 		w.check(must(mal.scope.Channel("$own", ephemeral.ChannelOptions{})).Publish(w.Context(), nil))
@@ -265,42 +304,14 @@ func TestNewIdentitiesAreBudgetedAndForgotten(t *testing.T) {
 		time.Sleep(time.Second)
 		for range 1500 {
 			author := newAuthor(mal.room.keys, identity.Guest())
-			mal.inject(author.sign(author.seal(author.body(1, chat("sybil")), ""), ""))
+			mal.inject(said(author, 1, "sybil"))
 		}
 		heard := len(ana.heard())
-		ana.room.mu.Lock()
-		remembered := len(ana.room.senders.all())
-		ana.room.mu.Unlock()
+		ana.room.lock()
+		remembered := ana.room.gate.Authors()
+		ana.room.unlock()
 		if heard > 1200 || remembered > 100 {
 			w.Errorf("%d identities were heard and %d remembered", heard, remembered)
-		}
-	})
-}
-
-func FuzzEnvelope(f *testing.F) {
-	keys := deriveKeys(lobby)
-	ana := newAuthor(keys, identity.FromSeed([32]byte{1}))
-	body := ana.body(1, chat("hello"))
-	f.Add(ana.sign(ana.seal(body, ""), ""), must(proto.Marshal(body)))
-	f.Add([]byte{}, []byte{0x22, 0xff})
-	f.Fuzz(func(t *testing.T, raw, plain []byte) {
-		if l, err := keys.unseal(raw, ""); err == nil && keys.verify(l, "") == nil && !proto.Equal(l.body, body) {
-			t.Errorf("accepted a body that was never signed: %v", l.body)
-		}
-		// A member can seal and sign anything at all.
-		sealed := &wirepb.Envelope{Device: ana.device, Epoch: ana.epoch, Sealed: ana.cipher.Seal(nil, nil, plain, keys.binding(""))}
-		l, err := keys.unseal(ana.sign(sealed, ""), "")
-		if err != nil {
-			if !errors.Is(err, errMalformed) {
-				t.Errorf("got %v, want %v", err, errMalformed)
-			}
-			return
-		}
-		if _, err := identity.VerifyGrant(l.body.GetGrant(), ana.device); err == nil && !bytes.Equal(l.body.GetGrant(), ana.grant) {
-			t.Errorf("accepted a grant that was never made: %x", l.body.GetGrant())
-		}
-		if d := l.delivery(ephemeral.Sender{}, false); len(d.Batch.Items) != len(l.body.GetItems()) {
-			t.Errorf("%d items became %d", len(l.body.GetItems()), len(d.Batch.Items))
 		}
 	})
 }

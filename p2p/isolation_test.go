@@ -15,8 +15,11 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/net/link"
 	"github.com/presencenode/presence-node/internal/net/meeting"
+	"github.com/presencenode/presence-node/internal/net/reach"
 	"github.com/presencenode/presence-node/internal/net/wire"
+	"github.com/presencenode/presence-node/internal/proto/envelope"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
@@ -36,7 +39,7 @@ func (w *world) relay() host.Host {
 func (w *world) registered(relay host.Host, d ephemeral.Dataset) int {
 	visitor := w.host(identity.Guest())
 	w.check(visitor.Connect(w.Context(), addrsOf(relay)))
-	conn, token := visitor.Network().ConnsToPeer(relay.ID())[0], deriveKeys(d).token
+	conn, token := visitor.Network().ConnsToPeer(relay.ID())[0], envelope.DeriveKeys(d).Token
 	defer func() { w.check(meeting.Leave(w.Context(), conn, token)) }()
 	return len(must(meeting.Meet(w.Context(), conn, token, nil)))
 }
@@ -71,7 +74,7 @@ func TestATicketsRelayServesOnlyItsDatasetWhileThatIsOpen(t *testing.T) {
 func TestATicketFullOfRelaysLeavesRoomForAnothers(t *testing.T) {
 	inWorld(t, func(w *world) {
 		relay, node, crowded := w.relay(), w.start(Config{}), Ticket{Dataset: lobby}
-		for range maxRelays {
+		for range reach.MaxRelays {
 			crowded.Relays = append(crowded.Relays, "/ip4/10.0.0.99/udp/4001/quic-v1/p2p/"+string(identity.Guest().Client()))
 		}
 		must(node.OpenTicket(w.Context(), crowded))
@@ -89,7 +92,7 @@ func TestATicketsMemberHearsOfNoOtherDataset(t *testing.T) {
 		visit := w.enter(node, stranger)
 		visit.say("hello")
 		w.check(visit.scope.Close())
-		stranger.host.SetStreamHandler(linkProtocol, func(s network.Stream) {
+		stranger.host.SetStreamHandler(link.Protocol, func(s network.Stream) {
 			w.Error("the stranger was offered a link")
 			_ = s.Reset()
 		})
@@ -105,7 +108,7 @@ func TestANeighborIsToldOnlyOfTheTopicThatItProved(t *testing.T) {
 		mal := w.handmade(ana)
 		mal.mu.Lock()
 		defer mal.mu.Unlock()
-		if want := []string{ana.room.keys.topic}; !slices.Equal(mal.topics, want) {
+		if want := []string{ana.room.keys.Topic}; !slices.Equal(mal.topics, want) {
 			w.Errorf("it was told of %q, want %q", mal.topics, want)
 		}
 	})
@@ -120,13 +123,13 @@ func TestInventedClientsInOneDatasetCostAnotherNothing(t *testing.T) {
 		time.Sleep(time.Second)
 		for range 1200 {
 			author := newAuthor(bo.room.keys, identity.Guest())
-			bo.inject(author.sign(author.seal(author.body(1, chat("sybil")), ""), ""))
+			bo.inject(said(author, 1, "sybil"))
 		}
 		var want []string
 		for i := range 10 { // newcomers that Bo forwards for
 			author := newAuthor(hub.room.keys, identity.Guest())
 			want = append(want, strconv.Itoa(i))
-			hub.inject(author.sign(author.seal(author.body(1, chat(want[i])), ""), ""))
+			hub.inject(said(author, 1, want[i]))
 		}
 		private.wantHeard(want...)
 	})
@@ -139,13 +142,13 @@ func TestGarbageInOneDatasetLeavesTheLinkInAnother(t *testing.T) {
 		private := w.open(ana.Node, vault)
 		w.open(mal.Node, vault)
 		time.Sleep(time.Second)
-		before := private.room.currentLinks()
+		before := private.currentLinks()
 		for i := range 100 {
 			mal.inject([]byte("garbage " + strconv.Itoa(i)))
 		}
 		time.Sleep(10 * time.Second)
 		mal.wantState(ephemeral.Alone)
-		if after := private.room.currentLinks(); len(after) != 1 || !slices.Equal(before, after) {
+		if after := private.currentLinks(); len(after) != 1 || !slices.Equal(before, after) {
 			w.Error("the other dataset's link did not survive")
 		}
 	})
@@ -178,7 +181,7 @@ func TestOneRoomsFailureAtARelayKeepsTheConnection(t *testing.T) {
 			defer s.Close()
 			var request wirepb.Meet
 			answer := &wirepb.Peers{}
-			if s.Receive(&request, 1<<20) == nil && request.GetToken() == deriveKeys(lobby).token {
+			if s.Receive(&request, 1<<20) == nil && request.GetToken() == envelope.DeriveKeys(lobby).Token {
 				answer.Peers = []*wirepb.Peer{{Id: make([]byte, 1<<20)}}
 			}
 			_ = s.Send(answer)

@@ -16,7 +16,9 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/proto/links"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
@@ -24,7 +26,7 @@ func TestARoomOutlivesItsInviterWithAHandfulOfLinksEach(t *testing.T) {
 	inWorld(t, func(w *world) {
 		room := w.room(24)
 		for i, m := range room {
-			if n := m.scope.Status().Neighbors; n < minLinks || n > 12 {
+			if n := m.scope.Status().Neighbors; n < links.MinLinks || n > 12 {
 				w.Errorf("member %d has %d neighbors", i, n)
 			}
 		}
@@ -63,7 +65,7 @@ func TestAnUnreachablePeerIsNamedAndRedialled(t *testing.T) {
 			w.Errorf("status is %+v, want disconnected from %s", status, late.Client())
 		}
 		w.join(w.start(Config{Identity: late}))
-		time.Sleep(2 * redialEvery)
+		time.Sleep(2 * links.RedialEvery)
 		a.wantState(ephemeral.Connected)
 	})
 }
@@ -92,7 +94,7 @@ func TestUnicastReachesAMemberThatIsNotConnectedAndNoThirdNodeCarriesIt(t *testi
 		a := room[1]
 		var b *member
 		for _, m := range room[2:] {
-			if a.conns.best(m.host.ID()) == nil {
+			if a.conns.Best(m.host.ID()) == nil {
 				b = m
 			}
 		}
@@ -175,7 +177,7 @@ func TestANewAddressNeedNotWaitForADialToADeadOne(t *testing.T) {
 		b := w.join(w.start(Config{}))
 		a := w.join(w.start(Config{Peers: []string{"/ip4/10.0.0.99/udp/4001/quic-v1/p2p/" + string(b.Self().Client)}}))
 		time.Sleep(time.Second)
-		a.room.learn(discovered, b.self())
+		a.room.Learn(links.Discovered, b.reach.Self())
 		time.Sleep(time.Second)
 		a.wantState(ephemeral.Connected)
 	})
@@ -199,14 +201,14 @@ func TestAnInviterWithLinksEnoughIsRedialledOnlyOnceItIsMissed(t *testing.T) {
 		}
 		time.Sleep(5 * time.Minute)
 		all.links.Store(0)
-		time.Sleep(2 * pinnedRest)
-		if links := all.links.Load(); links != 0 {
-			w.Errorf("a settled room made %d links", links/2)
+		time.Sleep(2 * links.PinnedRest)
+		if made := all.links.Load(); made != 0 {
+			w.Errorf("a settled room made %d links", made/2)
 		}
 		for _, m := range room {
 			m.room.Show(room[0].Self().Client, false)
 		}
-		time.Sleep(2 * surplusRest)
+		time.Sleep(2 * links.SurplusRest)
 		if all.links.Load() == 0 {
 			w.Error("nobody dialled the inviter")
 		}
@@ -228,4 +230,28 @@ func TestNothingIsLostWhileALinkIsBeingReplaced(t *testing.T) {
 			w.Errorf("%d broadcasts arrived", bo.broadcasts)
 		}
 	})
+}
+
+func TestFeaturesAreAnnouncedAndNoneAreNeeded(t *testing.T) {
+	const unknown = 1 << 40
+	for _, theirs := range []links.Features{0, links.Bundles | unknown, links.AllFeatures} {
+		inWorld(t, func(w *world) {
+			ana := w.join(w.start(Config{}))
+			bo := w.handmadeWith(ana, theirs)
+			ana.wantState(ephemeral.Connected)
+			bo.mu.Lock()
+			defer bo.mu.Unlock()
+			if bo.told != links.AllFeatures {
+				w.Errorf("the node announced %b, want %b", bo.told, links.AllFeatures)
+			}
+			ana.room.lock()
+			defer ana.room.unlock()
+			for _, feature := range []links.Features{links.Stamps, links.Bundles, unknown} {
+				want := feature != unknown && theirs&feature != 0
+				if got := ana.room.links.Supports(wire.ClientOf(bo.host.ID()), feature); got != want {
+					w.Errorf("with a neighbor that has %b, feature %b is shared: %t", theirs, feature, got)
+				}
+			}
+		})
+	}
 }

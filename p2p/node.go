@@ -9,45 +9,41 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	logging "github.com/ipfs/go-log/v2"
 	"github.com/libp2p/go-libp2p/core/host"
-	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
-	"github.com/presencenode/presence-node/internal/net/hostopts"
-	"github.com/presencenode/presence-node/internal/tasks"
+	"github.com/presencenode/presence-node/internal/net/conns"
+	"github.com/presencenode/presence-node/internal/net/direct"
+	"github.com/presencenode/presence-node/internal/net/gossip"
+	"github.com/presencenode/presence-node/internal/net/link"
+	"github.com/presencenode/presence-node/internal/net/reach"
+	"github.com/presencenode/presence-node/internal/net/wire"
+	"github.com/presencenode/presence-node/internal/proto/envelope"
 )
 
 // A Node is one client on the network, and an [ephemeral.Port]. Its methods are
 // safe for concurrent use.
 type Node struct {
-	config   Config
-	id       *identity.Identity
-	host     host.Host
-	log      *slog.Logger
-	mux      *ephemeral.Mux
-	limits   ephemeral.Limits
-	gossip   *gossip
-	conns    *connTable
-	notifiee network.Notifiee
-	tasks    *tasks.Group
-	counters counters
-	ranker   hostopts.Ranker
-	// ownsHost is false on an application's host.
-	ownsHost bool
-	lan      *lan // nil without mDNS
-	close    func() error
+	config Config
+	id     *identity.Identity
+	host   host.Host
+	log    *slog.Logger
+	mux    *ephemeral.Mux
+	limits ephemeral.Limits
+	conns  *conns.Table
+	gossip *gossip.Router
+	reach  *reach.Service
+	close  func() error
+	closed atomic.Bool
 
-	mu           sync.Mutex
-	rooms        map[string]*room // by topic
-	pinned       map[peer.ID][]ma.Multiaddr
-	relays       relaySet // of the Config
-	relayClients map[peer.ID]*relayClient
+	mu    sync.Mutex
+	rooms map[string]*room // by topic
 }
 
 var _ ephemeral.Port = (*Node)(nil)
@@ -59,33 +55,19 @@ func New(ctx context.Context, config Config) (*Node, error) {
 
 // newNode lets a test hand over a simulated host as the node's own.
 func newNode(ctx context.Context, config Config, ownsHost bool) (*Node, error) {
-	config.InboundRate = cmp.Or(config.InboundRate, defaultInboundRate)
-	peers, peersErr := parsePeers("peer", config.Peers, config.Loopback)
-	relays, relaysErr := parsePeers("relay", config.Relays, config.Loopback)
+	config.InboundRate = cmp.Or(config.InboundRate, envelope.DefaultRate)
+	peers, peersErr := wire.ParsePeers("peer", config.Peers, config.Loopback)
+	relays, relaysErr := wire.ParsePeers("relay", config.Relays, config.Loopback)
 	id, idErr := config.speaker()
 	if err := cmp.Or(ctx.Err(), config.check(), peersErr, relaysErr, idErr); err != nil {
 		return nil, err
 	}
-	n := &Node{
-		config: config, id: id, host: config.Host, ownsHost: ownsHost, log: config.Logger, tasks: tasks.NewGroup(),
-		rooms: map[string]*room{}, pinned: map[peer.ID][]ma.Multiaddr{},
-		relays: relaySet{}, relayClients: map[peer.ID]*relayClient{},
-	}
+	n := &Node{config: config, id: id, host: config.Host, log: config.Logger, rooms: map[string]*room{}}
 	if n.log == nil {
 		n.log = slog.New(logging.SlogHandler()).With("logger", "p2p")
 	}
 	n.close = sync.OnceValue(n.shutDown)
-	if err := n.start(); err != nil {
-		return nil, err
-	}
-	for _, p := range peers {
-		n.pin(p)
-	}
-	n.addRelays(nil, relays)
-	return n, nil
-}
-
-func (n *Node) start() (err error) {
+	var err error
 	n.mux, err = ephemeral.NewMux(ephemeral.Backend{
 		Self: ephemeral.Sender{Agent: n.id.Agent(), Client: n.id.Client()},
 		Capabilities: ephemeral.Capabilities{
@@ -95,117 +77,92 @@ func (n *Node) start() (err error) {
 		Limits: n.config.Limits, Logger: n.log, Attach: n.attach,
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	n.limits = n.mux.Limits()
 	if n.host == nil {
-		if n.host, err = n.config.newHost(n.id); err != nil {
-			return err
+		n.host, err = reach.NewHost(reach.HostConfig{Identity: id, Listen: config.Listen, Loopback: config.Loopback, PortMap: config.PortMap})
+		if err != nil {
+			return nil, err
 		}
 	}
-	n.conns = newConnTable(n)
-	if n.gossip, err = newGossip(n); err != nil {
-		return errors.Join(err, n.closeHost())
+	if err := n.start(ownsHost, peers, relays); err != nil {
+		return nil, errors.Join(err, n.Close())
 	}
-	switch {
-	case !n.ownsHost:
-		err = n.followHost()
-	case n.config.Host == nil && !n.config.Loopback:
-		if err = n.startPunching(); err == nil {
-			n.lan = startLAN(n)
-		}
+	return n, nil
+}
+
+// start puts the layers on the host, the lowest first.
+func (n *Node) start(ownsHost bool, peers, relays []peer.AddrInfo) (err error) {
+	n.conns = conns.NewTable(conns.Config{
+		Host: n.host, OwnsHost: ownsHost, Loopback: n.config.Loopback, Datasets: n.limits.Datasets,
+		DirectPath: n.directPathOpened,
+	})
+	maxMessage := envelope.MaxBytes(n.limits) + envelope.Overhead
+	if n.gossip, err = gossip.New(gossip.Config{Conns: n.conns, MaxMessage: maxMessage, Logger: n.log}); err != nil {
+		return err
 	}
+	n.reach, err = reach.Start(reach.Config{
+		Conns: n.conns, Peers: peers, Relays: relays, Discovery: n.config.Discovery,
+		Roams: n.config.Host == nil && !n.config.Loopback, Logger: n.log,
+	})
 	if err != nil {
-		n.gossip.close()
-		return errors.Join(err, n.closeHost())
+		return err
 	}
-	n.notifiee = &network.NotifyBundle{ConnectedF: n.connected, DisconnectedF: n.disconnected}
-	n.host.Network().Notify(n.notifiee)
-	for _, c := range n.host.Network().Conns() {
-		n.connected(n.host.Network(), c)
-	}
-	for id, handle := range n.handlers() {
-		n.host.SetStreamHandler(id, func(s network.Stream) { n.serve(s, handle) })
-	}
+	direct.Serve(n.conns, maxMessage, n.receiveDirect)
+	link.Serve(n.conns, n.linkOffered)
 	return nil
-}
-
-func (n *Node) connected(_ network.Network, c network.Conn) {
-	if n.ownsHost {
-		n.conns.track(c) // so that it is closed if it goes unused
-	}
-	if !hostopts.IsRelayed(c.RemoteMultiaddr()) {
-		for _, r := range n.openRooms() {
-			r.directPathOpened(c.RemotePeer())
-		}
-	}
-}
-
-func (n *Node) disconnected(_ network.Network, c network.Conn) {
-	n.conns.closed(c)
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if relay := n.relayClients[c.RemotePeer()]; relay != nil {
-		relay.wake.Raise()
-	}
 }
 
 // Close leaves every dataset, saying goodbye within a few seconds at most, and
 // stops the node. It can be called twice.
 func (n *Node) Close() error { return n.close() }
 
+// shutDown also undoes a start that has failed.
 func (n *Node) shutDown() error {
 	err := n.mux.Close()
-	for id := range n.handlers() {
-		n.host.RemoveStreamHandler(id)
+	n.closed.Store(true)
+	if n.reach != nil {
+		n.reach.Close()
 	}
-	n.host.Network().StopNotify(n.notifiee)
-	n.tasks.Stop()
-	n.gossip.close()
-	n.conns.closeAll()
-	return errors.Join(err, n.closeHost())
-}
-
-func (n *Node) closeHost() error {
-	if !n.ownsHost {
-		return nil
+	n.conns.Close()
+	if n.gossip != nil {
+		n.gossip.Close()
 	}
-	return n.host.Close()
+	if n.conns.OwnsHost {
+		err = errors.Join(err, n.host.Close())
+	}
+	return err
 }
 
 // Open implements [ephemeral.Port].
 func (n *Node) Open(ctx context.Context, d ephemeral.Dataset) (*ephemeral.Scope, error) {
-	return n.mux.Open(ctx, d)
+	return n.OpenTicket(ctx, Ticket{Dataset: d})
 }
+
+// Addrs returns the multiaddrs at which the node can be dialled now, each ending
+// in /p2p/ and its client id. The likeliest to be reached come first, and those
+// through a relay of the [Config] last.
+func (n *Node) Addrs() []string { return wire.Strings(n.reach.Self()) }
 
 // Connect adds addr to the node's [Config] Peers, and waits for a connection to
 // it. If that fails with [ephemeral.ErrUnreachable], redialling still goes on.
 func (n *Node) Connect(ctx context.Context, addr string) error {
-	peers, err := parsePeers("peer", []string{addr}, n.config.Loopback)
+	peers, err := wire.ParsePeers("peer", []string{addr}, n.config.Loopback)
 	if err != nil {
 		return err
 	}
 	p := peers[0]
 	switch {
-	case n.tasks.Context().Err() != nil:
+	case n.closed.Load():
 		return fmt.Errorf("node is %w", ephemeral.ErrClosed)
 	case p.ID == n.host.ID():
 		return fmt.Errorf("%w peer address %q: it is this node's own", ephemeral.ErrInvalid, addr)
 	}
-	n.pin(p)
-	if _, err := n.dial(ctx, nil, p); err != nil {
+	if err := n.reach.Connect(ctx, p); err != nil {
 		return fmt.Errorf("%w: %s: %w", ephemeral.ErrUnreachable, addr, err)
 	}
 	return nil
-}
-
-func (n *Node) pin(p peer.AddrInfo) {
-	n.mu.Lock()
-	n.pinned[p.ID] = mergeAddrs(p.Addrs, n.pinned[p.ID])
-	n.mu.Unlock()
-	for _, r := range n.openRooms() {
-		r.learn(configured, p)
-	}
 }
 
 // Self returns this client and its agent.
@@ -235,7 +192,14 @@ func (n *Node) Neighbors(uri string) []Neighbor {
 	if err != nil {
 		return nil
 	}
-	neighbors := r.neighbors()
+	r.lock()
+	r.links.MeasureRoundTrips(r.now)
+	neighbors := make([]Neighbor, 0, len(r.links.Neighbors()))
+	for _, l := range r.links.Neighbors() {
+		addr := streamOf(l).Conn.RemoteMultiaddr().String()
+		neighbors = append(neighbors, Neighbor{Client: l.Peer, Addr: addr, Relayed: l.Relayed, RTT: l.RTT})
+	}
+	r.unlock()
 	slices.SortFunc(neighbors, func(a, b Neighbor) int { return cmp.Compare(a.Client, b.Client) })
 	return neighbors
 }
@@ -263,11 +227,4 @@ func (n *Node) openRooms() []*room {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return slices.Collect(maps.Values(n.rooms))
-}
-
-// replanAll has every room look at its links and status again.
-func (n *Node) replanAll() {
-	for _, r := range n.openRooms() {
-		r.replan.Raise()
-	}
 }

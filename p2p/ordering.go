@@ -1,11 +1,11 @@
 package p2p
 
 import (
-	"sync"
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/internal/proto/order"
+	"github.com/presencenode/presence-node/internal/tasks"
 )
 
 // streamsPerClient, times Limits.Clients, is how many pairs of author and tag a
@@ -15,16 +15,16 @@ const streamsPerClient = 4
 // ordering hands a room's broadcasts to its inbox, each author's on a tag in the
 // order sent.
 type ordering struct {
-	inbox *ephemeral.Inbox
-
-	mu     sync.Mutex
+	mu     tasks.Guard
 	sorter *order.Sorter
 	timer  *time.Timer // nil unless a gap is waited for
 }
 
 func newOrdering(inbox *ephemeral.Inbox, limits ephemeral.Limits) *ordering {
-	deliver := func(d ephemeral.Delivery) { inbox.Deliver(d) }
-	return &ordering{inbox: inbox, sorter: order.NewSorter(streamsPerClient*limits.Clients, deliver)}
+	o := &ordering{}
+	deliver := func(d ephemeral.Delivery) { o.mu.Later(func() { inbox.Deliver(d) }) }
+	o.sorter = order.NewSorter(streamsPerClient*limits.Clients, deliver)
+	return o
 }
 
 // add is [order.Sorter.Add].

@@ -1,113 +1,123 @@
 package p2p
 
 import (
-	"bytes"
-	"time"
-
-	"github.com/libp2p/go-libp2p/core/peer"
-
-	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/net/conns"
+	"github.com/presencenode/presence-node/internal/net/direct"
+	"github.com/presencenode/presence-node/internal/net/gossip"
+	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/proto/envelope"
 )
 
-// receive checks and delivers one broadcast, at the cost of the neighbor via, and
-// reports whether to forward it. The cheap checks come first: most copies are
-// duplicates, and need no signature check. Nothing is recorded until that check
-// has passed.
-func (r *room) receive(raw []byte, via peer.ID, payer *account) bool {
-	l, err := r.keys.unseal(raw, "")
-	if err != nil {
-		r.strike(via, payer, err)
-		return false
-	}
-	if !r.admit(l, payer) {
-		return false
-	}
-	agent, err := r.authenticate(l, "")
-	if err != nil {
-		r.strike(via, payer, err)
-		return false
-	}
-	open := r.inbox.IsOpen(l.body.GetTag())
+var _ gossip.Receiver = (*room)(nil)
 
-	r.mu.Lock()
-	s, from := r.attribute(l, agent)
-	d := l.delivery(from, false)
-	if d.Epoch > s.window.epoch {
-		r.node.conns.restarted(s.id, d.Epoch)
+// Receive implements gossip.Receiver, by the steps that [envelope.Gate] sets out. The
+// cryptography is done outside the lock.
+func (r *room) Receive(c *conns.Conn, raw []byte) gossip.Verdict {
+	via, fingerprint := string(c.RemotePeer()), envelope.FingerprintOf(raw)
+	r.lock()
+	welcome := r.gate.Welcomes(r.now, via)
+	isCopy := welcome && r.gate.IsCopy(fingerprint)
+	r.unlock()
+	if !welcome {
+		return gossip.Unwelcome
 	}
-	s.window.mark(d.Epoch, d.Seq)
-	s.allowance(d.Batch.Tag).Allow()
-	r.book.heard(s.id)
-	if link := r.links[s.id]; link != nil {
-		r.answerPings(link)
+	if isCopy {
+		return gossip.Discard
 	}
-	if d.Batch.Tag == overlay.Tag && r.listener != nil {
-		r.hear(d, raw, via)
-	}
-	if !open && !d.Batch.Coalesce && !isReserved(d.Batch.Tag) {
-		s.skippedAt = time.Now()
-	}
-	since := r.listeningSince(s)
-	r.mu.Unlock()
 
+	l, err := r.keys.Open(raw, envelope.Everyone)
+	if err != nil {
+		return r.strike(c, err)
+	}
+	head := l.Head()
+	r.lock()
+	admitted := r.gate.Admit(r.now, head, via)
+	known := r.gate.KnownAgent(l)
+	r.unlock()
+	if !admitted {
+		return gossip.Discard
+	}
+	if err := r.keys.Verify(l, envelope.Everyone); err != nil {
+		return r.strike(c, err)
+	}
+	agent, err := l.Agent(known)
+	if err != nil {
+		return r.strike(c, err)
+	}
+	r.accept(broadcast{Letter: l, raw: raw, head: head, fingerprint: fingerprint, agent: agent, via: c.Client})
+	return gossip.Forward
+}
+
+// A broadcast is one that has proved authentic.
+type broadcast struct {
+	envelope.Letter
+	raw         []byte
+	head        envelope.Head
+	fingerprint envelope.Fingerprint
+	agent       identity.AgentID
+	via         identity.ClientID
+}
+
+// accept records b, and delivers it to whoever reads its tag.
+func (r *room) accept(b broadcast) {
+	tag, author := b.Body.GetTag(), b.head.Author
+	open := r.inbox.IsOpen(tag)
+
+	r.lock()
+	newEpoch := r.gate.Accept(r.now, b.head)
+	r.gate.Remember(b.fingerprint)
+	d := b.Delivery(r.gate.Attribute(r.now, author, b.Letter, b.agent), false)
+	r.links.Heard(r.now, d.From.Client)
+	if record, ok := envelope.RecordOf(d, b.raw); ok {
+		r.hear(record, b.via)
+	}
+	if !open && !d.Batch.Coalesce && !b.head.Reserved {
+		r.gate.Skip(r.now, author)
+	}
+	since := r.opened.Add(r.gate.ListeningSince(r.now, author))
+	r.unlock()
+
+	if newEpoch {
+		r.node.conns.Restarted(wire.PeerOfDevice(author), d.Epoch)
+	}
 	switch {
-	case d.Batch.Tag == findTag:
-		r.handleFind(s, d)
+	case tag == direct.FindTag:
+		r.receiveFind(author, d)
 	case d.Batch.Coalesce:
 		r.inbox.Deliver(d)
 	case !open:
 		r.ordering.forget(d)
-	case !r.ordering.add(d, l.stamp(), since):
-		r.node.drop("late")
-	}
-	return true
-}
-
-// listeningSince returns the time from which all that s has broadcast on the open
-// tags should arrive. It needs r.mu.
-func (r *room) listeningSince(s *sender) time.Time {
-	switch {
-	case len(r.links) == 0:
-		return time.Now()
-	case s.skippedAt.After(r.linkedAt):
-		return s.skippedAt
-	default:
-		return r.linkedAt
+	case !r.ordering.add(d, b.Stamp(), since):
+		r.drop("late")
 	}
 }
 
-// admit reports whether l is worth a signature check.
-func (r *room) admit(l letter, payer *account) bool {
-	if bytes.Equal(l.envelope.GetDevice(), r.author.device) {
-		return false
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	s, known := r.senders.peek(l.device())
-	switch {
-	case !known && !payer.newcomers.Allow():
-		r.node.drop("new-client-rate")
-	case known && !s.window.fresh(l.envelope.GetEpoch(), l.body.GetSeq()):
-		r.node.drop("duplicate")
-	case known && s.allowance(l.body.GetTag()).Tokens() < 1:
-		r.node.drop("rate")
-	default:
-		return true
-	}
-	return false
+// hear needs the lock.
+func (r *room) hear(record overlay.Record, via identity.ClientID) {
+	r.report(func(l overlay.Listener, via identity.ClientID) { l.Heard(record, via) }, via)
 }
 
-// hear passes a presence broadcast to the listener. It needs r.mu.
-func (r *room) hear(d ephemeral.Delivery, raw []byte, via peer.ID) {
-	var hop identity.ClientID
-	if l := r.links[via]; l != nil {
-		hop = l.client
-	} else {
-		hop = identity.ClientID(via.String())
+// strike scores an invalid envelope against the peer of c. A ban ends its link.
+func (r *room) strike(c *conns.Conn, cause error) gossip.Verdict {
+	r.lock()
+	banned := r.gate.Strike(r.now, string(c.RemotePeer()))
+	if l := r.links.LinkTo(c.Client); banned && l != nil {
+		r.links.Ended(r.now, l)
 	}
-	if record, ok := recordOf(d, raw); ok {
-		r.listener.Heard(record, hop)
+	r.unlock()
+	if banned {
+		r.node.log.Warn("refusing a peer that keeps sending invalid envelopes", "peer", c.Client, "for", envelope.BanTime, "err", cause.Error())
+	}
+	return gossip.Discard
+}
+
+// Subscribed implements gossip.Receiver.
+func (r *room) Subscribed(c *conns.Conn) {
+	r.lock()
+	defer r.unlock()
+	if l := r.links.LinkTo(c.Client); l != nil && streamOf(l).Conn == c {
+		r.links.Resubscribed(r.now, l)
 	}
 }

@@ -2,121 +2,104 @@ package p2p
 
 import (
 	"context"
-	"errors"
-	"maps"
-	"slices"
+	cryptorand "crypto/rand"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
-	pubsub "github.com/libp2p/go-libp2p-pubsub"
-	pubsubpb "github.com/libp2p/go-libp2p-pubsub/pb"
-	"github.com/libp2p/go-libp2p/core/peer"
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/net/direct"
+	"github.com/presencenode/presence-node/internal/net/gossip"
+	"github.com/presencenode/presence-node/internal/net/reach"
+	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/overlay"
-	"github.com/presencenode/presence-node/internal/proto/backlog"
+	"github.com/presencenode/presence-node/internal/proto/envelope"
+	"github.com/presencenode/presence-node/internal/proto/links"
 	"github.com/presencenode/presence-node/internal/proto/order"
+	"github.com/presencenode/presence-node/internal/proto/timing"
 	"github.com/presencenode/presence-node/internal/tasks"
-	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
-// A room is the node's membership of one dataset: its ephemeral.Transport and
-// its overlay.Transport.
+// A room is the node's membership of one dataset: its ephemeral.Transport and its
+// overlay.Transport. It decides nothing itself. It carries events from the layers of
+// internal/net to the link machine and the gate, and their effects back.
+//
+// Every turn of the two goes between lock and unlock. No other layer is called in
+// between: that is queued with mu.Later.
 type room struct {
 	node    *Node
 	dataset ephemeral.Dataset
-	keys    roomKeys
-	author  *author
+	keys    envelope.Keys
+	author  *envelope.Author
 	inbox   *ephemeral.Inbox
-	topic   *pubsub.Topic
-	// unsubscribe ends the gossipsub subscription.
-	unsubscribe func()
-	tasks       *tasks.Group
-	replan      tasks.Signal // the links or the contacts changed
-	opened      time.Time
-	seq         atomic.Uint64 // of the latest broadcast
-	suspendSeq  func(last uint64)
-	pace        *rate.Limiter // keeps our broadcasts under the receivers' limit
-	answers     *rate.Limiter // of $find questions
-	answerDials *semaphore.Weighted
-	outbound    *outbound
-	ordering    *ordering
-	relays      relaySet // of its tickets
+	opened  time.Time
+	tasks   *tasks.Group
+	// start lets the link machine act, and can be called twice.
+	start func()
 
-	// mu is taken by gossipsub's loop, so gossipsub is never called with it held.
-	mu       sync.Mutex
-	leaving  bool
-	links    map[peer.ID]*link
-	byClient map[identity.ClientID]*link
-	linkedAt time.Time // when it last got a link after having none
-	book     book
-	accounts *simplelru.LRU[peer.ID, *account]
-	stamper  order.Stamper
-	senders  senderTable
+	topic    *gossip.Topic
+	search   *reach.Dataset
+	direct   *direct.Sender
+	ordering *ordering
+
+	seq        atomic.Uint64 // of the latest broadcast
+	suspendSeq func(last uint64)
+	pace       *rate.Limiter // keeps our broadcasts under the receivers' limit
+
+	mu       tasks.Guard
+	now      time.Duration // since opened, at the start of this turn
+	running  bool
+	links    *links.Machine
+	gate     *envelope.Gate
+	timer    *time.Timer
+	timerAt  time.Duration
 	listener overlay.Listener
-	roster   map[identity.ClientID]bool
-	// published is the latest broadcast from a channel, and confirmed the latest
-	// of any kind that a neighbor has acknowledged.
-	published, confirmed uint64
-	// progress is closed and replaced when a ping is answered or a link ends.
+	stamper  order.Stamper
+	// published is the latest broadcast from a channel.
+	published uint64
+	// progress, unless nil, is closed when a ping is answered or a link ends.
 	progress chan struct{}
-	// membership rises whenever a new client shows up, which outdates directory.
-	membership uint64
-	directory  *simplelru.LRU[lookup, *listing]
-	questions  map[uint64]*question
-	outlets    map[peer.ID]*outlet
+	// directEnded is signalled when a direct message has been delivered or refused.
+	directEnded *sync.Cond
 }
 
-var _ overlay.Transport = (*room)(nil)
-
-func (n *Node) attach(ctx context.Context, d ephemeral.Dataset, inbox *ephemeral.Inbox) (ephemeral.Transport, error) {
-	keys, perSecond := deriveKeys(d), n.config.InboundRate
+// attach returns a room that takes no turn of its own until it is started.
+func (n *Node) attach(_ context.Context, d ephemeral.Dataset, inbox *ephemeral.Inbox) (ephemeral.Transport, error) {
+	keys, perSecond := envelope.DeriveKeys(d), n.config.InboundRate
 	r := &room{
-		node: n, dataset: d, keys: keys, author: newAuthor(keys, n.id), inbox: inbox,
-		tasks: tasks.NewGroup(), replan: tasks.NewSignal(), opened: time.Now(),
-		pace:    rate.NewLimiter(rate.Limit(perSecond)*0.8, max(perSecond/2, 1)),
-		answers: rate.NewLimiter(50, 500), answerDials: semaphore.NewWeighted(maxAnswerDials),
-		ordering: newOrdering(inbox, n.limits), stamper: order.NewStamper(n.limits.Channels), relays: relaySet{},
-		links: map[peer.ID]*link{}, byClient: map[identity.ClientID]*link{}, book: newBook(),
-		accounts:  must(simplelru.NewLRU[peer.ID, *account](maxContacts+maxLinks, nil)),
-		senders:   newSenderTable(n.limits.Clients),
-		directory: must(simplelru.NewLRU[lookup, *listing](n.limits.Clients, nil)),
-		progress:  make(chan struct{}),
-		questions: map[uint64]*question{}, outlets: map[peer.ID]*outlet{},
+		node: n, dataset: d, keys: keys, author: envelope.NewAuthor(keys, n.id, cryptorand.Reader), inbox: inbox,
+		opened: time.Now(), tasks: tasks.NewGroup(), timer: time.NewTimer(0),
+		pace:     rate.NewLimiter(rate.Limit(perSecond)*0.8, max(perSecond/2, 1)),
+		ordering: newOrdering(inbox, n.limits), stamper: order.NewStamper(n.limits.Channels),
 	}
-	r.outbound = &outbound{backlog: backlog.New[*pubsubpb.Message](string(r.author.device), func() { n.drop("slow-neighbor") })}
-	var start uint64
-	start, r.suspendSeq = n.id.Sequence(keys.topic)
-	r.seq.Store(start)
+	r.start = sync.OnceFunc(func() { r.tasks.Go(r.run) })
+	r.directEnded = sync.NewCond(&r.mu)
+	r.gate = envelope.NewGate(envelope.GateConfig{Self: r.author.Device(), Rate: perSecond, Clients: n.limits.Clients, Dropped: r.drop})
+	r.links = links.New(0, links.Config{
+		Self: n.id.Client(), Epoch: r.author.Epoch(), Features: links.AllFeatures, Seed: rand.Uint64(),
+		Seen: r.seen, Dropped: r.drop,
+	})
+
 	var err error
-	if r.topic, r.unsubscribe, err = n.gossip.join(keys.topic); err != nil {
+	if r.topic, err = n.gossip.Join(keys.Topic, r.author.Device(), r); err != nil {
 		return nil, err
 	}
+	var last uint64
+	last, r.suspendSeq = n.id.Sequence(keys.Topic)
+	r.seq.Store(last)
+	r.search = n.reach.Join(d.URI, keys, r)
+	r.direct = direct.NewSender(direct.Config{
+		Conns: n.conns, Dialer: r.search, Room: r,
+		Identity: n.id, Topic: keys.Topic, Author: r.author, Listings: n.limits.Clients,
+	})
 
-	var known []peer.AddrInfo
 	n.mu.Lock()
-	n.rooms[keys.topic] = r
-	for id, addrs := range n.pinned {
-		known = append(known, peer.AddrInfo{ID: id, Addrs: addrs})
-	}
-	n.mu.Unlock()
-	if invited, ok := ctx.Value(invitationKey{}).(invitation); ok {
-		r.accept(invited)
-	}
-	r.learn(configured, known...)
-	r.learn(hearsay, n.acquaintances(keys.topic)...)
-	n.wakeRelays()
-
-	r.tasks.Go(r.maintain)
-	if n.config.Discovery != nil {
-		r.tasks.Go(r.advertise)
-		r.tasks.Go(r.discover)
-	}
+	defer n.mu.Unlock()
+	n.rooms[keys.Topic] = r
 	return r, nil
 }
 
@@ -124,67 +107,133 @@ func (n *Node) attach(ctx context.Context, d ephemeral.Dataset, inbox *ephemeral
 func (r *room) Close() error {
 	n := r.node
 	n.mu.Lock()
-	delete(n.rooms, r.keys.topic)
+	delete(n.rooms, r.keys.Topic)
 	n.mu.Unlock()
 
-	for _, l := range r.leave() {
-		<-l.done
-	}
-	n.wakeRelays()
+	r.leave()
+	r.search.Close()
+	r.direct.Close()
 	r.tasks.Stop()
-	r.closeOutlets()
 	r.suspendSeq(r.seq.Load())
-	for _, c := range n.conns.all() {
-		c.gossip.announce(r.keys.topic, false)
-	}
-	r.unsubscribe()
-	if err := r.topic.Close(); !errors.Is(err, context.Canceled) {
-		return err
-	}
-	return nil
+	return r.topic.Close()
 }
 
-// leave says goodbye on every link, and returns them. It deals out turns to the
-// neighbors that will look for our return.
-func (r *room) leave() []*link {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.leaving = true
-	links := slices.Collect(maps.Values(r.links))
-	waiting := slices.DeleteFunc(slices.Clone(links), func(l *link) bool { return !l.waits })
-	for _, l := range links {
-		goodbye := &wirepb.Goodbye{Reason: wirepb.Goodbye_LEFT}
-		if turn := slices.Index(waiting, l); turn >= 0 {
-			goodbye.Turn, goodbye.Turns = uint32(turn), uint32(len(waiting))
+// leave says goodbye on every link, and waits until that has arrived or timed out.
+func (r *room) leave() {
+	r.lock()
+	r.links.Leave(r.now)
+	r.unlock()
+	r.start() // for its timer
+	for {
+		r.lock()
+		left, progress := r.links.Left(), r.awaitProgress()
+		r.unlock()
+		if left {
+			return
 		}
-		r.dismiss(l, goodbye)
+		<-progress
 	}
-	return links
 }
 
-func (r *room) currentLinks() []*link {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Collect(maps.Values(r.links))
-}
-
-func (r *room) neighbors() []Neighbor {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	neighbors := make([]Neighbor, 0, len(r.links))
-	for _, l := range r.links {
-		if time.Since(l.pingedAt) > rttMaxAge {
-			l.ping(0)
+// run gives the link machine a turn when its timer is due or its outlook has changed.
+func (r *room) run(ctx context.Context) {
+	for {
+		outlook := r.search.Outlook()
+		r.lock()
+		r.running = true
+		r.links.SetOutlook(outlook)
+		r.unlock()
+		select {
+		case <-r.timer.C:
+		case <-r.search.Changed():
+		case <-ctx.Done():
+			return
 		}
-		neighbors = append(neighbors, Neighbor{
-			Client: l.client, Addr: l.conn.RemoteMultiaddr().String(), Relayed: l.conn.relayed, RTT: l.rtt,
-		})
 	}
-	return neighbors
 }
 
-// progressed wakes whoever waits in Flush. It needs r.mu.
-func (r *room) progressed() {
-	close(r.progress)
-	r.progress = make(chan struct{})
+func (r *room) drop(reason string) { r.node.conns.Meter.Drop(reason) }
+
+// lock begins a turn.
+func (r *room) lock() {
+	r.mu.Lock()
+	r.now = time.Since(r.opened)
+}
+
+// unlock ends a turn, and carries out its effects.
+func (r *room) unlock() {
+	if r.running {
+		for _, effect := range r.links.Advance(r.now) {
+			r.apply(effect)
+		}
+		r.setTimer(r.links.WakeAt())
+	}
+	r.mu.Unlock()
+}
+
+// The methods below need the lock.
+
+func (r *room) setTimer(at time.Duration) {
+	switch {
+	case at == timing.Never && r.timerAt != at:
+		r.timer.Stop()
+	case at != r.timerAt:
+		r.timer.Reset(at - r.now)
+	}
+	r.timerAt = at
+}
+
+func (r *room) apply(e links.Effect) {
+	switch e.Kind {
+	case links.Send:
+		s, frame := streamOf(e.Link), e.Frame
+		r.mu.Later(func() { s.Send(frame) })
+	case links.Close:
+		r.mu.Later(streamOf(e.Link).Close)
+	case links.StartDial:
+		r.startDial(e.Dial)
+	case links.AbandonDial:
+		r.mu.Later(e.Dial.Wire.(context.CancelFunc))
+	case links.Linked:
+		r.gate.Linked(r.now, peerOf(e.Link))
+		r.report(overlay.Listener.Linked, e.Link.Peer)
+	case links.Unlinked:
+		r.gate.Unlinked(r.now, peerOf(e.Link))
+		r.report(overlay.Listener.Unlinked, e.Link.Peer)
+	case links.Shed:
+		r.gate.Unlinked(r.now, peerOf(e.Link))
+		r.report(overlay.Listener.Shed, e.Link.Peer)
+	case links.Told:
+		payload := e.Frame.Tell
+		r.report(func(l overlay.Listener, neighbor identity.ClientID) { l.Told(neighbor, payload) }, e.Link.Peer)
+	case links.StatusChanged:
+		status := r.links.Status()
+		r.mu.Later(func() { r.inbox.SetStatus(status) })
+	case links.Progressed:
+		if r.progress != nil {
+			close(r.progress)
+			r.progress = nil
+		}
+	}
+}
+
+// report tells presence, if it listens, of an event that concerns a neighbor.
+func (r *room) report(event func(overlay.Listener, identity.ClientID), neighbor identity.ClientID) {
+	if listener := r.listener; listener != nil {
+		r.mu.Later(func() { event(listener, neighbor) })
+	}
+}
+
+// awaitProgress returns a channel that the next [links.Progressed] closes.
+func (r *room) awaitProgress() <-chan struct{} {
+	if r.progress == nil {
+		r.progress = make(chan struct{})
+	}
+	return r.progress
+}
+
+// seen is [links.Config] Seen.
+func (r *room) seen(client identity.ClientID, epoch uint64) uint64 {
+	device, _ := wire.DeviceOf(wire.PeerOf(client)) // a neighbor has one
+	return r.gate.Latest(device, epoch)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/net/gossip"
 )
 
 func TestTheNodesOwnHostClosesConnectionsThatNoDatasetUses(t *testing.T) {
@@ -18,18 +19,18 @@ func TestTheNodesOwnHostClosesConnectionsThatNoDatasetUses(t *testing.T) {
 			node := must(newNode(w.Context(), Config{Identity: id, Host: w.host(id)}, ownsHost))
 			defer node.Close()
 			ana, bo := w.join(node), w.join(w.start(Config{}, node))
-			idler, gossip := w.host(identity.Guest()), w.host(identity.Guest())
-			w.check(idler.Connect(w.Context(), ana.self()))
-			w.check(w.stream(gossip, ana, gossipProtocol).Send(subscription("anything", true)))
+			idler, talker := w.host(identity.Guest()), w.host(identity.Guest())
+			w.check(idler.Connect(w.Context(), ana.reach.Self()))
+			w.check(w.stream(talker, ana, gossip.Protocol).Send(subscription("anything", true)))
 			time.Sleep(time.Second)
-			before := ana.room.currentLinks()[0]
+			before := ana.currentLinks()[0]
 			time.Sleep(time.Minute)
-			for _, stranger := range []host.Host{idler, gossip} {
+			for _, stranger := range []host.Host{idler, talker} {
 				if got := stranger.Network().Connectedness(node.host.ID()); got != want {
 					w.Errorf("a stranger is %v, want %v", got, want)
 				}
 			}
-			if bo.wantState(ephemeral.Connected); ana.room.currentLinks()[0] != before {
+			if bo.wantState(ephemeral.Connected); ana.currentLinks()[0] != before {
 				w.Error("a member's link was closed too")
 			}
 		})

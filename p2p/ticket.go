@@ -1,27 +1,16 @@
 package p2p
 
 import (
+	"bytes"
+	"cmp"
+	"context"
 	"crypto/rand"
-	"encoding/base32"
-	"encoding/binary"
-	"hash/crc32"
-	"slices"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/net/ticket"
 	"github.com/presencenode/presence-node/internal/net/wire"
-	"github.com/presencenode/presence-node/internal/wirepb"
+	"github.com/presencenode/presence-node/internal/proto/links"
 )
-
-const (
-	ticketVersion  = "1"
-	maxTicketBytes = 32 << 10
-	checksumBytes  = 4
-)
-
-// Letters and digits only, so that a double click selects all of a ticket.
-var ticketEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
 
 // A Ticket is an invitation: all that it takes to enter a dataset. It holds the
 // secret of a private one, so share it as you would a password.
@@ -41,20 +30,55 @@ func NewSecret() []byte {
 
 // String returns the ticket as one word, for [ParseTicket]. Addresses that are
 // not full multiaddrs are left out.
-func (t Ticket) String() string {
-	// Marshalling fails only for a URI that is not UTF-8, and such a ticket is
-	// refused when it is parsed.
-	raw, _ := proto.Marshal(&wirepb.Ticket{
-		Uri: t.Dataset.URI, Secret: t.Dataset.Secret, Peers: encodeAddrs(t.Addrs), Relays: encodeAddrs(t.Relays),
-	})
-	raw = binary.BigEndian.AppendUint32(raw, crc32.ChecksumIEEE(raw))
-	return "presence" + ticketVersion + "x" + ticketEncoding.EncodeToString(raw)
+func (t Ticket) String() string { return ticket.Ticket(t).String() }
+
+// ParseTicket reads a room as a person gives it: text that holds a ticket, or a
+// dataset URI, which gives a ticket with no secret and no addresses.
+//
+// A ticket is known by its checksum, so it may be in any case, wrapped over any
+// lines, and amid labels, quotes, links or other words. A damaged ticket, tickets
+// to different rooms and the link to a node's page are [ephemeral.ErrInvalid],
+// even where they have the form of a URI. Any other text is read, or refused, as
+// by [ephemeral.ParseURI].
+func ParseTicket(s string) (Ticket, error) {
+	t, err := ticket.Parse(s)
+	return Ticket(t), err
 }
 
-func encodeAddrs(texts []string) []*wirepb.Peer {
-	peers, _ := parsePeers("", slices.DeleteFunc(slices.Clone(texts), func(text string) bool {
-		_, err := parsePeers("", []string{text}, false)
-		return err != nil
-	}), false)
-	return wire.EncodePeers(peers)
+// Ticket returns an invitation to an open dataset, with this node's likeliest
+// addresses and that dataset's relays as they are now.
+func (n *Node) Ticket(uri string) (Ticket, error) {
+	r, err := n.roomOf(uri)
+	if err != nil {
+		return Ticket{}, err
+	}
+	self, relays := r.search.Invitation()
+	return Ticket{
+		Dataset: ephemeral.Dataset{URI: r.dataset.URI, Secret: bytes.Clone(r.dataset.Secret)},
+		Addrs:   wire.Strings(self),
+		Relays:  wire.Strings(relays...),
+	}, nil
+}
+
+// OpenTicket opens a ticket's dataset as [Node.Open] does. The ticket's members
+// and relays serve that dataset alone, for as long as it is open.
+func (n *Node) OpenTicket(ctx context.Context, t Ticket) (*ephemeral.Scope, error) {
+	members, membersErr := wire.ParsePeers("member", t.Addrs, false)
+	relays, relaysErr := wire.ParsePeers("relay", t.Relays, false)
+	if err := cmp.Or(membersErr, relaysErr); err != nil {
+		return nil, err
+	}
+	scope, err := n.mux.Open(ctx, t.Dataset)
+	if err != nil {
+		return nil, err
+	}
+	r, err := n.roomOf(scope.URI())
+	if err != nil {
+		return nil, err // the node is closing, and closes the scope
+	}
+	r.search.AddRelays(relays)
+	r.Learn(links.Invited, members...)
+	// Only now, or a new room would report itself alone for a moment.
+	r.start()
+	return scope, nil
 }

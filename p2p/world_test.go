@@ -21,6 +21,7 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/net/hostopts"
+	"github.com/presencenode/presence-node/internal/proto/links"
 	_ "github.com/presencenode/presence-node/internal/virtual" // for -race
 )
 
@@ -44,6 +45,13 @@ func newWorld(t *testing.T) *world {
 
 func inWorld(t *testing.T, story func(*world)) {
 	synctest.Test(t, func(t *testing.T) { story(newWorld(t)) })
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
 }
 
 func (w *world) check(err error) {
@@ -112,7 +120,7 @@ func (w *world) enter(node *Node, inviter *member) *member {
 
 func (w *world) member(node *Node, scope *ephemeral.Scope) *member {
 	channel := must(scope.Channel("chat", ephemeral.ChannelOptions{}))
-	return &member{Node: node, w: w, scope: scope, room: scope.Transport().(*room), channel: channel, sub: channel.Subscribe()}
+	return &member{Node: node, w: w, scope: scope, room: must(node.roomOf(scope.URI())), channel: channel, sub: channel.Subscribe()}
 }
 
 // room returns members that all came in through the first, and have settled.
@@ -123,6 +131,12 @@ func (w *world) room(size int) []*member {
 	}
 	time.Sleep(5 * time.Second)
 	return members
+}
+
+func (m *member) currentLinks() []*links.Link {
+	m.room.lock()
+	defer m.room.unlock()
+	return slices.Clone(m.room.links.Neighbors())
 }
 
 func (m *member) say(text string) {

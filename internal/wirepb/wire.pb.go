@@ -606,7 +606,8 @@ type Hello struct {
 	Proof         []byte                 `protobuf:"bytes,2,opt,name=proof,proto3" json:"proof,omitempty"`
 	Epoch         uint64                 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	WantPeers     bool                   `protobuf:"varint,4,opt,name=want_peers,json=wantPeers,proto3" json:"want_peers,omitempty"`
-	Waits         bool                   `protobuf:"varint,5,opt,name=waits,proto3" json:"waits,omitempty"` // if you leave, I will keep dialling you
+	Waits         bool                   `protobuf:"varint,5,opt,name=waits,proto3" json:"waits,omitempty"`       // if you leave, I will keep dialling you
+	Features      uint64                 `protobuf:"varint,6,opt,name=features,proto3" json:"features,omitempty"` // a bit for each addition to version 1 that I have
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -674,6 +675,13 @@ func (x *Hello) GetWaits() bool {
 		return x.Waits
 	}
 	return false
+}
+
+func (x *Hello) GetFeatures() uint64 {
+	if x != nil {
+		return x.Features
+	}
+	return 0
 }
 
 type Peers struct {
@@ -1250,14 +1258,15 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"want_peers\x18\a \x01(\v2\x1b.presencenode.wire.v1.EmptyH\x00R\twantPeers\x127\n" +
 	"\acrowded\x18\b \x01(\v2\x1b.presencenode.wire.v1.EmptyH\x00R\acrowdedB\x06\n" +
 	"\x04kind\"\a\n" +
-	"\x05Empty\"~\n" +
+	"\x05Empty\"\x9a\x01\n" +
 	"\x05Hello\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x14\n" +
 	"\x05proof\x18\x02 \x01(\fR\x05proof\x12\x14\n" +
 	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\x12\x1d\n" +
 	"\n" +
 	"want_peers\x18\x04 \x01(\bR\twantPeers\x12\x14\n" +
-	"\x05waits\x18\x05 \x01(\bR\x05waits\"9\n" +
+	"\x05waits\x18\x05 \x01(\bR\x05waits\x12\x1a\n" +
+	"\bfeatures\x18\x06 \x01(\x04R\bfeatures\"9\n" +
 	"\x05Peers\x120\n" +
 	"\x05peers\x18\x01 \x03(\v2\x1a.presencenode.wire.v1.PeerR\x05peers\"3\n" +
 	"\x04Ping\x12\x0e\n" +

@@ -1,14 +1,21 @@
 package wire
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
 
+	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/net/hostopts"
+	"github.com/presencenode/presence-node/internal/proto/links"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
 // MaxAddrs is how many addresses of one peer are sent or kept.
-const MaxAddrs = 16
+const MaxAddrs = links.MaxAddrs
 
 const maxAddrBytes = 400
 
@@ -62,4 +69,42 @@ func Strings(peers ...peer.AddrInfo) []string {
 		}
 	}
 	return texts
+}
+
+// MergeAddrs returns a new list of up to [MaxAddrs] different addresses.
+func MergeAddrs(first, rest []ma.Multiaddr) []ma.Multiaddr {
+	merged := slices.Clone(first)
+	for _, addr := range rest {
+		if !ma.Contains(merged, addr) {
+			merged = append(merged, addr)
+		}
+	}
+	return merged[:min(len(merged), MaxAddrs)]
+}
+
+// ParsePeers groups full multiaddrs by peer, in the order given. Its errors call them
+// addresses of what, and with loopback it refuses any that leaves the machine.
+func ParsePeers(what string, texts []string, loopback bool) ([]peer.AddrInfo, error) {
+	var peers []peer.AddrInfo
+	index := map[peer.ID]int{}
+	for _, text := range texts {
+		full, err := ma.NewMultiaddr(strings.TrimSpace(text))
+		if err != nil {
+			return nil, fmt.Errorf("%w %s address %.200q: want a multiaddr such as /ip4/127.0.0.1/udp/4001/quic-v1/p2p/12D3KooW…: %w", ephemeral.ErrInvalid, what, text, err)
+		}
+		addr, id := peer.SplitAddr(full)
+		switch {
+		case id == "" || len(addr) == 0:
+			return nil, fmt.Errorf("%w %s address %q: it needs a place to dial, then /p2p/ and the peer's id", ephemeral.ErrInvalid, what, text)
+		case loopback && !hostopts.IsLoopback(addr):
+			return nil, fmt.Errorf("%w %s address %q: it is not loopback, and only loopback is allowed", ephemeral.ErrInvalid, what, text)
+		}
+		if _, ok := index[id]; !ok {
+			index[id] = len(peers)
+			peers = append(peers, peer.AddrInfo{ID: id})
+		}
+		p := &peers[index[id]]
+		p.Addrs = append(p.Addrs, addr)
+	}
+	return peers, nil
 }

@@ -1,5 +1,6 @@
-// Package wire frames protobuf messages on libp2p streams, and converts peers
-// and addresses to and from their wire form.
+// Package wire frames protobuf messages on libp2p streams, counts them, and
+// converts peers and addresses between their forms: libp2p's, the link machine's,
+// the wire's and text.
 package wire
 
 import (

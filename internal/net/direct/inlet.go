@@ -1,0 +1,60 @@
+package direct
+
+import (
+	"context"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/network"
+
+	"github.com/presencenode/presence-node/internal/net/conns"
+	"github.com/presencenode/presence-node/internal/net/wire"
+	"github.com/presencenode/presence-node/internal/tasks"
+	"github.com/presencenode/presence-node/internal/wirepb"
+)
+
+// A Receipt is what has become of a direct message.
+type Receipt struct {
+	Delivered bool
+	// If it was delivered, Epoch is the receiver's, and Pause how long to wait before
+	// reading the peer's next.
+	Epoch uint64
+	Pause time.Duration
+}
+
+// A Receiver checks and delivers a message from the peer of c. Only the first on a
+// stream is signed: the connection vouches for the rest.
+type Receiver func(c *conns.Conn, m *wirepb.Direct, first bool) Receipt
+
+// Serve hands receive the messages, of up to maxBytes, on each stream that a peer
+// opens, and acknowledges them.
+func Serve(table *conns.Table, maxBytes int, receive Receiver) {
+	table.Handle(Protocol, func(ctx context.Context, c *conns.Conn, raw network.Stream) {
+		s := wire.Framed(raw)
+		defer func() { _ = s.Close() }()
+		for first, patience := true, conns.HandshakeTimeout; ; first, patience = false, 2*outletIdle {
+			_ = s.SetDeadline(time.Now().Add(patience))
+			var m wirepb.Direct
+			if s.Receive(&m, maxBytes) != nil {
+				return
+			}
+			c.Arrived()
+			c.Meter().In.Count(len(m.GetEnvelope()))
+			receipt := receive(c, &m, first)
+			if !receipt.Delivered {
+				// A stranger gets the same answer whether or not the topic is ours.
+				c.ChargeNoise(1, len(m.GetEnvelope()))
+				_ = s.Send(&wirepb.Ack{})
+				return
+			}
+			if first {
+				defer c.Hold()()
+			}
+			if s.Send(&wirepb.Ack{Delivered: true, Epoch: receipt.Epoch}) != nil {
+				return
+			}
+			if receipt.Pause > 0 && !tasks.Sleep(ctx, receipt.Pause, nil) {
+				return
+			}
+		}
+	})
+}

@@ -1,0 +1,111 @@
+package link
+
+import (
+	"context"
+	"sync"
+
+	"golang.org/x/time/rate"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/presencenode/presence-node/internal/net/conns"
+	"github.com/presencenode/presence-node/internal/net/wire"
+	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/proto/links"
+	"github.com/presencenode/presence-node/internal/tasks"
+	"github.com/presencenode/presence-node/internal/wirepb"
+)
+
+const (
+	maxFrameBytes = overlay.MaxTell + 16
+	// maxQueueBytes bounds the frames waiting for one neighbor, counting
+	// frameOverhead for each.
+	maxQueueBytes = 8 << 20
+	frameOverhead = 256
+	// A frame counts as one more, in the pace of a link, for each paceBytes.
+	paceBytes = 4 << 10
+)
+
+// A Stream is a link whose far end has proved the dataset's key. Its owner runs
+// Write and Read, each in a goroutine, and must Close it.
+type Stream struct {
+	Conn      *conns.Conn
+	Handshake links.Handshake
+
+	framed *wire.Stream
+	life   context.Context
+	end    context.CancelFunc
+	wake   tasks.Signal // there are frames to write
+
+	mu         sync.Mutex
+	queue      []*wirepb.LinkFrame
+	queueBytes int
+}
+
+func newStream(c *conns.Conn, framed *wire.Stream, hello *wirepb.Hello) *Stream {
+	s := &Stream{Conn: c, Handshake: handshakeOf(c, hello), framed: framed, wake: tasks.NewSignal()}
+	s.life, s.end = context.WithCancel(c.Life())
+	context.AfterFunc(s.life, func() { _ = framed.Reset() })
+	return s
+}
+
+// Close resets the stream. It does not wait, and can be called twice.
+func (s *Stream) Close() { s.end() }
+
+// Done is closed by Close, and when the node stops using the connection.
+func (s *Stream) Done() <-chan struct{} { return s.life.Done() }
+
+// Send queues a frame, and never waits.
+func (s *Stream) Send(f links.Frame) {
+	frame := encode(f)
+	cost := proto.Size(frame) + frameOverhead
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.queueBytes+cost > maxQueueBytes || len(f.Tell) > overlay.MaxTell {
+		s.Conn.Meter().Drop("slow-neighbor")
+		return
+	}
+	s.queue = append(s.queue, frame)
+	s.queueBytes += cost
+	s.wake.Raise()
+}
+
+// Write writes what is queued until the stream is closed. If that fails, so does Read.
+func (s *Stream) Write() {
+	for {
+		select {
+		case <-s.wake:
+		case <-s.Done():
+			return
+		}
+		s.mu.Lock()
+		frames := s.queue
+		s.queue, s.queueBytes = nil, 0
+		s.mu.Unlock()
+		for _, frame := range frames {
+			if s.framed.Send(frame) != nil {
+				_ = s.framed.Reset()
+				return
+			}
+			s.Conn.Meter().Out.Count(proto.Size(frame))
+		}
+	}
+}
+
+// Read hands frames to take, until the stream fails or a goodbye has come. It reads
+// perSecond of them after a burst of twice as many, which pushes back on a flood.
+func (s *Stream) Read(perSecond int, take func(links.Frame)) {
+	pace := rate.NewLimiter(rate.Limit(perSecond), 2*perSecond)
+	for size := 0; pace.WaitN(s.life, min(1+size/paceBytes, pace.Burst())) == nil; {
+		frame := &wirepb.LinkFrame{}
+		if s.framed.Receive(frame, maxFrameBytes) != nil {
+			return
+		}
+		size = proto.Size(frame)
+		s.Conn.Arrived()
+		s.Conn.Meter().In.Count(size)
+		take(decode(frame))
+		if frame.GetGoodbye() != nil {
+			return
+		}
+	}
+}

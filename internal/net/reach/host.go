@@ -1,0 +1,69 @@
+package reach
+
+import (
+	"slices"
+
+	"github.com/libp2p/go-libp2p"
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/peer"
+	ma "github.com/multiformats/go-multiaddr"
+
+	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/net/hostopts"
+	"github.com/presencenode/presence-node/internal/net/wire"
+)
+
+// Self returns where anyone can dial the node, the likeliest to be reached first.
+func (s *Service) Self() peer.AddrInfo { return s.selfWith(nil) }
+
+// selfWith adds the ways through the relays that a dataset's tickets have named.
+func (s *Service) selfWith(named relaySet) peer.AddrInfo {
+	direct, relayed := s.hostAddrs()
+	return s.addrInfo(direct, slices.Concat(relayed, s.circuitAddrs(named)))
+}
+
+// hostAddrs takes an application's host at its word, since it may hide some
+// addresses and have relays of its own.
+func (s *Service) hostAddrs() (direct, relayed []ma.Multiaddr) {
+	if s.conns.OwnsHost {
+		return s.ranker.DirectAddrs(s.host), nil
+	}
+	addrs := s.host.Addrs()
+	for _, addr := range addrs {
+		if hostopts.IsRelayed(addr) {
+			relayed = append(relayed, addr)
+		}
+	}
+	return s.ranker.Rank(addrs), relayed
+}
+
+// addrInfo keeps as many addresses as a peer does, up to half of them relayed.
+func (s *Service) addrInfo(direct, relayed []ma.Multiaddr) peer.AddrInfo {
+	relayed = relayed[:min(len(relayed), wire.MaxAddrs/2)]
+	direct = direct[:min(len(direct), wire.MaxAddrs-len(relayed))]
+	return peer.AddrInfo{ID: s.host.ID(), Addrs: slices.Concat(direct, relayed)}
+}
+
+// HostConfig shapes a host of the node's own.
+type HostConfig struct {
+	Identity *identity.Identity
+	// Listen is multiaddrs. Empty means QUIC and TCP on free ports.
+	Listen []string
+	// Loopback confines the host to this machine, and PortMap asks the router for a port.
+	Loopback, PortMap bool
+}
+
+// NewHost starts a host of the node's own.
+func NewHost(c HostConfig) (host.Host, error) {
+	config := hostopts.Config{Key: c.Identity.DeviceKey(), Listen: c.Listen, Loopback: c.Loopback}
+	if c.Loopback {
+		config.Defaults = []string{"/ip4/127.0.0.1/udp/0/quic-v1", "/ip4/127.0.0.1/tcp/0"}
+		return hostopts.New(config)
+	}
+	config.Defaults = []string{"/ip4/0.0.0.0/udp/0/quic-v1", "/ip4/0.0.0.0/tcp/0", "/ip6/::/udp/0/quic-v1", "/ip6/::/tcp/0"}
+	config.Options = []libp2p.Option{libp2p.EnableAutoNATv2()}
+	if c.PortMap {
+		config.Options = append(config.Options, libp2p.NATPortMap())
+	}
+	return hostopts.New(config)
+}

@@ -1,0 +1,195 @@
+package reach
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+	circuit "github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/client"
+
+	"github.com/presencenode/presence-node/internal/net/conns"
+	"github.com/presencenode/presence-node/internal/net/hostopts"
+	"github.com/presencenode/presence-node/internal/net/meeting"
+	"github.com/presencenode/presence-node/internal/proto/links"
+	"github.com/presencenode/presence-node/internal/tasks"
+)
+
+const (
+	// relayCheck is how often a dataset with no neighbor asks a relay for members.
+	relayCheck = 10 * time.Second
+	// reservationRenewal is well within the hour that a reservation lasts.
+	reservationRenewal = 10 * time.Minute
+)
+
+// A relayClient keeps the node reachable through one relay, and met there in the
+// datasets that the relay serves. It ends when it serves none.
+type relayClient struct {
+	service *Service
+	id      peer.ID
+	wake    tasks.Signal
+
+	// Written by run, under service.mu.
+	err    error // why there is no reservation, or nil
+	visits map[*Dataset]visit
+
+	// Owned by run.
+	conn    *conns.Conn
+	release func()
+	// renewAt is when the reservation on conn is next renewed.
+	renewAt time.Time
+}
+
+// A visit is a dataset's latest registration at the meeting point.
+type visit struct {
+	at  time.Time
+	err error
+}
+
+func (c *relayClient) run(ctx context.Context) {
+	defer c.hangUp()
+	for retry := links.FirstRetry; ctx.Err() == nil; {
+		relay, datasets, wanted := c.duties()
+		err := c.withdraw(ctx, datasets)
+		if !wanted {
+			return
+		}
+		if err == nil {
+			err = c.reserve(ctx, relay)
+		}
+		if err == nil {
+			c.report(nil)
+			err = c.meet(ctx, datasets)
+		}
+		if err == nil {
+			retry = links.FirstRetry
+			tasks.Sleep(ctx, relayCheck, c.wake)
+			continue
+		}
+		if c.conn != nil && ctx.Err() == nil {
+			c.conn.Discard(ctx) // it may be dead, and would be offered again
+		}
+		c.hangUp()
+		c.report(conns.BriefCause(err))
+		tasks.Sleep(ctx, retry, nil)
+		retry = min(2*retry, links.RedialEvery/2)
+	}
+}
+
+// duties returns the relay's addresses and the datasets that it serves. If nobody
+// wants it any more, it takes the client off the node's list.
+func (c *relayClient) duties() (relay peer.AddrInfo, datasets []*Dataset, wanted bool) {
+	s := c.service
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	configured, everywhere := s.relays[c.id]
+	relay = peer.AddrInfo{ID: c.id, Addrs: slices.Clone(configured)}
+	for d := range s.datasets {
+		if addrs, named := d.relays[c.id]; named || everywhere {
+			relay.Addrs, datasets = append(relay.Addrs, addrs...), append(datasets, d)
+		}
+	}
+	if wanted = everywhere || len(datasets) > 0; !wanted {
+		delete(s.relayClients, c.id)
+	}
+	return relay, datasets, wanted
+}
+
+func (c *relayClient) hangUp() {
+	if c.conn != nil {
+		c.release()
+		c.conn = nil
+	}
+	c.service.mu.Lock()
+	defer c.service.mu.Unlock()
+	clear(c.visits)
+}
+
+// reserve connects to the relay and reserves a slot, unless both still hold.
+func (c *relayClient) reserve(ctx context.Context, relay peer.AddrInfo) error {
+	if c.conn == nil || c.conn.Life().Err() != nil {
+		c.hangUp()
+		conn, err := c.service.conns.Dial(ctx, relay)
+		if err != nil {
+			return err
+		}
+		release, stopWatching := conn.Hold(), context.AfterFunc(conn.Life(), c.wake.Raise)
+		c.conn, c.renewAt = conn, time.Time{}
+		c.release = func() {
+			stopWatching()
+			release()
+		}
+	}
+	if time.Now().Before(c.renewAt) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, conns.HandshakeTimeout)
+	defer cancel()
+	if _, err := circuit.Reserve(ctx, c.service.host, peer.AddrInfo{ID: c.id}); err != nil && !expiredByOurClock(err) {
+		return err
+	}
+	c.renewAt = time.Now().Add(reservationRenewal)
+	return nil
+}
+
+// expiredByOurClock reports whether err is libp2p refusing a reservation that the
+// relay has granted, because this machine's clock is ahead. The relay's decides.
+func expiredByOurClock(err error) bool {
+	refusal, ok := errors.AsType[circuit.ReservationError](err)
+	return ok && strings.Contains(refusal.Reason, "expiration date in the past")
+}
+
+func (c *relayClient) report(err error) {
+	s := c.service
+	s.mu.Lock()
+	lost := c.err == nil && err != nil
+	c.err = err
+	s.mu.Unlock()
+	if lost && s.tasks.Context().Err() == nil {
+		s.log.Warn("lost the relay; redialling", "relay", c.id, "err", err)
+	}
+	s.outlooksChanged()
+}
+
+// withdraw ends the registrations of datasets that have closed.
+func (c *relayClient) withdraw(ctx context.Context, open []*Dataset) error {
+	for _, d := range slices.Collect(maps.Keys(c.visits)) {
+		if slices.Contains(open, d) {
+			continue
+		}
+		c.service.mu.Lock()
+		delete(c.visits, d)
+		c.service.mu.Unlock()
+		if err := meeting.Leave(ctx, c.conn.Conn, d.token); err != nil && conns.IsDead(ctx, c.conn.Conn) {
+			return err
+		}
+	}
+	return nil
+}
+
+// meet registers the datasets that are due. A failure is that dataset's alone, unless
+// the connection has died.
+func (c *relayClient) meet(ctx context.Context, datasets []*Dataset) error {
+	for _, d := range datasets {
+		if last := c.visits[d]; time.Since(last.at) < relayCheck || last.err == nil && !d.wantsSearch(last.at) {
+			continue
+		}
+		addrs := d.Self().Addrs
+		if !hostopts.IsLoopback(c.conn.RemoteMultiaddr()) {
+			addrs = slices.DeleteFunc(addrs, hostopts.IsLoopback)
+		}
+		peers, err := meeting.Meet(ctx, c.conn.Conn, d.token, addrs)
+		if err != nil && conns.IsDead(ctx, c.conn.Conn) {
+			return err
+		}
+		c.service.mu.Lock()
+		c.visits[d] = visit{time.Now(), err}
+		c.service.mu.Unlock()
+		d.seeker.Learn(links.Discovered, peers...)
+		d.changed.Raise()
+	}
+	return nil
+}
