@@ -3,3 +3,8 @@ plugins:
   - local: [go, run, google.golang.org/protobuf/cmd/protoc-gen-go]
     out: internal
     opt: paths=source_relative
+  # Presence's many small messages are read and written without reflection.
+  - local: [go, run, github.com/planetscale/vtprotobuf/cmd/protoc-gen-go-vtproto@v0.6.0]
+    out: internal
+    opt: [paths=source_relative, features=marshal+unmarshal+size]
+    types: [presencenode.presence.v1.Frame, presencenode.presence.v1.Note]

@@ -135,22 +135,23 @@ func (x *exchange) compare(n *neighbor, theirs *pb.Item) (reply *pb.Item, send b
 		}
 		return nil, outdated && x.own.announced()
 	}
-	e, ours := x.roster.entries[client], x.items.of(client)
-	switch g, _ := x.roster.graves.Peek(client); {
-	case theirClock.after(itemClock(ours)):
+	e := x.roster.entries[client]
+	ourClock, ourSilenceMs := x.items.held(client)
+	switch {
+	case theirClock.after(ourClock):
 		if x.requests.claim(n, client, theirClock) {
-			reply = ours
+			reply = x.items.of(client)
 		}
-	case g.left:
-		send = g.clock.after(theirClock)
-	case x.roster.gone(client):
+	case e == nil && x.roster.saidBye(client):
+		send = ourClock.after(theirClock)
+	case e == nil || e.rung == Offline:
 		// Its records are not passed on, but whoever still believes them is told.
 		if !theyDoubt && theirClock != (clock{}) {
 			reply = theirClock.item(client)
 			reply.SilenceMs = toMillis(x.env.timings.OfflineAfter)
 		}
 	case e.lacksState():
-	case itemClock(ours).after(theirClock):
+	case ourClock.after(theirClock):
 		send = true
 	case theirClock != e.clock:
 	case theyDoubt:
@@ -158,8 +159,8 @@ func (x *exchange) compare(n *neighbor, theirs *pb.Item) (reply *pb.Item, send b
 			x.offers.add(client)
 		}
 		x.passDoubtToSubject(e)
-	case ours.GetSilenceMs() > 0:
-		reply = ours
+	case ourSilenceMs > 0:
+		reply = x.items.of(client)
 	}
 	return reply, send
 }

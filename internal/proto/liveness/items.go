@@ -23,28 +23,41 @@ func (it *items) mayTakeBack(client key) bool {
 	return buried && !g.left
 }
 
-// of returns the item for one client.
-func (it *items) of(client key) *pb.Item {
+// held returns the clock that this client claims to hold of one client, and how long
+// that one has been silent if it is doubted.
+func (it *items) held(client key) (c clock, silenceMs uint32) {
 	e := it.roster.entries[client]
 	switch {
 	case client == it.env.self:
-		return clockOf(it.own.latest).item(client)
+		return clockOf(it.own.latest), 0
 	case it.mayTakeBack(client):
-		return clock{}.item(client)
+		return clock{}, 0
 	case e == nil:
-		return it.roster.latestClock(client).item(client)
+		return it.roster.latestClock(client), 0
 	case e.lacksState():
-		return e.stateClock.item(client)
+		return e.stateClock, 0
+	case !e.doubted():
+		return e.clock, 0
 	}
-	item := e.clock.item(client)
-	if silence := it.env.since(e.silentSince()); e.doubted() && silence >= e.timings.doubtAfter() {
-		item.SilenceMs = max(toMillis(silence), 1)
+	if silence := it.env.since(e.silentSince()); silence >= e.timings.doubtAfter() {
+		silenceMs = max(toMillis(silence), 1)
 	}
+	return e.clock, silenceMs
+}
+
+// of returns the item for one client.
+func (it *items) of(client key) *pb.Item {
+	c, silenceMs := it.held(client)
+	item := c.item(client)
+	item.SilenceMs = silenceMs
 	return item
 }
 
 // behind reports whether a record with the given clock would be news.
-func (it *items) behind(client key, c clock) bool { return c.after(itemClock(it.of(client))) }
+func (it *items) behind(client key, c clock) bool {
+	held, _ := it.held(client)
+	return c.after(held)
+}
 
 // present returns the items of all who are not offline, except those in skip.
 func (it *items) present(skip map[key]bool) []*pb.Item {

@@ -93,6 +93,12 @@ func (r *roster) gone(client key) bool {
 	return e == nil || e.rung == Offline
 }
 
+// saidBye reports whether a client has a grave with its bye in it.
+func (r *roster) saidBye(client key) bool {
+	g, _ := r.graves.Peek(client)
+	return g.left
+}
+
 // known reports whether a client has an entry or a grave.
 func (r *roster) known(client key) bool { return r.entries[client] != nil || r.graves.Contains(client) }
 

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/overlay"
@@ -67,7 +66,7 @@ func fromMillis(ms uint32) time.Duration { return time.Duration(ms) * time.Milli
 
 func parseFrame(payload []byte) (*pb.Frame, error) {
 	frame := &pb.Frame{}
-	if err := proto.Unmarshal(payload, frame); err != nil {
+	if err := frame.UnmarshalVT(payload); err != nil {
 		return nil, err
 	}
 	beat := frame.GetBeat()
@@ -87,7 +86,7 @@ func parseFrame(payload []byte) (*pb.Frame, error) {
 
 func parseNote(payload []byte) (*pb.Note, error) {
 	note := &pb.Note{}
-	return note, proto.Unmarshal(payload, note)
+	return note, note.UnmarshalVT(payload)
 }
 
 // A pulse is a [pb.Pulse] that needs no allocation.
@@ -140,20 +139,23 @@ func countParts(note []byte) (count int) {
 }
 
 // eachField stops at a malformed field, as parsing does.
-func eachField(message []byte, visit func(number protowire.Number, value []byte)) {
-	for len(message) > 0 {
-		number, _, size := protowire.ConsumeField(message)
+func eachField(fields []byte, visit func(number protowire.Number, value []byte)) {
+	for len(fields) > 0 {
+		number, _, size := protowire.ConsumeField(fields)
 		if size < 0 {
 			return
 		}
-		_, _, tagSize := protowire.ConsumeTag(message)
-		visit(number, message[tagSize:size])
-		message = message[size:]
+		_, _, tagSize := protowire.ConsumeTag(fields)
+		visit(number, fields[tagSize:size])
+		fields = fields[size:]
 	}
 }
 
-func encode(message proto.Message) []byte {
-	payload, _ := proto.Marshal(message) // only a string can be invalid, and ours have none
+// A message is a frame or a note.
+type message interface{ MarshalVT() ([]byte, error) }
+
+func encode(m message) []byte {
+	payload, _ := m.MarshalVT() // it never fails
 	return payload
 }
 
