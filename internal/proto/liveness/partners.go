@@ -149,7 +149,7 @@ func (p *partners) unlinked(n *neighbor) {
 func (p *partners) pulse(n *neighbor, kind pb.Pulse_Kind) { p.out.pulse(n, kind, p.roster.digest()) }
 
 // pulseAll is one round of pulses. It includes partners that have gone silent,
-// for as long as they might only be cut off.
+// for as long as they might only be cut off and would then pulse back.
 func (p *partners) pulseAll() {
 	p.pulseAt = p.env.now + p.env.timings.Heartbeat
 	p.chooseSoon()
@@ -157,7 +157,7 @@ func (p *partners) pulseAll() {
 	for _, n := range p.neighbors.inRandomOrder() {
 		switch {
 		case !n.partner:
-		case !p.mayAnswer(n) && p.roster.gone(n.key):
+		case !p.mayAnswer(n) && (p.roster.gone(n.key) || !p.roster.entries[n.key].pulses):
 			n.partner = false
 		case p.calledSpare == nil && p.isSpare(n):
 			p.callSpare(n)
