@@ -70,7 +70,6 @@ linters:
             - $all
             - "!$test"
             - "!**/internal/net/gossip/**"
-            - "!**/p2p/*.go"
             - "!${config-path}/bench/**" # a module of its own, which measures bare gossipsub
           deny:
             - pkg: github.com/libp2p/go-libp2p-pubsub
