@@ -5,8 +5,8 @@
 // as a test.
 //
 // A [Room] plays the steps. What it checks is in rosters.go (all the time),
-// holders.go (claims) and quiet.go (at the end), and what is really so is in
-// truth.go.
+// holders.go (claims), and quiet.go and idle.go (at the end). What is really so is
+// in truth.go.
 package explore
 
 import (

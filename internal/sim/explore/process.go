@@ -123,6 +123,9 @@ func (p *process) Advance() {
 	}
 	now := p.now()
 	effects, links := p.machine.Advance(now), p.member.Links()
+	if p.room.onTurn != nil {
+		p.room.onTurn(p, effects)
+	}
 	for _, flood := range effects.Floods {
 		switch {
 		case !flood.Farewell:

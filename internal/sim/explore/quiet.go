@@ -5,16 +5,12 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/internal/proto/liveness"
-	"github.com/presencenode/presence-node/internal/sim"
 )
 
-const (
-	// quietTime is how long a room is left alone after its history.
-	quietTime = 2 * time.Minute
-	// Traffic is counted in the last idleTime of that. Nothing is missed from
-	// twice as long before the end, since repairing that is no idle cost.
-	idleTime = 15 * time.Second
-)
+// quietTime is how long a room is left alone after its history. Traffic is counted in
+// the last idleTime of that. Nothing is missed from twice as long before the end, since
+// repairing that is no idle cost.
+const quietTime = 2 * time.Minute
 
 // settle ends every fault, waits, and checks what the room has come to.
 func (r *Room) settle() {
@@ -32,18 +28,13 @@ func (r *Room) settle() {
 	calm.Miss = 0
 	r.net.SetQuality(calm)
 	r.runUntil(end - idleTime)
-	for p := range r.processes {
-		p.member.Tally, p.notes = sim.Tally{}, 0
-	}
-	changes := r.net.Changes()
-	r.runUntil(end)
+	r.checkIdle()
 
 	r.checkAllShownInTime()
 	linked := r.linkedGroups()
 	r.checkOneRoom(linked)
 	r.checkRostersTrue(linked)
 	r.checkOneHolder(linked)
-	r.checkIdle(r.net.Changes() - changes)
 }
 
 func (r *Room) checkOneRoom(linked groups) {
@@ -75,36 +66,4 @@ func (r *Room) checkRostersTrue(linked groups) {
 
 func (d *document) equal(other *document) bool {
 	return d.version == other.version && d.typing == other.typing && d.away == other.away && slices.Equal(d.bids, other.bids)
-}
-
-// checkIdle fails if anyone sends more than pulses, and the heartbeats that it owes.
-func (r *Room) checkIdle(linkChanges int) {
-	heartbeats := int(idleTime/ladder.Heartbeat) + 1
-	for p := range r.processes {
-		neighbors := p.member.Links().Neighbors()
-		broadcasts := 0
-		if p.visible() {
-			broadcasts = 1 // a promise may run out
-			if p.plain || !r.hasWatcherBeside(p) {
-				broadcasts = heartbeats
-			}
-		}
-		switch tally := p.member.Tally; {
-		case linkChanges > 0:
-		case tally.Broadcasts > broadcasts:
-			r.fail("idle", "%v broadcasts %d times in %v, limit %d", p.self, tally.Broadcasts, idleTime, broadcasts)
-		case p.notes > 0:
-			r.fail("idle", "%v sends %d notes other than pulses in %v", p.self, p.notes, idleTime)
-		case tally.Frames > 2*len(neighbors)*heartbeats:
-			r.fail("idle", "%v sends %d frames on %d links in %v", p.self, tally.Frames, len(neighbors), idleTime)
-		}
-	}
-}
-
-func (r *Room) hasWatcherBeside(p *process) (found bool) {
-	p.member.Flowing(func(host *sim.Host) {
-		other := r.machines[host.Index()].process
-		found = found || other.visible() && !other.plain
-	})
-	return found
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
-	"github.com/presencenode/presence-node/internal/proto/liveness"
+	"github.com/presencenode/presence-node/internal/proto/session"
 	"github.com/presencenode/presence-node/internal/sim"
 )
 
@@ -49,8 +49,8 @@ type Room struct {
 	failure  *Failure
 	truth
 	contest contest
-	// onRung, unless nil, is told when a client reaches a rung, except by its bye.
-	onRung func(observer, c Client, rung liveness.Rung)
+	// onTurn, unless nil, is shown what a process is about to do.
+	onTurn func(*process, *session.Effects[document])
 }
 
 // A machine is what outlasts a client's processes.

@@ -32,9 +32,6 @@ func (p *process) see(event liveness.Event[document]) {
 		p.checkNotLostSightOf(c, event)
 		p.checkNotBackwards(c, event.State)
 	}
-	if r.onRung != nil && event.Rung != v.rung && !event.Left {
-		r.onRung(p.self, c, event.Rung)
-	}
 	if v.rung = event.Rung; event.State != nil {
 		v.shown = event.State
 	}

@@ -1,0 +1,104 @@
+package explore
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/presencenode/presence-node/internal/sim"
+)
+
+const (
+	idleTime = 15 * time.Second
+	// Some costs come once and late, as when a promise runs out whose successor was
+	// missed. So a room that is not idle at first has recounts more tries, each too
+	// long for a cost that recurs to slip through.
+	recounts    = 3
+	recountTime = time.Minute
+)
+
+// checkIdle lets time pass, and fails if the room goes on sending more than it must.
+func (r *Room) checkIdle() {
+	excess := r.excessTraffic(idleTime)
+	for try := 0; excess != "" && try < recounts; try++ {
+		excess = r.excessTraffic(recountTime)
+	}
+	if excess != "" {
+		r.fail("idle", "%s in %v", excess, recountTime)
+	}
+}
+
+// excessTraffic describes the first that is sent in a while, or returns "".
+func (r *Room) excessTraffic(while time.Duration) string {
+	for p := range r.processes {
+		p.member.Tally, p.notes = sim.Tally{}, 0
+	}
+	changes := r.net.Changes()
+	r.runUntil(r.net.Now() + while)
+	if changes = r.net.Changes() - changes; changes > 0 {
+		return fmt.Sprintf("links change %d times", changes)
+	}
+	heartbeats, chained := int(while/ladder.Heartbeat)+1, r.chainsReachEveryone()
+	for p := range r.processes {
+		tally, links := p.member.Tally, len(p.member.Links().Neighbors())
+		broadcasts := 0
+		switch {
+		case !chained:
+			broadcasts = 2 * heartbeats // a beat, and a doubt
+		case !p.visible():
+		case p.plain || r.watcherBeside(p) == nil:
+			broadcasts = heartbeats
+		default:
+			broadcasts = 1 // a promise may run out
+		}
+		switch {
+		case tally.Broadcasts > broadcasts:
+			return fmt.Sprintf("%v broadcasts %d times, limit %d,", p.self, tally.Broadcasts, broadcasts)
+		case !chained:
+		case p.notes > 0:
+			return fmt.Sprintf("%v sends %d notes other than pulses", p.self, p.notes)
+		case tally.Frames > 2*links*heartbeats:
+			return fmt.Sprintf("%v sends %d frames on %d links", p.self, tally.Frames, links)
+		}
+	}
+	return ""
+}
+
+// watches reports whether the process takes partners.
+func (p *process) watches() bool { return p.visible() && !p.plain }
+
+// watcherBeside returns any neighbor that takes partners, or nil.
+func (r *Room) watcherBeside(p *process) (watcher *process) {
+	p.member.Flowing(func(host *sim.Host) {
+		if other := r.machines[host.Index()].process; other.watches() {
+			watcher = other
+		}
+	})
+	return watcher
+}
+
+// chainsReachEveryone reports whether each process is, or has a neighbor, on a chain of
+// possible partners to each that makes promises. If only invisible and plain members lie
+// between them it cannot trust those promises, and keeps having them renewed.
+func (r *Room) chainsReachEveryone() bool {
+	linked, chains := r.linkedGroups(), newGroups(len(r.machines))
+	for p := range r.processes {
+		p.member.Flowing(func(host *sim.Host) {
+			if other := r.machines[host.Index()].process; p.watches() && other.watches() {
+				chains.join(p.self, other.self)
+			}
+		})
+	}
+	for promiser := range r.processes {
+		if !promiser.watches() || r.watcherBeside(promiser) == nil {
+			continue
+		}
+		for p := range r.processes {
+			reached := !linked.together(p.self, promiser.self)
+			p.member.Flowing(func(host *sim.Host) { reached = reached || chains.together(Client(host.Index()), promiser.self) })
+			if !reached {
+				return false
+			}
+		}
+	}
+	return true
+}
