@@ -21,6 +21,9 @@ const (
 	recovery = 30 * time.Second
 )
 
+// leftAfter is the silence after which a client leaves each rung.
+var leftAfter = [...]time.Duration{liveness.Online: ladder.IdleAfter, liveness.Idle: ladder.StaleAfter, liveness.Stale: ladder.OfflineAfter}
+
 var rungNames = [...]string{liveness.Online: "online", liveness.Idle: "idle", liveness.Stale: "stale", liveness.Offline: "offline"}
 
 // see checks a change to the roster, and makes it.
@@ -76,7 +79,7 @@ func (p *process) checkShownInTime(c Client) {
 	if v.rung == liveness.Offline || v.lostAt == timing.Never {
 		return
 	}
-	due := [...]time.Duration{ladder.IdleAfter, ladder.StaleAfter, ladder.OfflineAfter}[v.rung]
+	due := leftAfter[v.rung]
 	switch alone := v.lostAt == r.last.At && r.calmBefore >= calmEnough; {
 	case !alone:
 		due += lateAtWorst
