@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -127,7 +128,9 @@ func (w *world) connect(key crypto.PrivKey) *visitor {
 // neighbor returns a visitor whose connection carries the lobby.
 func (w *world) neighbor(key crypto.PrivKey) *visitor {
 	v := w.connect(key)
-	w.check(w.topic.Offer(w.Context(), v.conn))
+	ctx, cancel := context.WithTimeout(w.Context(), time.Minute)
+	defer cancel()
+	w.check(w.topic.Offer(ctx, v.conn))
 	w.Cleanup(w.topic.Carry(v.conn))
 	return v
 }
