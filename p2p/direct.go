@@ -103,9 +103,7 @@ func (r *room) receiveFind(author string, d ephemeral.Delivery) {
 	p := peer.AddrInfo{ID: wire.PeerOfDevice(author), Addrs: wire.DecodeAddrs(find.GetAddrs())}
 	switch {
 	case d.Direct, find.GetClient() == "" && find.GetAgent() == "":
-		if r.direct.TakeAnswer(find.GetId(), d.From, p) {
-			r.Learn(links.FirstHand, p)
-		}
+		r.direct.TakeAnswer(find.GetId(), d.From, p)
 	case find.GetClient() == string(self.Client),
 		find.GetAgent() == string(self.Agent) && r.inbox.Answers(find.GetTag()):
 		r.answer(find, author, p)
@@ -127,7 +125,6 @@ func (r *room) answer(question *wirepb.Find, author string, asker peer.AddrInfo)
 	case shown || !question.GetDirect():
 		r.direct.Answer(question.GetId(), asker, direct.Openly)
 	default:
-		r.Learn(links.FirstHand, asker)
 		r.direct.Answer(question.GetId(), asker, direct.Privately)
 	}
 }
@@ -136,6 +133,9 @@ func (r *room) answer(question *wirepb.Find, author string, asker peer.AddrInfo)
 func (r *room) Announce(b ephemeral.Batch) {
 	_ = r.publish(r.seal(b, order.Stamp{})) // the asker repeats, and then reports
 }
+
+// Located implements direct.Room.
+func (r *room) Located(p peer.AddrInfo) { r.Learn(links.FirstHand, p) }
 
 // AddrsOf implements direct.Room.
 func (r *room) AddrsOf(id peer.ID) peer.AddrInfo {

@@ -15,12 +15,17 @@ import (
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/net/direct"
 	"github.com/presencenode/presence-node/internal/net/link"
+	"github.com/presencenode/presence-node/internal/proto/envelope"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
-// knows reports whether any envelope has told m of an agent.
-func (m *member) knows(agent identity.AgentID) bool {
-	return len(m.room.ClientsOf(agent, 1)) > 0
+// knows reports whether any envelope has told m of another's agent.
+func (m *member) knows(other *member) bool {
+	author := other.room.author
+	body := author.Body(1, chat(""))
+	m.room.lock()
+	defer m.room.unlock()
+	return m.room.gate.KnownAgent(envelope.Letter{Envelope: author.Seal(body, envelope.Everyone), Body: body}) != ""
 }
 
 func TestOnlyTheAskerLearnsThatAnUnseenAgentIsThere(t *testing.T) {
@@ -29,7 +34,7 @@ func TestOnlyTheAskerLearnsThatAnUnseenAgentIsThere(t *testing.T) {
 		ana, bo, cy := room[0], room[1], room[2]
 		must(bo.channel.Send(w.Context(), ephemeral.Recipient{Agent: ana.Self().Agent}, []byte("psst")))
 		ana.wantHeard("psst")
-		if cy.knows(ana.Self().Agent) {
+		if cy.knows(ana) {
 			w.Error("a third member was sent the answer")
 		}
 	})
@@ -42,7 +47,7 @@ func TestAnAskerThatTakesNoDirectAnswerGetsABroadcast(t *testing.T) {
 		bo.host.RemoveStreamHandler(direct.Protocol)
 		bo.room.Announce(direct.FindBatch(&wirepb.Find{Id: 1, Agent: string(ana.Self().Agent), Tag: "chat"}, true))
 		time.Sleep(time.Second)
-		if !bo.knows(ana.Self().Agent) {
+		if !bo.knows(ana) {
 			w.Error("there was no answer")
 		}
 	})
@@ -88,7 +93,7 @@ func TestAHiddenChannelCannotBeUsedToTestForAnInvisibleAgent(t *testing.T) {
 		ana.scope.Conceal()
 		_, there := bo.channel.Send(w.Context(), ephemeral.Recipient{Agent: ana.Self().Agent}, nil)
 		_, absent := bo.channel.Send(w.Context(), ephemeral.Recipient{Agent: identity.Guest().Agent()}, nil)
-		if !errors.Is(there, direct.ErrNotFound) || !errors.Is(absent, direct.ErrNotFound) || bo.knows(ana.Self().Agent) {
+		if !errors.Is(there, direct.ErrNotFound) || !errors.Is(absent, direct.ErrNotFound) || bo.knows(ana) {
 			w.Errorf("sending to her gives %v, and to nobody %v", there, absent)
 		}
 	})

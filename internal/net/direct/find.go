@@ -74,21 +74,21 @@ func ParseFind(b ephemeral.Batch) (find *wirepb.Find, ok bool) {
 	return find, len(b.Items) == 1 && proto.Unmarshal(b.Items[0].Payload, find) == nil
 }
 
-// TakeAnswer reports whether from, who is at p, is sought by the question with that
-// id, and if so passes that on. Anyone can answer, so from must be proved.
-func (s *Sender) TakeAnswer(id uint64, from ephemeral.Sender, p peer.AddrInfo) bool {
+// TakeAnswer passes on that from is at p, if the question with that id seeks it.
+// Anyone can answer, so from must be proved.
+func (s *Sender) TakeAnswer(id uint64, from ephemeral.Sender, p peer.AddrInfo) {
 	s.mu.Lock()
 	q := s.questions[id]
 	s.mu.Unlock()
 	if q == nil || q.find.GetClient() != string(from.Client) && (from.Agent == "" || q.find.GetAgent() != string(from.Agent)) {
-		return false
+		return
 	}
+	s.config.Room.Located(p) // first, for the send that the answer starts
 	select {
 	case q.answers <- p:
 	default:
 		s.config.Conns.Meter.Drop("find-limit")
 	}
-	return true
 }
 
 // A Manner is how a question is answered.
@@ -127,6 +127,7 @@ func (s *Sender) answer(ctx context.Context, id uint64, asker peer.AddrInfo, man
 	}
 	// The asker reports a failure.
 	if manner == Privately {
+		s.config.Room.Located(asker)
 		ctx, cancel := context.WithTimeout(ctx, lateAnswers)
 		defer cancel()
 		_ = s.sendToClient(ctx, asker.ID, answer, false)

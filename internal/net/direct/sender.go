@@ -29,7 +29,9 @@ const Protocol protocol.ID = "/presence-node/direct/1"
 type Room interface {
 	// Announce broadcasts b, best effort.
 	Announce(b ephemeral.Batch)
-	// AddrsOf returns where a member was last known to be.
+	// Located takes the addresses that a member has given for itself, and AddrsOf
+	// returns where one was last known to be.
+	Located(p peer.AddrInfo)
 	AddrsOf(id peer.ID) peer.AddrInfo
 	// ClientsOf returns up to limit of an agent's clients that have been heard, but for
 	// those that were Unreachable since.
