@@ -42,7 +42,7 @@ func (c *Conn) Hold() (release func()) {
 	if c.users++; c.users == 1 {
 		c.stopIdling()
 		count(t.inUse, id, +1)
-		t.Host.ConnManager().Protect(id, protectionTag)
+		t.mu.Later(func() { t.Host.ConnManager().Protect(id, protectionTag) })
 	}
 	return sync.OnceFunc(func() {
 		t.mu.Lock()
@@ -52,7 +52,7 @@ func (c *Conn) Hold() (release func()) {
 		}
 		c.startIdling()
 		if count(t.inUse, id, -1) == 0 {
-			t.Host.ConnManager().Unprotect(id, protectionTag)
+			t.mu.Later(func() { t.Host.ConnManager().Unprotect(id, protectionTag) })
 		}
 	})
 }
@@ -97,16 +97,20 @@ func (c *Conn) carriesCircuit() bool {
 }
 
 // protected reports whether the host's owner protects the peer of c.
-func (c *Conn) protected() bool {
+func (c *Conn) protected() (protected bool) {
 	t, id := c.table, c.RemotePeer()
 	manager := t.Host.ConnManager()
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.inUse[id] > 0 {
-		manager.Unprotect(id, protectionTag) // a manager cannot list the other tags
-		defer manager.Protect(id, protectionTag)
-	}
-	return manager.IsProtected(id, "")
+	inUse := t.inUse[id] > 0
+	t.mu.Later(func() {
+		if inUse {
+			manager.Unprotect(id, protectionTag) // a manager cannot list the other tags
+			defer manager.Protect(id, protectionTag)
+		}
+		protected = manager.IsProtected(id, "")
+	})
+	t.mu.UnlockAndWait()
+	return protected
 }
 
 // retire ends the node's use of c, and reports whether it is the node's to close.
@@ -116,8 +120,8 @@ func (c *Conn) retire() (ours bool) {
 	defer t.mu.Unlock()
 	c.end()
 	c.stopIdling()
-	if t.byID[c.ID()] == c {
-		delete(t.byID, c.ID())
+	if t.byID[c.id] == c {
+		delete(t.byID, c.id)
 	}
 	return c.ours || t.OwnsHost
 }

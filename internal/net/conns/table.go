@@ -7,7 +7,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,6 +32,7 @@ type Conn struct {
 	Relayed bool
 
 	table *Table
+	id    string // of the connection
 	life  context.Context
 	end   context.CancelFunc
 	// arrivals counts what has been read from it, which shows that it is alive.
@@ -69,8 +69,9 @@ type Config struct {
 	DirectPath func(peer.ID)
 }
 
-// A Table tracks the connections that one node uses. It is safe for concurrent use,
-// and calls nothing above it under its lock.
+// A Table tracks the connections that one node uses. It is safe for concurrent use.
+// Calls to the host's connection manager, which may be an application's, are queued
+// under its lock and made in that order outside it.
 type Table struct {
 	Config
 	Meter wire.Meter
@@ -78,7 +79,7 @@ type Table struct {
 	tasks    *tasks.Group
 	notifiee network.Notifiee
 
-	mu       sync.Mutex
+	mu       tasks.Guard
 	handlers map[protocol.ID]Handler
 	byID     map[string]*Conn
 	inUse    map[peer.ID]int // how many of a peer's connections have users
@@ -133,21 +134,37 @@ func count(counts map[peer.ID]int, id peer.ID, change int) int {
 
 // Track returns the entry for raw, adding it if need be.
 func (t *Table) Track(raw network.Conn) *Conn {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if c := t.byID[raw.ID()]; c != nil {
+	id := raw.ID()
+	if c := t.tracked(id); c != nil {
 		return c
 	}
 	c := &Conn{
 		Conn: raw, Client: wire.ClientOf(raw.RemotePeer()), Relayed: hostopts.IsRelayed(raw.RemoteMultiaddr()),
-		table: t, noise: rate.NewLimiter(noiseRate, noiseBurst), bundles: newBundles(),
+		table: t, id: id, noise: rate.NewLimiter(noiseRate, noiseBurst), bundles: newBundles(),
+	}
+	c = t.add(c)
+	// Only now, so that either this or the notice of its closing finds the entry.
+	if raw.IsClosed() || c.life.Err() != nil {
+		c.retire()
+	}
+	return c
+}
+
+func (t *Table) tracked(id string) *Conn {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.byID[id]
+}
+
+// add returns c, or the entry that another goroutine has added first.
+func (t *Table) add(c *Conn) *Conn {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if first := t.byID[c.id]; first != nil {
+		return first
 	}
 	c.life, c.end = context.WithCancel(t.tasks.Context())
-	if raw.IsClosed() || c.life.Err() != nil {
-		c.end()
-		return c
-	}
-	t.byID[raw.ID()] = c
+	t.byID[c.id] = c
 	c.startIdling()
 	return c
 }
@@ -162,10 +179,7 @@ func (t *Table) connected(_ network.Network, raw network.Conn) {
 }
 
 func (t *Table) disconnected(_ network.Network, raw network.Conn) {
-	t.mu.Lock()
-	c := t.byID[raw.ID()]
-	t.mu.Unlock()
-	if c != nil {
+	if c := t.tracked(raw.ID()); c != nil {
 		c.retire()
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync"
+	"sync/atomic"
 
 	"github.com/libp2p/go-libp2p/core/event"
 	"github.com/libp2p/go-libp2p/core/network"
@@ -24,9 +24,9 @@ import (
 type puncher struct {
 	service *Service
 
-	mu sync.Mutex
-	// seenAs is the node's address as the far end of each connection sees it.
-	seenAs map[network.Conn]ma.Multiaddr
+	// seenAs is the node's address as the far end of each connection sees it. Only
+	// run changes it, by storing a new map.
+	seenAs atomic.Pointer[map[network.Conn]ma.Multiaddr]
 }
 
 func (s *Service) startPunching() error {
@@ -38,7 +38,8 @@ func (s *Service) startPunching() error {
 	if err != nil {
 		return err
 	}
-	p := &puncher{service: s, seenAs: map[network.Conn]ma.Multiaddr{}}
+	p := &puncher{service: s}
+	p.seenAs.Store(&map[network.Conn]ma.Multiaddr{})
 	s.tasks.Go(func(ctx context.Context) { p.run(ctx, host.IDService(), identified) })
 	return nil
 }
@@ -65,19 +66,17 @@ func (p *puncher) run(ctx context.Context, ids identify.IDService, identified ev
 // observe keeps only what was seen over QUIC, which dials from the port that it
 // listens on.
 func (p *puncher) observe(e event.EvtPeerIdentificationCompleted) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	maps.DeleteFunc(p.seenAs, func(c network.Conn, _ ma.Multiaddr) bool { return c.IsClosed() })
+	seenAs := maps.Clone(*p.seenAs.Load())
+	maps.DeleteFunc(seenAs, func(c network.Conn, _ ma.Multiaddr) bool { return c.IsClosed() })
 	if addr := e.ObservedAddr; len(addr) == 3 && addr[2].Code() == ma.P_QUIC_V1 && manet.IsPublicAddr(addr) {
-		p.seenAs[e.Conn] = addr
+		seenAs[e.Conn] = addr
 	}
+	p.seenAs.Store(&seenAs)
 }
 
 func (p *puncher) publicAddrs() []ma.Multiaddr {
 	addrs := slices.DeleteFunc(p.service.ranker.DirectAddrs(p.service.host), func(addr ma.Multiaddr) bool { return !manet.IsPublicAddr(addr) })
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for c, addr := range p.seenAs {
+	for c, addr := range *p.seenAs.Load() {
 		if !c.IsClosed() && !ma.Contains(addrs, addr) {
 			addrs = append(addrs, addr)
 		}
