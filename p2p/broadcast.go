@@ -6,16 +6,12 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/proto/links"
 	"github.com/presencenode/presence-node/internal/proto/order"
 )
 
-const (
-	// sendTimeout bounds a send or a flush that makes no progress at all.
-	sendTimeout = 5 * time.Second
-	// stragglerGrace is how long a flush waits for the other neighbors after the
-	// first has confirmed.
-	stragglerGrace = 250 * time.Millisecond
-)
+// sendTimeout bounds a send or a flush that makes no progress at all.
+const sendTimeout = 5 * time.Second
 
 // Broadcast implements ephemeral.Transport.
 func (r *room) Broadcast(ctx context.Context, b ephemeral.Batch) error {
@@ -113,7 +109,7 @@ func (r *room) awaitConfirmed(ctx context.Context, target uint64) error {
 		case !pending || expired:
 			return fmt.Errorf("%w: no neighbor in %s confirmed the last broadcast", ephemeral.ErrUnreachable, r.dataset.URI)
 		case confirmed && grace == nil:
-			grace = time.After(stragglerGrace)
+			grace = time.After(links.StragglerGrace)
 		}
 		select {
 		case <-progress:

@@ -5,15 +5,13 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
-	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/proto/links"
 	"github.com/presencenode/presence-node/internal/proto/order"
 )
-
-const farewellTimeout = time.Second
 
 var _ overlay.Transport = (*room)(nil)
 
@@ -83,7 +81,7 @@ func (r *room) Probe() {
 
 // Farewell implements overlay.Transport.
 func (r *room) Farewell(ctx context.Context, record overlay.Record) {
-	ctx, cancel := context.WithTimeout(ctx, farewellTimeout)
+	ctx, cancel := context.WithTimeout(ctx, links.FarewellTimeout)
 	defer cancel()
 	r.Flood(record)
 	_ = r.awaitConfirmed(ctx, record.Seq) // a lost bye falls back to decay

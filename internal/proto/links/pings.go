@@ -16,6 +16,14 @@ const (
 	rttMaxAge = 5 * time.Second
 )
 
+// How long a driver goes on calling [Machine.Confirm].
+const (
+	// FarewellTimeout bounds the wait for a client's last broadcast.
+	FarewellTimeout = time.Second
+	// StragglerGrace is how long the other neighbors have, once one has confirmed.
+	StragglerGrace = 250 * time.Millisecond
+)
+
 // pings is how a link is checked. A ping measures the round trip, finds out that a
 // link is dead before it times out, or confirms a broadcast, which gossipsub cannot.
 type pings struct {
