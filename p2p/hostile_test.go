@@ -12,6 +12,7 @@ import (
 	"io"
 	"strconv"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	pubsubpb "github.com/libp2p/go-libp2p-pubsub/pb"
@@ -134,6 +135,28 @@ func TestAReplayIsNeverDelivered(t *testing.T) {
 		bo.wantHeard()
 		if bo.Stats().Drops["duplicate"] != before+1 {
 			w.Error("the replay never arrived")
+		}
+	})
+}
+
+func TestACopyIsDroppedBeforeItIsUnsealed(t *testing.T) {
+	inWorld(t, func(w *world) {
+		ana := w.join(w.start(Config{}))
+		bo, cy := w.handmade(ana), w.handmade(ana)
+		topic, author := ana.room.keys.Topic, newAuthor(ana.room.keys, identity.Guest())
+		first, second := said(author, 1, "once"), said(author, 2, "unreadable")
+		w.check(bo.gossip.Send(publication(topic, first)))
+		ana.wantHeard("once")
+
+		// From here on, whatever Ana tries to unseal counts as invalid.
+		synctest.Wait()
+		ana.room.keys = envelope.DeriveKeys(vault)
+		ana.room.keys.Topic = topic
+		w.check(cy.gossip.Send(publication(topic, first)))
+		w.check(cy.gossip.Send(publication(topic, second)))
+		ana.wantHeard()
+		if drops := ana.Stats().Drops; drops["duplicate"] != 1 || drops["invalid"] != 1 {
+			w.Errorf("drops are %v, want the copy as a duplicate and the other as invalid", drops)
 		}
 	})
 }

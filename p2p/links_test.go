@@ -234,13 +234,21 @@ func TestNothingIsLostWhileALinkIsBeingReplaced(t *testing.T) {
 
 func TestFeaturesAreAnnouncedAndNoneAreNeeded(t *testing.T) {
 	const unknown = 1 << 40
+	// With none the field is not written, as by the first release.
 	for _, theirs := range []links.Features{0, links.Bundles | unknown, links.AllFeatures} {
 		inWorld(t, func(w *world) {
 			ana := w.join(w.start(Config{}))
 			bo := w.handmadeWith(ana, theirs)
 			ana.wantState(ephemeral.Connected)
+			w.check(bo.gossip.Send(publication(ana.room.keys.Topic, said(newAuthor(ana.room.keys, identity.Guest()), 1, "hello"))))
+			ana.wantHeard("hello")
+			w.check(ana.channel.Publish(w.Context(), nil))
+			time.Sleep(time.Second)
 			bo.mu.Lock()
 			defer bo.mu.Unlock()
+			if bo.broadcasts != 1 {
+				w.Errorf("a neighbor that has %b got %d broadcasts, want 1", theirs, bo.broadcasts)
+			}
 			if bo.told != links.AllFeatures {
 				w.Errorf("the node announced %b, want %b", bo.told, links.AllFeatures)
 			}
@@ -253,5 +261,21 @@ func TestFeaturesAreAnnouncedAndNoneAreNeeded(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestBothEndsOfALinkLearnTheOthersFeatures(t *testing.T) {
+	inWorld(t, func(w *world) {
+		for _, m := range w.room(2) {
+			if l := m.currentLinks()[0]; l.Hello.Features != links.AllFeatures {
+				w.Errorf("the end that dialled (%t) was told %b, want %b", l.Dialled, l.Hello.Features, links.AllFeatures)
+			}
+		}
+	})
+}
+
+func TestFeaturesHaveTheirDocumentedBits(t *testing.T) {
+	if links.Stamps != 1 || links.Bundles != 2 {
+		t.Errorf("stamps is %d and bundles %d", links.Stamps, links.Bundles)
 	}
 }
