@@ -29,6 +29,7 @@ var (
 	largest  = flag.Int("largest", 12, "the most clients in a room")
 	failures = flag.Int("failures", 1, "stop after so many failures")
 	shrink   = flag.Bool("shrink", true, "print each failure's shrunk history")
+	show     = flag.Bool("show", false, "only print the first seed's history")
 )
 
 func main() {
@@ -39,6 +40,8 @@ func main() {
 		err = replay(flag.Arg(0))
 	case *smallest < 1 || *largest < *smallest:
 		err = fmt.Errorf("no room has from %d to %d clients", *smallest, *largest)
+	case *show:
+		fmt.Print(explore.Generate(*first, *smallest, *largest))
 	default:
 		err = sweep()
 	}
