@@ -85,7 +85,7 @@ func New[S any](config Config[S]) *Machine[S] {
 		env: env, out: out, roster: roster, neighbors: neighbors, beats: beats, offers: offers,
 		missing: map[key]bool{}, sendAt: Never,
 	}
-	greeting := &greeting{env: env, asks: asks, waitUntil: Never, rejoiningUntil: Never}
+	greeting := &greeting{env: env, asks: asks, waitUntil: Never, startedAt: Never, rejoiningUntil: Never}
 	items := &items{env: env, own: own, roster: roster, greeting: greeting}
 	requests := &requests{
 		env: env, roster: roster, neighbors: neighbors, offers: offers, items: items,

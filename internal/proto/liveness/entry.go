@@ -12,14 +12,15 @@ type entry struct {
 	from ephemeral.Sender
 
 	// From its latest beat.
-	clock    clock
-	latest   []byte // signed
-	heardAt  time.Duration
-	timings  Timings // stretched to its heartbeat
-	promise  time.Duration
-	watchers []key
-	wantHash uint64 // of the state that it says it has
-	pulses   bool   // whether it takes partners
+	clock     clock
+	latest    []byte        // signed
+	heardAt   time.Duration // by its first receiver
+	renewedAt time.Duration // when it was taken here
+	timings   Timings       // stretched to its heartbeat
+	promise   time.Duration
+	watchers  []key
+	wantHash  uint64 // of the state that it says it has
+	pulses    bool   // whether it takes partners
 
 	// From the beat that brought its state, if one has.
 	state      []byte

@@ -18,12 +18,13 @@ type greeting struct {
 	answered  bool // whether any greeting has had an answer, or has waited out the room
 	synced    bool // whether the roster has yet been complete
 
-	rejoiningUntil time.Duration
+	startedAt, rejoiningUntil time.Duration
 }
 
 func (g *greeting) start() {
 	g.underWay = true
 	g.askedRoom = false
+	g.startedAt = g.env.now
 	g.rejoiningUntil = g.env.now + g.env.timings.Heartbeat
 	g.waitUntil = g.env.now
 	if g.env.direct {
@@ -37,6 +38,7 @@ func (g *greeting) rejoining() bool { return g.env.now < g.rejoiningUntil }
 
 func (g *greeting) lostLastLink() {
 	g.waitUntil = Never
+	g.startedAt = Never
 	g.rejoiningUntil = Never
 }
 

@@ -118,6 +118,7 @@ func (in *intake) takeSignOfLife(e *entry, beat *pb.Beat, h hearsay) {
 		earliest = min(e.silentSince(), now-e.timings.doubtAfter())
 	}
 	e.timings = in.env.timings.stretchedTo(fromMillis(beat.GetHeartbeatMs()))
+	e.renewedAt = now
 	e.promise = fromMillis(beat.GetPromiseMs())
 	e.watchers = beat.GetWatchers()
 	e.pulses = beat.GetPulses()

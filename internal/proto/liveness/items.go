@@ -12,12 +12,13 @@ type items struct {
 
 // mayTakeBack reports whether a neighbor's word may undo a client's silence. This
 // client then claims to hold nothing of it, so as to be sent the same record again.
+// That is done once, or two neighbors that differ would have it change its mind forever.
 func (it *items) mayTakeBack(client key) bool {
 	if !it.greeting.rejoining() {
 		return false
 	}
 	if e := it.roster.entries[client]; e != nil {
-		return e.doubted()
+		return e.doubted() && e.renewedAt < it.greeting.startedAt
 	}
 	g, buried := it.roster.graves.Peek(client)
 	return buried && !g.left

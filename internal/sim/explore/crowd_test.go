@@ -66,7 +66,7 @@ func (c *crowd) note(p *process, effects *session.Effects[document]) {
 		}
 	}
 	for _, flood := range effects.Floods {
-		if frame := new(pb.Frame); frame.UnmarshalVT(flood.Record.Payload) == nil && frame.GetBeat() != nil {
+		if isBeat(flood.Record.Payload) {
 			c.beaten[p.self] = now
 		}
 	}

@@ -10,8 +10,11 @@ import (
 	"github.com/presencenode/presence-node/internal/proto/liveness"
 )
 
-// isPulse reports whether a note starts with its first field, which is the pulse.
-func isPulse(note []byte) bool { return len(note) > 0 && note[0]>>3 == 1 }
+// A pulse is the first field of a note, and a beat that of a frame.
+func isPulse(note []byte) bool { return startsWithFirstField(note) }
+func isBeat(frame []byte) bool { return startsWithFirstField(frame) }
+
+func startsWithFirstField(message []byte) bool { return len(message) > 0 && message[0]>>3 == 1 }
 
 // describe puts a frame or a note into words.
 func (r *Room) describe(payload []byte, broadcast bool) string {

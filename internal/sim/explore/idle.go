@@ -30,7 +30,7 @@ func (r *Room) checkIdle() {
 // excessTraffic describes the first that is sent in a while, or returns "".
 func (r *Room) excessTraffic(while time.Duration) string {
 	for p := range r.processes {
-		p.member.Tally, p.notes = sim.Tally{}, 0
+		p.member.Tally, p.beats, p.notes = sim.Tally{}, 0, 0
 	}
 	changes := r.net.Changes()
 	r.runUntil(r.net.Now() + while)
@@ -40,20 +40,20 @@ func (r *Room) excessTraffic(while time.Duration) string {
 	heartbeats, chained := int(while/ladder.Heartbeat)+1, r.chainsReachEveryone()
 	for p := range r.processes {
 		tally, links := p.member.Tally, len(p.member.Links().Neighbors())
-		broadcasts := 0
+		beats := 0
 		switch {
-		case !chained:
-			broadcasts = 2 * heartbeats // a beat, and a doubt
 		case !p.visible():
-		case p.plain || r.watcherBeside(p) == nil:
-			broadcasts = heartbeats
+		case !chained || p.plain || r.watcherBeside(p) == nil:
+			beats = heartbeats
 		default:
-			broadcasts = 1 // a promise may run out
+			beats = 1 // a promise may run out
 		}
 		switch {
-		case tally.Broadcasts > broadcasts:
-			return fmt.Sprintf("%v broadcasts %d times, limit %d,", p.self, tally.Broadcasts, broadcasts)
+		case p.beats > beats:
+			return fmt.Sprintf("%v beats %d times, limit %d,", p.self, p.beats, beats)
 		case !chained:
+		case tally.Broadcasts > p.beats:
+			return fmt.Sprintf("%v broadcasts %d asks and doubts", p.self, tally.Broadcasts-p.beats)
 		case p.notes > 0:
 			return fmt.Sprintf("%v sends %d notes other than pulses", p.self, p.notes)
 		case tally.Frames > 2*links*heartbeats:

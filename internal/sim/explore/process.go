@@ -41,8 +41,8 @@ type process struct {
 	closed   bool // whether it has quit, or is about to
 
 	views []view // by client
-	// notes counts what it has told its neighbors, other than pulses.
-	notes int
+	// It has broadcast so many beats, and told its neighbors so many notes other than pulses.
+	beats, notes int
 	bidder
 }
 
@@ -127,6 +127,9 @@ func (p *process) Advance() {
 		p.room.onTurn(p, effects)
 	}
 	for _, flood := range effects.Floods {
+		if isBeat(flood.Record.Payload) {
+			p.beats++
+		}
 		switch {
 		case !flood.Farewell:
 			p.member.Flood(flood.Record)

@@ -90,6 +90,8 @@ func (r *Room) afterDisturbance(step Step) {
 func (r *Room) updateLosses(step Step) {
 	now := r.net.Now()
 	heard := r.groupBy(func(p, other *process) bool { return pathTo(p, other).IsClear() })
+	// A new side can bring together those that earlier ones had parted.
+	opensPaths := step.Verb == Heals || step.Verb == Wakes || step.Verb == Parts && r.calmBefore == 0
 	latest := make([]time.Duration, len(r.machines)) // by group
 	for c := range r.machines {
 		for i := range latest {
@@ -98,7 +100,7 @@ func (r *Room) updateLosses(step Step) {
 		for p := range r.processes {
 			group := heard.root(p.self)
 			latest[group] = max(latest[group], min(p.views[c].lostAt, now))
-			if step.Verb == Heals || step.Verb == Wakes || !p.awake() {
+			if opensPaths || !p.awake() {
 				// What was held up on a link arrives, and a sleeper counts silence anew.
 				latest[group] = now
 			}
