@@ -45,7 +45,7 @@ func (s Step) String() string {
 func Parse(transcript string) (History, error) {
 	var h History
 	headed := false
-	for i, line := range strings.Split(transcript, "\n") {
+	for i, line := range strings.Split(strings.TrimPrefix(transcript, "\ufeff"), "\n") {
 		line, _, _ = strings.Cut(line, "#")
 		var err error
 		switch words := strings.Fields(line); {
