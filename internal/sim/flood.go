@@ -8,13 +8,7 @@ import (
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/overlay"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
-)
-
-const (
-	// A farewell waits farewellTimeout for the neighbors to confirm it, but only
-	// stragglerGrace once one has.
-	farewellTimeout = time.Second
-	stragglerGrace  = 250 * time.Millisecond
+	"github.com/presencenode/presence-node/internal/proto/links"
 )
 
 // A flood is one broadcast on its way round a room: a record or a batch.
@@ -140,7 +134,7 @@ func (m *Member) Farewell(r overlay.Record, done func()) {
 	m.Flood(r)
 	w := &wait{seq: r.Seq, done: done}
 	m.waits = append(m.waits, w)
-	m.limitWait(w, farewellTimeout)
+	m.limitWait(w, links.FarewellTimeout)
 	m.links.Confirm(m.host.Now(), w.seq)
 }
 
@@ -160,7 +154,7 @@ func (m *Member) reviewWaits() bool {
 			return true
 		case confirmed && !w.hurrying:
 			w.hurrying = true
-			m.limitWait(w, stragglerGrace)
+			m.limitWait(w, links.StragglerGrace)
 		}
 	}
 	return false
