@@ -37,9 +37,11 @@ var trials = []trial{
 		lost, _ := c.pick(len(c.members) / 5)
 		c.crashTogether(lost)
 	}},
-	{"halves part", func(c *crowd) {
+	{"halves part, and later part again", func(c *crowd) {
 		side, _ := c.pick(len(c.members) / 2)
 		c.partition(side)
+		c.wait(time.Minute)
+		c.partition(side) // where few links, and fewer partners, now cross
 	}},
 	{"three part from the rest", func(c *crowd) {
 		// Three strangers in a large room would not know where to find each other.
