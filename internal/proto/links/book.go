@@ -64,7 +64,7 @@ type search struct {
 	lostAt time.Duration
 	// severed is true if it has been heard since, but only by way of others.
 	severed bool
-	// shelvedAt is when it was given up on.
+	// shelvedAt is when it ran out of quick tries.
 	shelvedAt time.Duration
 	absence   absence
 	// patience, unless zero, is enough for a dial that retraces its last link.
@@ -82,6 +82,11 @@ func (c *contact) pinned() bool  { return c.pin >= Invited }
 func (c *contact) lost() bool    { return c.lostAt != timing.Never }
 func (c *contact) shelved() bool { return c.shelvedAt != timing.Never }
 func (c *contact) absent() bool  { return c.absence.since != timing.Never }
+
+// givenUp reports whether c has been shelved for so long that it is dialled no more.
+func (c *contact) givenUp(now time.Duration) bool {
+	return c.shelved() && now-c.shelvedAt >= lostPatience
+}
 
 // unreachable reports whether c ought to be there and does not answer. One that
 // was in the room after its last link to us may have left it since.

@@ -138,7 +138,7 @@ func (m *Machine) dial(now time.Duration) {
 			}
 		case c.linking > 0:
 			short--
-		case c.shelved():
+		case c.givenUp(now):
 		case !eager && m.await(now, c.notBefore):
 		case m.await(now, c.due):
 			if keepers < MinLinks {

@@ -122,8 +122,10 @@ func (b *book) rouse(now time.Duration, lonely bool) {
 		case c.severed && !c.lost():
 			c.notBefore = timing.LongAgo
 			b.lose(now, c)
-		case c.shelved():
+		case c.givenUp(now):
 			c.shelvedAt = timing.Never // for one more try
+		case c.shelved():
+			c.notBefore = timing.LongAgo
 		case lonely && c.pinned() && c.err != nil:
 			c.due, c.notBefore = now, timing.LongAgo
 		}
@@ -171,6 +173,8 @@ func (b *book) failed(now time.Duration, c *contact, d *Dial, err error, lonely 
 	case c.failures < maxFailures:
 		c.found()
 		c.notBefore = now + 4*backoff
+	case c.shelved() && !declined:
+		c.notBefore = d.startedAt + slowRedial
 	case declined || c.failures > maxFailures:
 		b.forget(c)
 	default:
@@ -220,10 +224,11 @@ func (c *contact) redialAfter(now, backoff time.Duration, lonely bool) time.Dura
 	}
 }
 
-// shelve stops dialling a contact that does not answer, until it is roused.
+// shelve slows the dials to a contact that does not answer, and later stops them until
+// it is roused. It may be beyond a cut, and the last one there to know of this client.
 func (b *book) shelve(now time.Duration, c *contact) {
 	c.found()
-	c.shelvedAt = now
+	c.shelvedAt, c.notBefore = now, now+slowRedial
 	// Counted apart, so that hearsay cannot push out a former neighbor.
 	oldest := b.oldestBeyond(maxLost, func(other *contact) time.Duration {
 		if other.severed != c.severed {

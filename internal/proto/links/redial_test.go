@@ -63,11 +63,11 @@ func TestOrdinaryNeighborThatLeavesIsForgotten(t *testing.T) {
 	}
 }
 
-func TestDeadContactIsShelvedUntilANeighborGoes(t *testing.T) {
+func TestDeadContactIsTriedForTenMinutesAndOnceMoreWhenANeighborGoes(t *testing.T) {
 	d := deafDriver(t, 2)
 	d.learn(Hearsay, peer("ana"))
 	d.wait(time.Hour)
-	want(t, "gaps", gaps(d.dialTimes("ana")), []time.Duration{sec, 2 * sec, 4 * sec, 8 * sec})
+	want(t, "gaps", gaps(d.dialTimes("ana")), append([]time.Duration{sec, 2 * sec, 4 * sec, 8 * sec}, slices.Repeat([]time.Duration{time.Minute}, 9)...))
 	d.after(0).lose(d.LinkTo("n0"))
 	d.wait(time.Hour)
 	want(t, "further dials", len(d.dialTimes("ana")), 1)
