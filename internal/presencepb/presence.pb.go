@@ -29,8 +29,8 @@ type Pulse_Kind int32
 
 const (
 	Pulse_PARTNER Pulse_Kind = 0 // "I watch you; watch me"
-	Pulse_SPARE   Pulse_Kind = 1 // the same, and "I could do without you"
-	Pulse_RELEASE Pulse_Kind = 2 // answers SPARE: neither watches the other any more
+	Pulse_SPARE   Pulse_Kind = 1 // the same, and "I could do without you"; only the first release sends it
+	Pulse_RELEASE Pulse_Kind = 2 // may answer SPARE: neither watches the other any more
 	Pulse_POLL    Pulse_Kind = 3 // from a client with no partner, for an ANSWER
 	Pulse_ANSWER  Pulse_Kind = 4
 )

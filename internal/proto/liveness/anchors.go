@@ -49,9 +49,6 @@ func (a *anchors) attach(chains groups, self int) {
 // by polls.
 func (a *anchors) add(n *neighbor) {
 	n.anchor = true
-	if a.partners.enabled() {
-		a.partners.keep(n)
-	}
 	a.partners.watch(a.roster.entries[n.key], n.shownAt+a.env.timings.Heartbeat)
 }
 

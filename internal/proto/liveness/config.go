@@ -97,8 +97,8 @@ func New[S any](config Config[S]) *Machine[S] {
 	}
 	polls := &polls{env: env, roster: roster, neighbors: neighbors, partners: partners}
 	doubts := &doubts{
-		env: env, own: own, out: out, roster: roster, beats: beats, partners: partners, polls: polls,
-		unsent: map[key]bool{}, raised: map[key]bool{}, learned: map[key]bool{},
+		env: env, own: own, out: out, roster: roster, beats: beats, partners: partners,
+		unsent: map[key]bool{}, raised: map[key]bool{},
 		sendAt: Never, rollCallAt: Never, lastRollCallAt: longAgo, forgotAt: longAgo,
 	}
 	cutoff := &cutoff{env: env, roster: roster, doubts: doubts, at: Never}

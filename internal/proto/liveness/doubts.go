@@ -17,16 +17,14 @@ type doubts struct {
 	roster   *roster
 	beats    *beats
 	partners *partners
-	polls    *polls
 
 	unsent map[key]bool // raised here, and not yet broadcast by anyone
 	sendAt time.Duration
 
-	// The doubts since the last roll call: those raised here, and the rest.
-	raised, learned map[key]bool
-	rollCallAt      time.Duration
-	lastRollCallAt  time.Duration
-	forgotAt        time.Duration // when the old ones were last dropped
+	raised         map[key]bool // here, since the last roll call
+	rollCallAt     time.Duration
+	lastRollCallAt time.Duration
+	forgotAt       time.Duration // when the old ones were last dropped
 }
 
 // endPromise starts a client's ladder at since, or at its last sign of life if that
@@ -42,28 +40,25 @@ func (d *doubts) endPromise(e *entry, since time.Duration) bool {
 
 // endPromiseUnlessCrossed takes a doubt at its usual length, or from since if
 // that is earlier, unless the client has only just beaten.
-func (d *doubts) endPromiseUnlessCrossed(e *entry, since time.Duration) bool {
-	if d.env.since(e.heardAt) < e.timings.crossingTime() {
-		return false
+func (d *doubts) endPromiseUnlessCrossed(e *entry, since time.Duration) {
+	if d.env.since(e.heardAt) >= e.timings.crossingTime() {
+		d.endPromise(e, min(since, d.env.now-e.timings.doubtAfter()))
 	}
-	return d.endPromise(e, min(since, d.env.now-e.timings.doubtAfter()))
 }
 
 // settle forgets any doubt of a client that has beaten or has been buried.
 func (d *doubts) settle(client key) {
 	delete(d.unsent, client)
 	delete(d.raised, client)
-	delete(d.learned, client)
 }
 
 // raise doubts a client that has been silent for too long, and with it its other
-// watchers and the quiet neighbors that were polled in vain: if they do not answer
-// either, more than one client is lost.
+// watchers: if they do not answer either, more than one client is lost.
 func (d *doubts) raise(e *entry) {
 	d.sendAt = min(d.sendAt, d.env.now+d.pickDelay(e))
 	d.partners.chooseSoon()
 	d.raiseOne(e, e.silentSince())
-	for _, client := range slices.Concat(e.watchers, d.polls.stillQuiet()) {
+	for _, client := range e.watchers {
 		if other := d.roster.entries[client]; other != nil && !other.watched {
 			d.raiseOne(other, d.env.now-other.timings.doubtAfter())
 		}
@@ -96,8 +91,8 @@ func (d *doubts) heard(clients []key) {
 	}
 	for _, client := range clients {
 		delete(d.unsent, client)
-		if e := d.roster.entries[client]; e != nil && d.endPromiseUnlessCrossed(e, Never) {
-			d.learned[client] = true
+		if e := d.roster.entries[client]; e != nil {
+			d.endPromiseUnlessCrossed(e, Never)
 		}
 	}
 }
@@ -116,11 +111,7 @@ func (d *doubts) answer(withManyOthers bool) {
 
 // told takes a neighbor's doubt, and reports whether it was news.
 func (d *doubts) told(e *entry, silence time.Duration) bool {
-	news := d.endPromise(e, d.env.now-min(silence, e.timings.longestToldSilence()))
-	if news {
-		d.learned[e.key] = true
-	}
-	return news
+	return d.endPromise(e, d.env.now-min(silence, e.timings.longestToldSilence()))
 }
 
 func (d *doubts) advance() {

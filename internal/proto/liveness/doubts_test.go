@@ -123,44 +123,44 @@ func (l *listener) doubtsUntil(end time.Duration) (doubts [][]key) {
 	return doubts
 }
 
-func TestDoubtLearnedFromANeighborCountsTowardsARollCall(t *testing.T) {
+func TestLostPartnerIsDoubtedWithItsOtherWatchersAndThenEveryoneIs(t *testing.T) {
 	l := newWatcher("bo", "cy")
 	l.takePromise("di", 1, 0, KeyOf("cy"))
+	l.takePromise("bo", 2, 0, KeyOf("di"))
 	l.pulsedUntil(20 * time.Second)
-	l.doubtsUntil(30 * time.Second)
-	item := clock{1, 1}.item(KeyOf("di"))
-	item.SilenceMs = 11_000
-	l.Told(l.env.now, "cy", encode(&pb.Note{Summary: &pb.Summary{Items: []*pb.Item{item}}}))
-	if got, want := l.doubtsUntil(33*time.Second), [][]key{{KeyOf("bo")}, nil}; !slices.EqualFunc(got, want, slices.Equal) {
-		t.Fatalf("broadcast the doubts %v, want one of bo and then a roll call", got)
+	both := []key{KeyOf("bo"), KeyOf("di")}
+	slices.Sort(both)
+	if got, want := l.doubtsUntil(33*time.Second), [][]key{both, nil}; !slices.EqualFunc(got, want, slices.Equal) {
+		t.Fatalf("broadcast the doubts %v, want %v", got, want)
 	}
 }
 
-func TestBeatFromBeforeAReleaseStartsNoWatch(t *testing.T) {
-	l := newWatcher("bo", "cy")
+// It may be one of a group that watched only each other, and crashed together.
+func TestNeighborThatIsNoPartnerIsDoubtedWhenItsLinkDies(t *testing.T) {
+	l := newWatcher("cy")
 	l.pulsedUntil(20 * time.Second)
-	l.Shed(l.env.now, "bo")
-	l.takePromise("bo", 2, 3*time.Second, l.env.self)
-	if got := l.doubtsUntil(34 * time.Second); got != nil {
-		t.Fatalf("broadcast the doubts %v, want none", got)
+	l.Linked(l.env.now, "di")
+	l.takePromise("di", 1, 0, KeyOf("cy"))
+	l.Unlinked(l.env.now, "di")
+	if got, want := l.doubtsUntil(32*time.Second), [][]key{{KeyOf("di")}}; !slices.EqualFunc(got, want, slices.Equal) {
+		t.Fatalf("broadcast the doubts %v, want %v", got, want)
 	}
 }
 
-func TestLostPartnerIsDoubtedWithTheNeighborsThatAreLostToo(t *testing.T) {
-	for _, answers := range []bool{true, false} {
-		l := newWatcher("bo", "cy")
-		l.pulsedUntil(20 * time.Second)
-		l.Linked(l.env.now, "di")
-		l.takePromise("di", 1, 0, KeyOf("cy"))
-		answer := encode(&pb.Note{Pulse: &pb.Pulse{Kind: pb.Pulse_ANSWER, Digest: l.roster.digest()}})
-		l.Told(l.env.now, "di", answer)
-		l.doubtsUntil(28 * time.Second)
-		if answers {
-			l.Told(l.env.now, "di", answer)
+func TestPartnerOfTheFirstReleaseThatOffersToPartIsStillPulsedAndBelieved(t *testing.T) {
+	l := newWatcher("bo", "cy", "di", "ed", "flo")
+	pulses := 0
+	for at := time.Duration(0); at < time.Minute; at += 5 * time.Second {
+		for _, n := range l.neighbors.all {
+			l.Told(at, n.id, encode(&pb.Note{Pulse: &pb.Pulse{Kind: pb.Pulse_SPARE, Digest: l.roster.digest()}}))
 		}
-		got := slices.Concat(l.doubtsUntil(32 * time.Second)...)
-		if !slices.Contains(got, KeyOf("bo")) || slices.Contains(got, KeyOf("di")) == answers {
-			t.Errorf("doubted %v when di answers is %t; bo is %d and di %d", got, answers, KeyOf("bo"), KeyOf("di"))
+		for _, tell := range l.Advance(at).Tells {
+			if p, ok := parseLonePulse(tell.Payload); ok && p.kind == pb.Pulse_PARTNER {
+				pulses++
+			}
 		}
+	}
+	if online := l.roster.total.online; pulses != 5*12 || online != 5 {
+		t.Errorf("sent %d pulses and shows %d online, want 60 and 5", pulses, online)
 	}
 }

@@ -36,7 +36,6 @@ type entry struct {
 	// A watch counts silence from watchedAt at the earliest. Unlike pulsedAt, that
 	// is no sign of life, so it does not put off another's doubt.
 	watchedAt, pulsedAt time.Duration
-	partedAt            time.Duration // when a partnership with it last ended in good order
 	excusedUntil        time.Duration // no silence counts before it, since this client slept
 
 	rung   Rung

@@ -87,9 +87,6 @@ func (m *Machine[S]) Linked(now time.Duration, id identity.ClientID) {
 	}
 	m.exchange.sendSummary(n)
 	m.partners.chooseSoon()
-	if !m.greeting.rejoining() {
-		m.partners.keepIfHealing(n)
-	}
 }
 
 func (m *Machine[S]) gotFirstLink(welcome bool) {
@@ -192,17 +189,11 @@ func (m *Machine[S]) heardFrom(n *neighbor) {
 func (m *Machine[S]) toldPulse(n *neighbor, p pulse) {
 	timings := m.env.timings
 	switch p.kind {
-	case pb.Pulse_PARTNER, pb.Pulse_SPARE:
+	case pb.Pulse_PARTNER, pb.Pulse_SPARE: // the first release offers to part, which may be declined
 		if !m.partners.enabled() {
 			return
 		}
-		if p.kind == pb.Pulse_SPARE && m.partners.isSpare(n) {
-			m.partners.release(n)
-		} else {
-			timings = m.partners.pulsedBy(n)
-		}
-	case pb.Pulse_RELEASE:
-		m.partners.part(n)
+		timings = m.partners.pulsedBy(n)
 	case pb.Pulse_POLL:
 		m.polls.answer(n)
 		return
@@ -298,12 +289,8 @@ func (m *Machine[S]) stepLadder(e *entry) {
 
 func (m *Machine[S]) noticeLateNeighbors() {
 	for _, n := range m.neighbors.all {
-		if !m.env.due(&n.lateAt) {
-			continue
-		}
-		m.out.probeLinks()
-		if n.partner {
-			m.polls.pollQuietNeighbors()
+		if m.env.due(&n.lateAt) {
+			m.out.probeLinks()
 		}
 	}
 }

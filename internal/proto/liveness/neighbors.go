@@ -19,8 +19,6 @@ type neighbor struct {
 	pulsedAt  time.Duration // when it last pulsed as a partner
 	lateAt    time.Duration // when its next pulse or answer is overdue
 
-	quietPolledAt time.Duration // when it was polled because a partner was late
-
 	anchor  bool          // whether a chain of watchers starts at it
 	shownAt time.Duration // when it last showed first-hand that it is visible
 
@@ -52,7 +50,7 @@ func (ns *neighbors) find(id identity.ClientID) *neighbor {
 }
 
 func (ns *neighbors) add(id identity.ClientID) *neighbor {
-	n := &neighbor{id: id, key: KeyOf(id), toldAt: longAgo, pulsedAt: longAgo, lateAt: Never, quietPolledAt: longAgo, shownAt: longAgo}
+	n := &neighbor{id: id, key: KeyOf(id), toldAt: longAgo, pulsedAt: longAgo, lateAt: Never, shownAt: longAgo}
 	ns.all = append(ns.all, n)
 	return n
 }

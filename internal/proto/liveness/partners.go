@@ -18,8 +18,8 @@ const (
 )
 
 // partners is whom this client pulses and watches. Partners pulse each other once
-// a heartbeat, and each doubts the other when that stops. kept.go has the partner
-// that is never given up, and spare.go how the others are.
+// a heartbeat, and each doubts the other when that stops. A partnership lasts as
+// long as its link.
 type partners struct {
 	env        *env
 	own        *own
@@ -30,9 +30,6 @@ type partners struct {
 
 	pulseAt  time.Duration
 	chooseAt time.Duration
-
-	kept        *neighbor // may be the only partner between two parts of the room
-	calledSpare *neighbor // was told in the last round of pulses that it is spare
 }
 
 // enabled reports whether this client takes partners.
@@ -70,21 +67,17 @@ func (p *partners) backsPromise(n *neighbor) bool { return p.answering(n) && p.o
 func (p *partners) watchers() []key {
 	var keys []key
 	for _, n := range p.neighbors.all {
-		switch {
-		case !p.answering(n):
-		case p.isKept(n):
-			keys = slices.Insert(keys, 0, n.key)
-		default:
+		if p.answering(n) && len(keys) < maxWatchers {
 			keys = append(keys, n.key)
 		}
 	}
-	return keys[:min(len(keys), maxWatchers)]
+	return keys
 }
 
 // promiseOutdated reports whether the last beat needs replacing with one that
 // names other watchers.
 func (p *partners) promiseOutdated() bool {
-	return len(p.own.watchers) > 0 && (!p.neighbors.any(p.backsPromise) || p.keptIsUnnamed())
+	return len(p.own.watchers) > 0 && !p.neighbors.any(p.backsPromise)
 }
 
 // chooseSoon has the partners looked over in the next [Machine.Advance].
@@ -98,7 +91,7 @@ func (p *partners) choose() {
 		if n.partner || !p.roster.takesPartners(n.key) {
 			continue
 		}
-		if have < p.enough() || p.wantsEveryNeighbor() || p.isKept(n) || p.roster.entries[n.key].watched {
+		if have < p.enough() || p.wantsEveryNeighbor() || p.roster.entries[n.key].watched {
 			p.pair(n)
 			have++
 		}
@@ -120,7 +113,6 @@ func (p *partners) part(n *neighbor) {
 	p.loseAnchor(n)
 	if e := p.roster.entries[n.key]; e != nil && e.watched {
 		e.watched = false
-		e.partedAt = p.env.now
 		p.roster.place(e)
 	}
 }
@@ -138,7 +130,6 @@ func (p *partners) linked() { p.pulseAt = min(p.pulseAt, p.env.now+p.env.timings
 
 // unlinked follows the removal of a neighbor.
 func (p *partners) unlinked(n *neighbor) {
-	p.stopKeeping(n)
 	p.chooseSoon()
 	p.loseAnchor(n)
 	if p.neighbors.none() {
@@ -153,14 +144,11 @@ func (p *partners) pulse(n *neighbor, kind pb.Pulse_Kind) { p.out.pulse(n, kind,
 func (p *partners) pulseAll() {
 	p.pulseAt = p.env.now + p.env.timings.Heartbeat
 	p.chooseSoon()
-	p.calledSpare = nil
-	for _, n := range p.neighbors.inRandomOrder() {
+	for _, n := range p.neighbors.all {
 		switch {
 		case !n.partner:
 		case !p.mayAnswer(n) && (p.roster.gone(n.key) || !p.roster.entries[n.key].pulses):
 			n.partner = false
-		case p.calledSpare == nil && p.isSpare(n):
-			p.callSpare(n)
 		default:
 			p.pulse(n, pb.Pulse_PARTNER)
 		}
@@ -197,9 +185,8 @@ func (p *partners) watch(e *entry, since time.Duration) {
 }
 
 // namedBy reports whether a client's latest beat relies on this one to watch it.
-// A beat from before a partnership ended still names it, but no pulse will come.
 func (p *partners) namedBy(e *entry) bool {
-	return p.enabled() && slices.Contains(e.watchers, p.env.self) && e.heardAt > e.partedAt+e.timings.partingLag()
+	return p.enabled() && slices.Contains(e.watchers, p.env.self)
 }
 
 // reviewWatch decides, on a fresh beat, whether its author is this client's to

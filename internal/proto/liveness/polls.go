@@ -81,27 +81,3 @@ func (p *polls) answer(n *neighbor) { p.partners.pulse(n, pb.Pulse_ANSWER) }
 
 // answeredBy takes the answer to a poll.
 func (p *polls) answeredBy(n *neighbor) { n.lateAt = Never }
-
-// pollQuietNeighbors polls those that do not pulse, when a partner is late. It may
-// be the only partner beyond a cut, and then only they can show that more is lost.
-func (p *polls) pollQuietNeighbors() {
-	for _, n := range p.neighbors.all {
-		if !p.partners.answering(n) && p.shouldAnswer(n) && !n.owesQuietAnswer() {
-			n.quietPolledAt = p.env.now
-			p.partners.pulse(n, pb.Pulse_POLL)
-		}
-	}
-}
-
-// owesQuietAnswer reports whether n has sent nothing since pollQuietNeighbors polled it.
-func (n *neighbor) owesQuietAnswer() bool { return n.quietPolledAt > n.toldAt }
-
-// stillQuiet returns the neighbors that pollQuietNeighbors has polled in vain.
-func (p *polls) stillQuiet() (clients []key) {
-	for _, n := range p.neighbors.all {
-		if n.owesQuietAnswer() && p.env.since(n.quietPolledAt) >= p.env.timings.quietPollTime() {
-			clients = append(clients, n.key)
-		}
-	}
-	return clients
-}

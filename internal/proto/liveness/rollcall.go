@@ -22,28 +22,22 @@ func (d *doubts) considerRollCall() {
 	}
 }
 
-// severalLost reports whether a doubt raised here and another have both gone
-// unanswered lately.
+// severalLost reports whether two doubts raised here have lately gone unanswered.
 func (d *doubts) severalLost() bool {
-	own := d.countLost(d.raised, 2)
-	return own == 2 || own == 1 && d.countLost(d.learned, 1) == 1
-}
-
-// countLost counts no further than enough.
-func (d *doubts) countLost(doubted map[key]bool, enough int) (lost int) {
-	for client := range doubted { // in any order
+	lost := 0
+	for client := range d.raised { // in any order
 		e := d.roster.entries[client]
 		if silence := d.env.since(e.doubtedSince); silence >= e.timings.lostAfter() && silence <= e.timings.lostUntil() {
 			lost++
 		}
-		if lost == enough {
-			break
+		if lost == 2 {
+			return true
 		}
 	}
-	return lost
+	return false
 }
 
-// forgetOld drops the doubts that no longer count, to keep countLost short. It
+// forgetOld drops the doubts that no longer count, to keep severalLost short. It
 // looks at most once between inquiries, however many clients are inquired after.
 func (d *doubts) forgetOld() {
 	if d.env.since(d.forgotAt) < d.env.timings.inquiryGap() {
@@ -55,7 +49,6 @@ func (d *doubts) forgetOld() {
 		return d.env.since(e.doubtedSince) > e.timings.lostUntil()
 	}
 	maps.DeleteFunc(d.raised, old)
-	maps.DeleteFunc(d.learned, old)
 }
 
 // callRoll doubts everyone, this client included, from since if that is earlier
@@ -77,7 +70,6 @@ func (d *doubts) endAllPromises(since time.Duration) {
 	d.rollCallAt = Never
 	clear(d.unsent)
 	clear(d.raised)
-	clear(d.learned)
 	for _, e := range d.roster.snapshot() {
 		d.endPromiseUnlessCrossed(e, since)
 	}

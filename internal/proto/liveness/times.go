@@ -55,14 +55,6 @@ func (t Timings) pulseLateAfter() time.Duration { return t.Heartbeat + t.roundTr
 // the next has had time to arrive.
 func (t Timings) pulseFreshFor() time.Duration { return t.Heartbeat + t.unit() }
 
-// quietPollTime is how long a quiet neighbor must have left a poll unanswered to
-// be doubted along with a partner. Any less, and the answer may be on its way.
-func (t Timings) quietPollTime() time.Duration { return t.unit() }
-
-// partingLag is how long a former partner may take to learn that it is one. Its
-// beats name this client until then.
-func (t Timings) partingLag() time.Duration { return t.unit() }
-
 // Doubts.
 
 // watcherDoubtSpread is the longest that a watcher holds back a doubt. A client's

@@ -71,7 +71,7 @@ func (c *crowd) note(p *process, effects *session.Effects[document]) {
 		}
 	}
 	for _, tell := range effects.Tells {
-		if note := new(pb.Note); isPulse(tell.Payload) && note.UnmarshalVT(tell.Payload) == nil && note.GetPulse().GetKind() <= pb.Pulse_SPARE {
+		if note := new(pb.Note); isPulse(tell.Payload) && note.UnmarshalVT(tell.Payload) == nil && note.GetPulse().GetKind() == pb.Pulse_PARTNER {
 			c.pulsed[p.self][clientNamed(tell.To)] = now
 		}
 	}

@@ -58,7 +58,7 @@ func TestWatcherThatIsBackAtOnceStillMissesItsPartner(t *testing.T) {
 	lonePair(t, returns, func(c *crowd, observer Client) { c.wantRosters([]Client{observer, 1}, []Client{1}) })
 }
 
-// In a room of this size partnerships are pruned, so promises name former partners.
+// In a room of this size links are shed, so promises name former partners.
 func TestSilentClientIsNoGhostOnceAllItsPartnersHaveLeft(t *testing.T) {
 	for vanishing, vanish := range vanishings {
 		t.Run(vanishing, func(t *testing.T) {

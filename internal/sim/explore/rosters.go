@@ -15,8 +15,9 @@ const (
 	lateTogether = 7 * time.Second
 	byeArrives   = 10 * time.Second
 	calmEnough   = 35 * time.Second
-	// lateAtWorst is for troubles that overlap.
-	lateAtWorst = 17 * time.Second
+	// lateAtWorst is for troubles that overlap. A client's last watcher can go 11 s after
+	// it, just before it would have doubted, and that one is itself missed 15 s later.
+	lateAtWorst = 26 * time.Second
 	// recovery is how long two clients have to find each other again.
 	recovery = 30 * time.Second
 )

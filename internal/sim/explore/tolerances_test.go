@@ -250,3 +250,18 @@ func TestObserversCostTheRoomNoBroadcastsAndSeeACrashOnTime(t *testing.T) {
 		c.wantFalls(slices.Concat(observers, rest), one, last, last-first+2*time.Second, 2*time.Second)
 	}
 }
+
+// It has doubted everyone meanwhile, and must not have the whole room answer for that.
+func TestClientThatWasCutOffReturnsWithoutMakingTheRoomBeat(t *testing.T) {
+	t.Parallel()
+	c := newCrowd(t, 40, 0)
+	one, rest := c.pick(1)
+	c.do(Parts, one...)
+	c.wait(50 * time.Second)
+	healedAt := c.net.Now()
+	c.do(Heals)
+	c.agreeWithin(30*time.Second, c.members)
+	if beat := slices.DeleteFunc(rest, func(m Client) bool { return c.beaten[m] < healedAt }); len(beat) > 0 {
+		t.Errorf("%v beat after %v came back", beat, one)
+	}
+}
