@@ -48,10 +48,15 @@ func (p *process) see(event liveness.Event[document]) {
 
 // checkNotLostSightOf fails if a client that is there, and within reach, seems to fall silent.
 func (p *process) checkNotLostSightOf(c Client, event liveness.Event[document]) {
-	v := &p.views[c]
-	if v.rung == liveness.Online && event.Rung != liveness.Online && !event.Left && p.room.net.Now()-recovery > v.reachedAt {
-		p.room.fail("steady", "%v shows %v %s, though nothing has come between them", p.self, c, rungNames[event.Rung])
+	r, v := p.room, &p.views[c]
+	if v.rung != liveness.Online || event.Rung == liveness.Online || event.Left || r.net.Now()-recovery <= v.reachedAt {
+		return
 	}
+	// While links that a cut stalled have yet to resume, one that is shed may be the only way.
+	if r.last.Verb == Heals && r.calm() < recovery && !r.linkedGroups().together(p.self, c) {
+		return
+	}
+	r.fail("steady", "%v shows %v %s, though nothing has come between them", p.self, c, rungNames[event.Rung])
 }
 
 func (p *process) checkNotBackwards(c Client, next *document) {
