@@ -27,6 +27,9 @@ func Generate(seed uint64, smallest, largest int) History {
 	a.size = smallest + a.dice.IntN(largest-smallest+1)
 	h := History{Seed: seed, Quality: a.quality()}
 	a.gather()
+	if a.oneIn(4) {
+		a.claim() // so that troubles find a holder and waiters
+	}
 	// A history has only some kinds of trouble, which therefore pile up.
 	troubles := slices.DeleteFunc(slices.Clone(allTroubles), func(func(*author)) bool { return a.oneIn(2) })
 	pace := a.dice.IntN(len(paces))
@@ -118,7 +121,7 @@ func (a *author) start(at time.Duration, c, inviter Client) {
 }
 
 var allTroubles = []func(*author){
-	(*author).end, (*author).end, (*author).restart, (*author).halt, (*author).hide,
+	(*author).end, (*author).exodus, (*author).restart, (*author).halt, (*author).hide,
 	(*author).partition, (*author).cut, (*author).move, (*author).claim,
 }
 
@@ -126,6 +129,17 @@ func (a *author) end() {
 	who := a.few()
 	a.add(a.now, pick(a, Quits, Quits, Crashes, Crashes, Resets), who...)
 	a.running = slices.DeleteFunc(a.running, func(c Client) bool { return slices.Contains(who, c) })
+}
+
+// exodus has clients go one after another, each before the last has been missed.
+func (a *author) exodus() {
+	at := a.now
+	for range 2 + a.dice.IntN(2) {
+		c := a.one()
+		a.add(at, pick(a, Quits, Crashes, Hides, Vanishes, Vanishes), c)
+		a.running = slices.DeleteFunc(a.running, func(other Client) bool { return other == c })
+		at += a.upTo(8 * time.Second)
+	}
 }
 
 // restart starts any client again, whether or not it has ended.
@@ -152,7 +166,7 @@ func (a *author) hide() {
 }
 
 func (a *author) partition() {
-	a.add(a.now, Parts, a.some(1+a.dice.IntN(a.size/2+1))...)
+	a.add(a.now, Parts, a.some(pick(a, 1, 1+a.dice.IntN(a.size/2+1)))...)
 	a.add(a.later(), Heals)
 }
 

@@ -10,11 +10,9 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"maps"
 	"os"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,7 +25,7 @@ var (
 	seeds    = flag.Uint64("seeds", 10_000, "how many seeds to play")
 	smallest = flag.Int("smallest", 3, "the fewest clients in a room")
 	largest  = flag.Int("largest", 12, "the most clients in a room")
-	failures = flag.Int("failures", 1, "stop after so many failures")
+	failures = flag.Uint64("failures", 1, "stop after so many failures")
 	shrink   = flag.Bool("shrink", true, "print each failure's shrunk history")
 	show     = flag.Bool("show", false, "only print the first seed's history")
 )
@@ -70,44 +68,37 @@ func replay(path string) error {
 
 func sweep() error {
 	debug.SetGCPercent(1600) // a history leaves nothing behind
-	var taken, played atomic.Uint64
-	var mu sync.Mutex
-	failed := map[uint64]*explore.Failure{}
-	enough := func() bool {
-		mu.Lock()
-		defer mu.Unlock()
-		return len(failed) >= *failures
-	}
+	var taken, played, failed atomic.Uint64
 	start := time.Now()
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for !enough() {
+			for failed.Load() < *failures {
 				count := taken.Add(1)
 				if count > *seeds {
 					return
 				}
-				seed := *first + count - 1
-				if failure := explore.Play(explore.Generate(seed, *smallest, *largest), nil); failure != nil {
-					mu.Lock()
-					failed[seed] = failure
-					mu.Unlock()
+				h := explore.Generate(*first+count-1, *smallest, *largest)
+				if failure := explore.Play(h, nil); failure != nil {
+					failed.Add(1)
+					report(h, failure)
 				}
 				played.Add(1)
 			}
 		})
 	}
 	workers.Wait()
-	took := time.Since(start)
-	for _, seed := range slices.Sorted(maps.Keys(failed)) {
-		fmt.Printf("# seed %d: %v\n", seed, failed[seed])
-		if *shrink {
-			fmt.Println(explore.Report(explore.Generate(seed, *smallest, *largest)))
-		}
-	}
-	fmt.Printf("%d histories in rooms of %d to %d took %v, and %d failed\n", played.Load(), *smallest, *largest, took.Round(time.Second), len(failed))
-	if len(failed) > 0 {
+	took := time.Since(start).Round(time.Second)
+	fmt.Printf("%d histories in rooms of %d to %d took %v, and %d failed\n", played.Load(), *smallest, *largest, took, failed.Load())
+	if failed.Load() > 0 {
 		return errors.New("save a transcript in internal/sim/explore/testdata to make it a test")
 	}
 	return nil
+}
+
+func report(h explore.History, failure *explore.Failure) {
+	fmt.Printf("# seed %d: %v\n", h.Seed, failure)
+	if *shrink {
+		fmt.Println(explore.Report(h))
+	}
 }
