@@ -164,3 +164,21 @@ func TestPartnerOfTheFirstReleaseThatOffersToPartIsStillPulsedAndBelieved(t *tes
 		t.Errorf("sent %d pulses and shows %d online, want 60 and 5", pulses, online)
 	}
 }
+
+func TestRejoiningClientTakesADoubtedRecordBackOnlyOnce(t *testing.T) {
+	l := newWatcher("bo")
+	l.takePromise("di", 1, 0, KeyOf("bo"))
+	l.pulsedUntil(20 * time.Second)
+	l.Unlinked(l.env.now, "bo")
+	l.runUntil(40 * time.Second)
+	l.Linked(l.env.now, "cy")
+	di, doubted := l.roster.entries[KeyOf("di")], clock{1, 1}.item(KeyOf("di"))
+	doubted.SilenceMs = 11_000
+	for round, wantDoubt := range []bool{false, true} {
+		l.takePromise("di", 1, 40*time.Second, KeyOf("bo"))
+		if di.doubted() != wantDoubt {
+			t.Errorf("in round %d di is doubted: %t, want %t", round, di.doubted(), wantDoubt)
+		}
+		l.Told(l.env.now, "cy", encode(&pb.Note{Summary: &pb.Summary{Items: []*pb.Item{doubted}}}))
+	}
+}

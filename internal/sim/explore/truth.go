@@ -25,9 +25,6 @@ type view struct {
 	reachedAt time.Duration
 }
 
-// dialledAtOnce is the largest room in which a stranded client tries everyone within seconds.
-const dialledAtOnce = 32
-
 var unseen = view{rung: liveness.Offline, lostAt: timing.LongAgo, reachedAt: timing.Never}
 
 // truth is what has happened to a room. Only steps change it.
@@ -120,9 +117,6 @@ func (r *Room) updateReach(step Step) {
 		since = timing.LongAgo
 	}
 	acquainted, linked := r.acquaintedGroups(), r.linkedGroups()
-	// Two that a step leaves with no way between them have to dial each other. That is
-	// done in time unless they have too many others to try, or a doubt is under way.
-	dialsInTime := len(r.machines) <= dialledAtOnce && r.calmBefore >= calmEnough
 	for p := range r.processes {
 		for c := range r.machines {
 			v, other := &p.views[c], r.machines[c].process
@@ -131,7 +125,7 @@ func (r *Room) updateReach(step Step) {
 				v.reachedAt = timing.Never
 			case v.reachedAt == timing.Never, step.Verb.starts() && slices.Contains(step.Who, other.self):
 				v.reachedAt = since
-			case !dialsInTime && !linked.together(p.self, other.self):
+			case !linked.together(p.self, other.self): // they have yet to dial each other
 				v.reachedAt = since
 			}
 		}
