@@ -16,4 +16,6 @@ go test ./internal/sim/explore -run '^$' -bench History -benchtime 1000x -cpu 1 
 go build -pgo "$work/profile" -o "$work/sweep" ./internal/sim/sweep
 
 "$work/sweep" -first "$first" -seeds 1000000
-"$work/sweep" -first "$first" -seeds 10000 -smallest 13 -largest 100
+"$work/sweep" -first "$first" -seeds 7000 -smallest 13 -largest 40
+"$work/sweep" -first "$first" -seeds 2000 -smallest 41 -largest 70
+"$work/sweep" -first "$first" -seeds 1000 -smallest 71 -largest 100

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"math/bits"
 	"time"
 
 	"github.com/presencenode/presence-node/internal/proto/timing"
@@ -31,8 +32,12 @@ type slot struct {
 	event *event
 }
 
-func (s slot) before(other slot) bool {
-	return s.at < other.at || s.at == other.at && s.order < other.order
+// precedes returns 1 if s runs before other, and otherwise 0. It subtracts, since a
+// processor cannot predict a branch on that.
+func (s *slot) precedes(other *slot) int {
+	_, borrow := bits.Sub64(s.order, other.order, 0)
+	_, borrow = bits.Sub64(uint64(s.at), uint64(other.at), borrow)
+	return int(borrow)
 }
 
 // Now returns the age of the network.
@@ -91,9 +96,9 @@ func (q *queue) schedule(at time.Duration, host *Host) (e *event) {
 
 func (q *queue) push(at time.Duration, e *event) {
 	q.pushed++
-	s, i := slot{at, q.pushed, e}, len(q.slots)
+	s, i := slot{max(at, 0), q.pushed, e}, len(q.slots)
 	q.slots = append(q.slots, s)
-	for ; i > 0 && s.before(q.slots[(i-1)/2]); i = (i - 1) / 2 {
+	for ; i > 0 && s.precedes(&q.slots[(i-1)/2]) == 1; i = (i - 1) / 2 {
 		q.slots[i] = q.slots[(i-1)/2]
 	}
 	q.slots[i] = s
@@ -103,10 +108,8 @@ func (q *queue) pop() *event {
 	first, last := q.slots[0].event, len(q.slots)-1
 	s, i := q.slots[last], 0
 	for child := 1; child < last; child = 2*i + 1 {
-		if child+1 < last && q.slots[child+1].before(q.slots[child]) {
-			child++
-		}
-		if !q.slots[child].before(s) {
+		child += q.slots[child+1].precedes(&q.slots[child]) // at most the last, which is s
+		if q.slots[child].precedes(&s) == 0 {
 			break
 		}
 		q.slots[i], i = q.slots[child], child
