@@ -8,13 +8,11 @@ import (
 )
 
 const (
-	// wantPartners is how many neighbors watch each client.
+	// wantPartners is how many neighbors watch each client, at the least.
 	wantPartners = 3
 	// In a room no larger than allPartnersRoom every neighbor does, which makes
 	// liveness first-hand and costs little more.
 	allPartnersRoom = 8
-	// In one no larger than extraPartnerRoom each has one more.
-	extraPartnerRoom = 16
 )
 
 // partners is whom this client pulses and watches. Partners pulse each other once
@@ -34,18 +32,6 @@ type partners struct {
 
 // enabled reports whether this client takes partners.
 func (p *partners) enabled() bool { return p.env.direct && !p.env.plain && p.own.visible() }
-
-// enough returns how many partners this client needs.
-func (p *partners) enough() int { return wantPartners + p.extraInMidSizedRoom() }
-
-// extraInMidSizedRoom returns how many more a room of this size calls for. With three
-// each, one room of ten in 800 would have four clients that watch only each other.
-func (p *partners) extraInMidSizedRoom() int {
-	if p.roster.size() <= extraPartnerRoom {
-		return 1
-	}
-	return 0
-}
 
 // wantsEveryNeighbor reports whether the room is small enough for that.
 func (p *partners) wantsEveryNeighbor() bool { return p.roster.size() <= allPartnersRoom }
@@ -91,7 +77,7 @@ func (p *partners) choose() {
 		if n.partner || !p.roster.takesPartners(n.key) {
 			continue
 		}
-		if have < p.enough() || p.wantsEveryNeighbor() || p.roster.entries[n.key].watched {
+		if have < wantPartners || p.wantsEveryNeighbor() || p.roster.entries[n.key].watched {
 			p.pair(n)
 			have++
 		}

@@ -212,7 +212,7 @@ func TestIdleCostIsFlatInTheSizeOfTheRoom(t *testing.T) {
 
 func TestSmallerRoomsHaveMorePartners(t *testing.T) {
 	t.Parallel()
-	for size, want := range map[int]int{8: 6, 10: 4, 20: 3} {
+	for size, want := range map[int]int{8: 6, 10: 3, 20: 3} {
 		c := newCrowd(t, size, 0)
 		c.wait(time.Minute)
 		for _, m := range c.members {
