@@ -15,7 +15,12 @@ trap 'rm -rf "$work"' EXIT
 go test ./internal/sim/explore -run '^$' -bench History -benchtime 1000x -cpu 1 -o "$work/test" -cpuprofile "$work/profile"
 go build -pgo "$work/profile" -o "$work/sweep" ./internal/sim/sweep
 
-"$work/sweep" -first "$first" -seeds 1000000
-"$work/sweep" -first "$first" -seeds 7000 -smallest 13 -largest 40
-"$work/sweep" -first "$first" -seeds 2000 -smallest 41 -largest 70
-"$work/sweep" -first "$first" -seeds 1000 -smallest 71 -largest 100
+status=0
+sweep() { "$work/sweep" -first "$first" -failures 10 -seeds "$1" -smallest "$2" -largest "$3" -shrink="$4" || status=1; }
+
+# Shrinking a large room's history takes minutes, and is left to whoever looks into it.
+sweep 7000 13 40 false
+sweep 2000 41 70 false
+sweep 1000 71 100 false
+sweep 1000000 3 12 true
+exit "$status"

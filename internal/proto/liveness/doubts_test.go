@@ -182,3 +182,23 @@ func TestRejoiningClientTakesADoubtedRecordBackOnlyOnce(t *testing.T) {
 		l.Told(l.env.now, "cy", encode(&pb.Note{Summary: &pb.Summary{Items: []*pb.Item{doubted}}}))
 	}
 }
+
+func TestClientThatHadALaterPulseInquiresForANeighborThatDoubts(t *testing.T) {
+	l := newWatcher("bo", "cy", "di")
+	l.pulsedUntil(20 * time.Second)
+	l.Shed(l.env.now, "di")
+	doubted := clock{1, 1}.item(KeyOf("di"))
+	doubted.SilenceMs = 11_000
+	inquiries := 0
+	for at := 21 * time.Second; at < 24*time.Second; at += 100 * time.Millisecond {
+		l.Told(at, "bo", encode(&pb.Note{Summary: &pb.Summary{Items: []*pb.Item{doubted}}}))
+		for _, tell := range l.Advance(at).Tells {
+			if note, _ := parseNote(tell.Payload); tell.To == "cy" && len(note.GetSummary().GetItems()) > 0 {
+				inquiries++
+			}
+		}
+	}
+	if inquiries != 6 {
+		t.Errorf("asked cy about di %d times in 3 s, want twice a second", inquiries)
+	}
+}

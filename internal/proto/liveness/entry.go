@@ -36,6 +36,7 @@ type entry struct {
 	// A watch counts silence from watchedAt at the earliest. Unlike pulsedAt, that
 	// is no sign of life, so it does not put off another's doubt.
 	watchedAt, pulsedAt time.Duration
+	inquiredAt          time.Duration // when a neighbor's doubt of it last led to an inquiry
 	excusedUntil        time.Duration // no silence counts before it, since this client slept
 
 	rung   Rung

@@ -155,7 +155,9 @@ func (x *exchange) compare(n *neighbor, theirs *pb.Item) (reply *pb.Item, send b
 		send = true
 	case theirClock != e.clock:
 	case theyDoubt:
-		if news := x.doubts.told(e, fromMillis(theirs.GetSilenceMs())); news {
+		news := x.doubts.told(e, fromMillis(theirs.GetSilenceMs()))
+		if news || x.mayInquireForDoubter(e) {
+			e.inquiredAt = x.env.now
 			x.offers.add(client)
 		}
 		x.passDoubtToSubject(e)
@@ -163,6 +165,13 @@ func (x *exchange) compare(n *neighbor, theirs *pb.Item) (reply *pb.Item, send b
 		reply = x.items.of(client)
 	}
 	return reply, send
+}
+
+// mayInquireForDoubter reports whether to ask all neighbors about a client that one of
+// them doubts. Having had a later pulse, this client is not yet asking for itself, and
+// it may be the doubter's only way to the answer.
+func (x *exchange) mayInquireForDoubter(e *entry) bool {
+	return x.env.since(e.silentSince()) < e.timings.inquireAfter() && x.env.since(e.inquiredAt) >= e.timings.doubtPassingGap()
 }
 
 // passDoubtToSubject tells a client that is a neighbor of another's doubt. It may

@@ -77,7 +77,7 @@ func (t Timings) ownCrossingTime() time.Duration { return t.crossingTime() / 2 }
 // has been on its way for a unit at most, whatever is claimed.
 func (t Timings) longestToldSilence() time.Duration { return t.doubtAfter() + t.unit() }
 
-// doubtPassingGap is how often a neighbor is told that others doubt it: often
+// doubtPassingGap is how often a neighbor's doubt of one client is passed on: often
 // enough for each round of their inquiries, but not once for each of them.
 func (t Timings) doubtPassingGap() time.Duration { return t.inquiryGap() / 2 }
 
