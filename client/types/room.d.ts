@@ -15,6 +15,17 @@ export type Claim = {
      */
     release: () => Promise<void>;
 };
+/** @import { Lifetime } from "./lifetime.js" */
+/** @import { Scope } from "./scope.js" */
+/** @import { SettingsMirror } from "./settings.js" */
+/** @import { Activity, Focus, Update } from "./types.js" */
+/**
+ * A request for an advisory lease, which stands until it is released.
+ * @typedef {object} Claim
+ * @property {string} key
+ * @property {boolean} held Whether this window holds the lease now.
+ * @property {() => Promise<void>} release Gives it up, or stops waiting for it.
+ */
 /** A roster that this window is present in. */
 export declare class Room extends Roster {
     #private;
