@@ -5,9 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
-
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/proto/newest"
 )
 
 // keysPerClient, times Limits.Clients, is how many coalesced values a channel
@@ -19,12 +18,6 @@ type valueID struct {
 	client identity.ClientID
 	key    string
 	direct bool
-}
-
-type version struct{ epoch, seq uint64 }
-
-func (v version) before(w version) bool {
-	return v.epoch < w.epoch || v.epoch == w.epoch && v.seq < w.seq
 }
 
 // sharedChannel is one open tag, behind the Channels of all scopes. It hands
@@ -39,13 +32,12 @@ type sharedChannel struct {
 
 	mu     sync.Mutex
 	subs   []*Subscription
-	newest *simplelru.LRU[valueID, version]
+	newest newest.Filter[valueID]
 }
 
 func newSharedChannel(s *sharedScope, tag string, opts ChannelOptions) *sharedChannel {
-	newest, _ := simplelru.NewLRU[valueID, version](keysPerClient*s.mux.limits.Clients, nil) // the size is positive
 	return &sharedChannel{
-		scope: s, tag: tag, opts: opts, newest: newest,
+		scope: s, tag: tag, opts: opts, newest: newest.NewFilter[valueID](keysPerClient * s.mux.limits.Clients),
 		failures: failureLog{log: s.mux.log.With("dataset", s.dataset.URI, "tag", tag)},
 	}
 }
@@ -72,13 +64,11 @@ func (c *sharedChannel) deliver(d Delivery) {
 // outdated reports whether a newer value than d's has been delivered for key,
 // and otherwise records d's as the newest.
 func (c *sharedChannel) outdated(d Delivery, key string) bool {
-	id, v := valueID{d.From.Client, key, d.Direct}, version{d.Epoch, d.Seq}
-	if newest, ok := c.newest.Get(id); ok && v.before(newest) {
+	outdated := c.newest.Outdated(valueID{d.From.Client, key, d.Direct}, d.Epoch, d.Seq)
+	if outdated {
 		c.scope.mux.drops.Add("outdated", 1)
-		return true
 	}
-	c.newest.Add(id, v)
-	return false
+	return outdated
 }
 
 func (c *sharedChannel) unsubscribe(match func(*Subscription) bool) {

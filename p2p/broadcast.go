@@ -26,7 +26,12 @@ func (r *room) Broadcast(ctx context.Context, b ephemeral.Batch) error {
 		return err
 	}
 	raw, seq := r.seal(b, stamp)
-	if err := r.publish(raw, seq); err != nil {
+	if b.Coalesce {
+		err = r.publishValue(raw, seq)
+	} else {
+		err = r.publish(raw, seq)
+	}
+	if err != nil {
 		return err
 	}
 	r.lock()
@@ -76,6 +81,20 @@ func (r *room) publish(raw []byte, seq uint64) error {
 		return r.noNeighbor()
 	}
 	return r.topic.Publish(r.tasks.Context(), raw)
+}
+
+// publishValue sends a coalesced broadcast in its feed, if it can have one.
+func (r *room) publishValue(raw []byte, seq uint64) error {
+	value := r.keys.OpenValue(raw)
+	if value == nil {
+		return r.publish(raw, seq)
+	}
+	r.lock()
+	defer r.unlock()
+	if !r.links.Publish(r.now, value) {
+		return r.noNeighbor()
+	}
+	return nil
 }
 
 func (r *room) noNeighbor() error {

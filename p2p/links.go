@@ -146,7 +146,13 @@ func (r *room) establish(ctx context.Context, s *link.Stream) (serve func(), err
 	l.Wire = s
 	r.unlock()
 	stopWatching := context.AfterFunc(r.tasks.Context(), s.Close)
-	r.tasks.Go(func(context.Context) { s.Write() })
+	r.tasks.Go(func(context.Context) {
+		s.Write(func() {
+			r.lock()
+			r.links.Written(l)
+			r.unlock()
+		})
+	})
 	end := func() {
 		r.lock()
 		r.links.Ended(r.now, l)
@@ -173,8 +179,9 @@ func (r *room) establish(ctx context.Context, s *link.Stream) (serve func(), err
 		defer stopCarrying()
 		s.Read(r.node.config.InboundRate, func(frame links.Frame) {
 			r.lock()
-			r.links.Received(r.now, l, frame)
+			intake := r.links.Received(r.now, l, frame)
 			r.unlock()
+			r.receiveValues(c, intake)
 		})
 		end()
 	}, nil

@@ -1,6 +1,8 @@
 package p2p
 
 import (
+	"errors"
+
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/net/conns"
 	"github.com/presencenode/presence-node/internal/net/direct"
@@ -8,13 +10,36 @@ import (
 	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/overlay"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
+	"github.com/presencenode/presence-node/internal/proto/feeds"
 )
 
 var _ gossip.Receiver = (*room)(nil)
 
-// Receive implements gossip.Receiver, by the steps that [envelope.Gate] sets out. The
-// cryptography is done outside the lock.
-func (r *room) Receive(c *conns.Conn, raw []byte) gossip.Verdict {
+var errNoValue = errors.New("it is no value, or its alias is unknown")
+
+// receiveValues takes what has come on a link as if it had come on the topic.
+func (r *room) receiveValues(c *conns.Conn, intake feeds.Intake) {
+	if intake.Faults > 0 {
+		r.strike(c, errNoValue)
+	}
+	for _, value := range intake.News {
+		raw, err := r.keys.Expand(value)
+		if err != nil {
+			r.strike(c, err)
+			return
+		}
+		if r.receive(c, raw, true) == gossip.Unwelcome {
+			return
+		}
+	}
+}
+
+// Receive implements gossip.Receiver.
+func (r *room) Receive(c *conns.Conn, raw []byte) gossip.Verdict { return r.receive(c, raw, false) }
+
+// receive takes the steps that [envelope.Gate] sets out. The cryptography is done outside
+// the lock, so each link and the topic can be at it at once.
+func (r *room) receive(c *conns.Conn, raw []byte, onLink bool) gossip.Verdict {
 	via, fingerprint := string(c.RemotePeer()), envelope.FingerprintOf(raw)
 	r.lock()
 	welcome := r.gate.Welcomes(r.now, via)
@@ -31,7 +56,10 @@ func (r *room) Receive(c *conns.Conn, raw []byte) gossip.Verdict {
 	if err != nil {
 		return r.strike(c, err)
 	}
-	head := l.Head()
+	head, value := l.Head(), l.Value(raw)
+	if head.Value = value != nil; onLink && !head.Value {
+		return r.strike(c, errNoValue)
+	}
 	r.lock()
 	admitted := r.gate.Admit(r.now, head, via)
 	known := r.gate.KnownAgent(l)
@@ -46,7 +74,10 @@ func (r *room) Receive(c *conns.Conn, raw []byte) gossip.Verdict {
 	if err != nil {
 		return r.strike(c, err)
 	}
-	r.accept(broadcast{Letter: l, raw: raw, head: head, fingerprint: fingerprint, agent: agent, via: c.Client})
+	r.accept(broadcast{Letter: l, raw: raw, value: value, head: head, fingerprint: fingerprint, agent: agent, via: c.Client})
+	if value != nil {
+		return gossip.Discard // the link machine has passed it on
+	}
 	return gossip.Forward
 }
 
@@ -54,6 +85,7 @@ func (r *room) Receive(c *conns.Conn, raw []byte) gossip.Verdict {
 type broadcast struct {
 	envelope.Letter
 	raw         []byte
+	value       *feeds.Value // nil unless it is one
 	head        envelope.Head
 	fingerprint envelope.Fingerprint
 	agent       identity.AgentID
@@ -66,6 +98,13 @@ func (r *room) accept(b broadcast) {
 	open := r.inbox.IsOpen(tag)
 
 	r.lock()
+	if b.value != nil {
+		r.links.Take(r.now, b.value, b.via)
+	}
+	if !r.gate.IsFresh(b.head) {
+		r.unlock()
+		return
+	}
 	newEpoch := r.gate.Accept(r.now, b.head)
 	r.gate.Remember(b.fingerprint)
 	d := b.Delivery(r.gate.Attribute(r.now, author, b.Letter, b.agent), false)

@@ -81,7 +81,7 @@ func (n *Node) attach(_ context.Context, d ephemeral.Dataset, inbox *ephemeral.I
 	r.gate = envelope.NewGate(envelope.GateConfig{Self: r.author.Device(), Rate: perSecond, Clients: n.limits.Clients, Dropped: r.drop})
 	r.links = links.New(0, links.Config{
 		Self: n.id.Client(), Epoch: r.author.Epoch(), Features: links.AllFeatures, Seed: rand.Uint64(),
-		Seen: r.seen, Dropped: r.drop,
+		FrameRate: perSecond, Seen: r.seen, Dropped: r.drop,
 	})
 
 	var err error
@@ -188,6 +188,9 @@ func (r *room) apply(e links.Effect) {
 	case links.Send:
 		s, frame := streamOf(e.Link), e.Frame
 		r.mu.Later(func() { s.Send(frame) })
+	case links.Relay:
+		c, raw := streamOf(e.Link).Conn, e.Value.Content.(*envelope.Parts).Envelope
+		r.mu.Later(func() { r.topic.SendTo(c, raw) })
 	case links.Close:
 		r.mu.Later(streamOf(e.Link).Close)
 	case links.StartDial:
@@ -233,7 +236,8 @@ func (r *room) awaitProgress() <-chan struct{} {
 }
 
 // seen is [links.Config] Seen.
-func (r *room) seen(client identity.ClientID, epoch uint64) uint64 {
+func (r *room) seen(client identity.ClientID, epoch uint64) (seen links.Seqs) {
 	device, _ := wire.DeviceOf(wire.PeerOf(client)) // a neighbor has one
-	return r.gate.Latest(device, epoch)
+	seen.Topic, seen.Values = r.gate.Latest(device, epoch)
+	return seen
 }

@@ -168,6 +168,6 @@ func (e *end) prove(h links.Handshake) {
 }
 
 func (e *end) becomeReady() {
-	e.ready = true
+	e.ready, e.readyAt = true, e.out.From.net.now
 	e.owner.links.Ready(e.owner.host.Now(), e.link)
 }

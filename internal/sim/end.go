@@ -32,6 +32,9 @@ func (p *packet) size() int {
 	if p.flood != nil {
 		return FrameOverhead + signedOverhead + p.flood.size
 	}
+	if p.frame.Feeds != nil {
+		return FrameOverhead + p.frame.Feeds.Bytes()
+	}
 	return FrameOverhead + len(p.frame.Tell) + peerBytes*len(p.frame.Peers)
 }
 
@@ -52,6 +55,9 @@ type end struct {
 	stalledAt time.Duration
 	stalls    int // tells the timeout of one stall from that of the next
 	held      []packet
+	writing   bool // a frame of feeds is among them
+	// The end became ready at readyAt, and has not been stalled since flowingAt.
+	readyAt, flowingAt time.Duration
 }
 
 func (e *end) send(p packet) {
@@ -94,7 +100,7 @@ func (e *end) receive(p *packet) {
 		m.hear(p.flood, e)
 	default:
 		m.traceFrame(e, &p.frame)
-		m.links.Received(m.host.Now(), e.link, p.frame)
+		m.hearValues(m.links.Received(m.host.Now(), e.link, p.frame), e)
 		m.Turn()
 	}
 }
@@ -139,6 +145,11 @@ func (e *end) resume() {
 	e.out.From.net.changes++
 	for _, p := range held {
 		e.send(p)
+	}
+	if e.flowingAt = e.out.From.net.now; e.writing {
+		e.writing = false
+		e.owner.links.Written(e.link)
+		e.owner.Turn()
 	}
 }
 

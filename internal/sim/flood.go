@@ -8,6 +8,7 @@ import (
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/overlay"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
+	"github.com/presencenode/presence-node/internal/proto/feeds"
 	"github.com/presencenode/presence-node/internal/proto/links"
 )
 
@@ -15,6 +16,7 @@ import (
 type flood struct {
 	overlay.Record
 	batch *ephemeral.Batch
+	value *feeds.Value // nil unless the batch is one
 	size  int
 	// seen has a bit for each host, and stands for gossipsub's memory of messages.
 	seen []uint64
@@ -36,7 +38,9 @@ func (m *Member) Flood(r overlay.Record) { m.originate(&flood{Record: r, size: l
 
 // Broadcast sends a batch on any tag but that of presence.
 func (m *Member) Broadcast(b ephemeral.Batch) {
-	m.originate(&flood{Record: m.Next(b.Anonymous), batch: &b, size: SizeOf(b)})
+	f := &flood{Record: m.Next(b.Anonymous), batch: &b, size: SizeOf(b)}
+	f.value = valueOf(f)
+	m.originate(f)
 }
 
 // SizeOf returns the bytes in a batch.
@@ -54,8 +58,12 @@ func (m *Member) originate(f *flood) {
 	}
 	m.Tally.Broadcasts++
 	m.traceFlood("broadcasts", f)
-	m.links.Published(f.Seq)
 	f.reach(m.host)
+	if f.value != nil {
+		m.links.Publish(m.host.Now(), f.value)
+		return
+	}
+	m.links.Published(f.Seq)
 	m.forward(f, nil)
 }
 
@@ -72,7 +80,8 @@ func (m *Member) hear(f *flood, via *end) {
 		return
 	}
 	f.reach(m.host)
-	if in := via.far.out; in.Roll(in.Quality().Miss) {
+	spared := f.value != nil && m.host.net.config.SpareValues
+	if in := via.far.out; !spared && in.Roll(in.Quality().Miss) {
 		m.traceFlood("misses", f)
 		return
 	}
@@ -81,7 +90,11 @@ func (m *Member) hear(f *flood, via *end) {
 	}
 	m.traceFlood("hears", f)
 	m.links.Heard(m.host.Now(), f.From.Client)
-	m.forward(f, via)
+	if f.value != nil {
+		m.links.Take(m.host.Now(), f.value, via.link.Peer)
+	} else {
+		m.forward(f, via)
+	}
 	if f.batch != nil {
 		m.user.Deliver(ephemeral.Delivery{From: f.From, Epoch: f.Epoch, Seq: f.Seq, Batch: *f.batch})
 	} else {
@@ -105,7 +118,7 @@ func (m *Member) newGate() *envelope.Gate {
 
 // admit reports whether a broadcast is new by its author's replay window.
 func (m *Member) admit(f *flood, via identity.ClientID) bool {
-	now, head := m.host.Now(), envelope.Head{Author: string(f.From.Client), Epoch: f.Epoch, Seq: f.Seq, Reserved: f.batch == nil}
+	now, head := m.host.Now(), envelope.Head{Author: string(f.From.Client), Epoch: f.Epoch, Seq: f.Seq, Reserved: f.batch == nil, Value: f.value != nil}
 	if !m.gate.Admit(now, head, string(via)) {
 		return false
 	}
@@ -113,8 +126,9 @@ func (m *Member) admit(f *flood, via identity.ClientID) bool {
 	return true
 }
 
-func (m *Member) seen(client identity.ClientID, epoch uint64) uint64 {
-	return m.gate.Latest(string(client), epoch)
+func (m *Member) seen(client identity.ClientID, epoch uint64) (seen links.Seqs) {
+	seen.Topic, seen.Values = m.gate.Latest(string(client), epoch)
+	return seen
 }
 
 // A wait is for the neighbors to confirm a broadcast.

@@ -39,6 +39,9 @@ type Member struct {
 	links   *links.Machine
 	gate    *envelope.Gate
 	ends    []*end
+	// written is the links whose frames of feeds have gone out in this turn.
+	written     []*links.Link
+	withholding Withholding
 
 	news    bool          // for the user
 	timerAt time.Duration // of the earliest timer that is queued, by the network's clock
@@ -49,7 +52,11 @@ type Member struct {
 }
 
 // A Tally counts what a member has done by itself, leaving out what it has forwarded.
-type Tally struct{ Broadcasts, Frames, Dials int }
+type Tally struct {
+	Broadcasts, Frames, Dials int
+	// FeedFrames is those among Frames that are of feeds, whoever their author.
+	FeedFrames int
+}
 
 // Join opens a dataset, which room names. Its first turn is the caller's to take.
 func (p *Process) Join(room string, user User) *Member {
@@ -57,7 +64,7 @@ func (p *Process) Join(room string, user User) *Member {
 	m := &Member{host: h, process: p, room: room, roomSum: crc32.ChecksumIEEE([]byte(room)), user: user, timerAt: timing.Never, news: true}
 	m.gate = m.newGate()
 	m.links = links.New(h.Now(), links.Config{
-		Self: h.Self.Client, Epoch: p.epoch, Features: links.AllFeatures, Seed: h.dice.Uint64(), Seen: m.seen, Dropped: m.dropped,
+		Self: h.Self.Client, Epoch: p.epoch, Features: p.Features, Seed: h.dice.Uint64(), Seen: m.seen, Dropped: m.dropped,
 	})
 	for _, given := range h.Given {
 		m.links.Learn(h.Now(), links.Configured, given.peer())
@@ -87,6 +94,17 @@ func (m *Member) Flowing(visit func(*Host)) {
 	}
 }
 
+// Lasting calls visit with each host to which there has been a link since one time by the
+// network's clock, which has carried traffic both ways since another.
+func (m *Member) Lasting(linked, flowing time.Duration, visit func(*Host)) {
+	for _, l := range m.links.Neighbors() {
+		e := l.Wire.(*end)
+		if e.flows() && e.far.ready && max(e.readyAt, e.far.readyAt) < linked && max(e.flowingAt, e.far.flowingAt) <= flowing {
+			visit(e.out.To)
+		}
+	}
+}
+
 // WakeUser has the next turn advance the user.
 func (m *Member) WakeUser() { m.news = true }
 
@@ -98,6 +116,11 @@ func (m *Member) Turn() {
 			m.apply(&effects[i])
 		}
 		switch {
+		case len(m.written) > 0:
+			for _, l := range m.written {
+				m.links.Written(l)
+			}
+			m.written = m.written[:0]
 		case m.news:
 			m.news = false
 			m.user.Advance()
@@ -116,9 +139,14 @@ func (m *Member) apply(effect *links.Effect) {
 	switch effect.Kind {
 	case links.Send:
 		m.Tally.Frames++
-		if e := l.Wire.(*end); !e.closed {
+		if effect.Frame.Kind == links.FeedsFrame {
+			m.sendValues(l, effect.Frame)
+		} else if e := l.Wire.(*end); !e.closed {
 			e.send(packet{frame: effect.Frame})
 		}
+		return
+	case links.Relay:
+		m.relay(l, effect.Value)
 		return
 	case links.Close:
 		l.Wire.(*end).reset()

@@ -28,6 +28,10 @@ type Config struct {
 	Strict bool
 	// Clients is how many authors each member remembers.
 	Clients int
+	// SpareValues keeps Quality.Miss from the values of feeds.
+	SpareValues bool
+	// Faulted, unless nil, is told of a frame that would count against its sender.
+	Faulted func(receiver, sender *Host)
 	// Trace, unless nil, is given a line for everything that happens.
 	Trace func(line string)
 	// Describe puts a payload of presence into words, for the trace.

@@ -14,6 +14,9 @@ const connLinger = 15 * time.Second
 
 // A Process is one run of a host's client, from a start to a stop or a crash.
 type Process struct {
+	// Features is what it announces in the datasets that it joins from now on: at first, all.
+	Features links.Features
+
 	host    *Host
 	epoch   uint64
 	seq     atomic.Uint64
@@ -29,7 +32,7 @@ type meeting struct {
 // Start runs the host's client in an epoch, with no dataset open. The process before
 // it must have been killed.
 func (h *Host) Start(epoch uint64) *Process {
-	h.process = &Process{host: h, epoch: epoch}
+	h.process = &Process{Features: links.AllFeatures, host: h, epoch: epoch}
 	h.net.retryDials()
 	return h.process
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/presencenode/presence-node/internal/proto/feeds"
 	"github.com/presencenode/presence-node/internal/proto/links"
 )
 
@@ -39,9 +40,28 @@ func (n *Network) describeFrame(f *links.Frame) string {
 		return fmt.Sprint("pong ", f.Ping.ID)
 	case links.GoodbyeFrame:
 		return "goodbye, " + [...]string{links.Left: "left", links.Surplus: "surplus", links.Replaced: "replaced"}[f.Goodbye.Reason]
+	case links.FeedsFrame:
+		return describeFeeds(f.Feeds)
 	case links.WantPeersFrame:
 		return "a request for contacts"
 	default:
 		return "crowded"
 	}
+}
+
+func describeFeeds(f *feeds.Frame) string {
+	words := []string{"feeds:"}
+	for _, e := range f.Entries {
+		words = append(words, fmt.Sprintf("#%d is %s %d.%d", e.Alias, e.Value.Feed.Author, e.Value.Feed.Epoch, e.Value.Seq))
+	}
+	for _, offer := range f.Offers {
+		words = append(words, fmt.Sprintf("#%d offers %d", offer.Alias, offer.Seq))
+	}
+	for _, alias := range f.Mute {
+		words = append(words, fmt.Sprintf("mute #%d", alias))
+	}
+	for _, alias := range f.Unmute {
+		words = append(words, fmt.Sprintf("unmute #%d", alias))
+	}
+	return strings.Join(words, " ")
 }

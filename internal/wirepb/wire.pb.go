@@ -70,7 +70,7 @@ func (x Goodbye_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Goodbye_Reason.Descriptor instead.
 func (Goodbye_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{11, 0}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{14, 0}
 }
 
 // Envelope is the data of a gossipsub message, or one direct message.
@@ -398,6 +398,7 @@ type LinkFrame struct {
 	//	*LinkFrame_Goodbye
 	//	*LinkFrame_WantPeers
 	//	*LinkFrame_Crowded
+	//	*LinkFrame_Feeds
 	Kind          isLinkFrame_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -512,6 +513,15 @@ func (x *LinkFrame) GetCrowded() *Empty {
 	return nil
 }
 
+func (x *LinkFrame) GetFeeds() *Feeds {
+	if x != nil {
+		if x, ok := x.Kind.(*LinkFrame_Feeds); ok {
+			return x.Feeds
+		}
+	}
+	return nil
+}
+
 type isLinkFrame_Kind interface {
 	isLinkFrame_Kind()
 }
@@ -548,6 +558,10 @@ type LinkFrame_Crowded struct {
 	Crowded *Empty `protobuf:"bytes,8,opt,name=crowded,proto3,oneof"`
 }
 
+type LinkFrame_Feeds struct {
+	Feeds *Feeds `protobuf:"bytes,9,opt,name=feeds,proto3,oneof"` // only if both hellos have that feature
+}
+
 func (*LinkFrame_Hello) isLinkFrame_Kind() {}
 
 func (*LinkFrame_Peers) isLinkFrame_Kind() {}
@@ -563,6 +577,8 @@ func (*LinkFrame_Goodbye) isLinkFrame_Kind() {}
 func (*LinkFrame_WantPeers) isLinkFrame_Kind() {}
 
 func (*LinkFrame_Crowded) isLinkFrame_Kind() {}
+
+func (*LinkFrame_Feeds) isLinkFrame_Kind() {}
 
 type Empty struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -684,6 +700,204 @@ func (x *Hello) GetFeatures() uint64 {
 	return 0
 }
 
+// Feeds carries coalesced broadcasts. Each end gives its own aliases.
+type Feeds struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Values        []*Value               `protobuf:"bytes,1,rep,name=values,proto3" json:"values,omitempty"`
+	Offers        []*Offer               `protobuf:"bytes,2,rep,name=offers,proto3" json:"offers,omitempty"`
+	Mute          []uint64               `protobuf:"varint,3,rep,packed,name=mute,proto3" json:"mute,omitempty"` // aliases of the receiver's: only offer these
+	Unmute        []uint64               `protobuf:"varint,4,rep,packed,name=unmute,proto3" json:"unmute,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Feeds) Reset() {
+	*x = Feeds{}
+	mi := &file_wirepb_wire_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Feeds) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Feeds) ProtoMessage() {}
+
+func (x *Feeds) ProtoReflect() protoreflect.Message {
+	mi := &file_wirepb_wire_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Feeds.ProtoReflect.Descriptor instead.
+func (*Feeds) Descriptor() ([]byte, []int) {
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Feeds) GetValues() []*Value {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *Feeds) GetOffers() []*Offer {
+	if x != nil {
+		return x.Offers
+	}
+	return nil
+}
+
+func (x *Feeds) GetMute() []uint64 {
+	if x != nil {
+		return x.Mute
+	}
+	return nil
+}
+
+func (x *Feeds) GetUnmute() []uint64 {
+	if x != nil {
+		return x.Unmute
+	}
+	return nil
+}
+
+// Value has either an envelope, which defines its alias, or the last three fields.
+type Value struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Alias         uint64                 `protobuf:"varint,1,opt,name=alias,proto3" json:"alias,omitempty"`
+	Envelope      []byte                 `protobuf:"bytes,2,opt,name=envelope,proto3" json:"envelope,omitempty"`
+	Seq           uint64                 `protobuf:"varint,3,opt,name=seq,proto3" json:"seq,omitempty"`
+	Proof         []byte                 `protobuf:"bytes,4,opt,name=proof,proto3" json:"proof,omitempty"` // nonce, then signature
+	Payloads      [][]byte               `protobuf:"bytes,5,rep,name=payloads,proto3" json:"payloads,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Value) Reset() {
+	*x = Value{}
+	mi := &file_wirepb_wire_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Value) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Value) ProtoMessage() {}
+
+func (x *Value) ProtoReflect() protoreflect.Message {
+	mi := &file_wirepb_wire_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Value.ProtoReflect.Descriptor instead.
+func (*Value) Descriptor() ([]byte, []int) {
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Value) GetAlias() uint64 {
+	if x != nil {
+		return x.Alias
+	}
+	return 0
+}
+
+func (x *Value) GetEnvelope() []byte {
+	if x != nil {
+		return x.Envelope
+	}
+	return nil
+}
+
+func (x *Value) GetSeq() uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
+func (x *Value) GetProof() []byte {
+	if x != nil {
+		return x.Proof
+	}
+	return nil
+}
+
+func (x *Value) GetPayloads() [][]byte {
+	if x != nil {
+		return x.Payloads
+	}
+	return nil
+}
+
+type Offer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Alias         uint64                 `protobuf:"varint,1,opt,name=alias,proto3" json:"alias,omitempty"`
+	Seq           uint64                 `protobuf:"varint,2,opt,name=seq,proto3" json:"seq,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Offer) Reset() {
+	*x = Offer{}
+	mi := &file_wirepb_wire_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Offer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Offer) ProtoMessage() {}
+
+func (x *Offer) ProtoReflect() protoreflect.Message {
+	mi := &file_wirepb_wire_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Offer.ProtoReflect.Descriptor instead.
+func (*Offer) Descriptor() ([]byte, []int) {
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Offer) GetAlias() uint64 {
+	if x != nil {
+		return x.Alias
+	}
+	return 0
+}
+
+func (x *Offer) GetSeq() uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
 type Peers struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Peers         []*Peer                `protobuf:"bytes,1,rep,name=peers,proto3" json:"peers,omitempty"`
@@ -693,7 +907,7 @@ type Peers struct {
 
 func (x *Peers) Reset() {
 	*x = Peers{}
-	mi := &file_wirepb_wire_proto_msgTypes[8]
+	mi := &file_wirepb_wire_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -705,7 +919,7 @@ func (x *Peers) String() string {
 func (*Peers) ProtoMessage() {}
 
 func (x *Peers) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[8]
+	mi := &file_wirepb_wire_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -718,7 +932,7 @@ func (x *Peers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peers.ProtoReflect.Descriptor instead.
 func (*Peers) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{8}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Peers) GetPeers() []*Peer {
@@ -738,7 +952,7 @@ type Ping struct {
 
 func (x *Ping) Reset() {
 	*x = Ping{}
-	mi := &file_wirepb_wire_proto_msgTypes[9]
+	mi := &file_wirepb_wire_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -750,7 +964,7 @@ func (x *Ping) String() string {
 func (*Ping) ProtoMessage() {}
 
 func (x *Ping) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[9]
+	mi := &file_wirepb_wire_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -763,7 +977,7 @@ func (x *Ping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ping.ProtoReflect.Descriptor instead.
 func (*Ping) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{9}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Ping) GetId() uint64 {
@@ -789,7 +1003,7 @@ type Pong struct {
 
 func (x *Pong) Reset() {
 	*x = Pong{}
-	mi := &file_wirepb_wire_proto_msgTypes[10]
+	mi := &file_wirepb_wire_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +1015,7 @@ func (x *Pong) String() string {
 func (*Pong) ProtoMessage() {}
 
 func (x *Pong) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[10]
+	mi := &file_wirepb_wire_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,7 +1028,7 @@ func (x *Pong) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pong.ProtoReflect.Descriptor instead.
 func (*Pong) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{10}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Pong) GetId() uint64 {
@@ -829,15 +1043,17 @@ type Goodbye struct {
 	Reason  Goodbye_Reason         `protobuf:"varint,1,opt,name=reason,proto3,enum=presencenode.wire.v1.Goodbye_Reason" json:"reason,omitempty"`
 	SeenSeq uint64                 `protobuf:"varint,2,opt,name=seen_seq,json=seenSeq,proto3" json:"seen_seq,omitempty"` // the latest broadcast of yours that arrived
 	// With LEFT, to a neighbor that waits: how many do, and its place among them.
-	Turns         uint32 `protobuf:"varint,3,opt,name=turns,proto3" json:"turns,omitempty"`
-	Turn          uint32 `protobuf:"varint,4,opt,name=turn,proto3" json:"turn,omitempty"`
+	Turns uint32 `protobuf:"varint,3,opt,name=turns,proto3" json:"turns,omitempty"`
+	Turn  uint32 `protobuf:"varint,4,opt,name=turn,proto3" json:"turn,omitempty"`
+	// On a link with feeds, seen_seq leaves out values, and this is the latest of those.
+	SeenValue     uint64 `protobuf:"varint,5,opt,name=seen_value,json=seenValue,proto3" json:"seen_value,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Goodbye) Reset() {
 	*x = Goodbye{}
-	mi := &file_wirepb_wire_proto_msgTypes[11]
+	mi := &file_wirepb_wire_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -849,7 +1065,7 @@ func (x *Goodbye) String() string {
 func (*Goodbye) ProtoMessage() {}
 
 func (x *Goodbye) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[11]
+	mi := &file_wirepb_wire_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -862,7 +1078,7 @@ func (x *Goodbye) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Goodbye.ProtoReflect.Descriptor instead.
 func (*Goodbye) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{11}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Goodbye) GetReason() Goodbye_Reason {
@@ -893,6 +1109,13 @@ func (x *Goodbye) GetTurn() uint32 {
 	return 0
 }
 
+func (x *Goodbye) GetSeenValue() uint64 {
+	if x != nil {
+		return x.SeenValue
+	}
+	return 0
+}
+
 // Direct is one message on a direct stream, and Ack its answer.
 type Direct struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -905,7 +1128,7 @@ type Direct struct {
 
 func (x *Direct) Reset() {
 	*x = Direct{}
-	mi := &file_wirepb_wire_proto_msgTypes[12]
+	mi := &file_wirepb_wire_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -917,7 +1140,7 @@ func (x *Direct) String() string {
 func (*Direct) ProtoMessage() {}
 
 func (x *Direct) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[12]
+	mi := &file_wirepb_wire_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -930,7 +1153,7 @@ func (x *Direct) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Direct.ProtoReflect.Descriptor instead.
 func (*Direct) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{12}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Direct) GetTopic() string {
@@ -964,7 +1187,7 @@ type Ack struct {
 
 func (x *Ack) Reset() {
 	*x = Ack{}
-	mi := &file_wirepb_wire_proto_msgTypes[13]
+	mi := &file_wirepb_wire_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -976,7 +1199,7 @@ func (x *Ack) String() string {
 func (*Ack) ProtoMessage() {}
 
 func (x *Ack) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[13]
+	mi := &file_wirepb_wire_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1212,7 @@ func (x *Ack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ack.ProtoReflect.Descriptor instead.
 func (*Ack) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{13}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Ack) GetDelivered() bool {
@@ -1022,7 +1245,7 @@ type Find struct {
 
 func (x *Find) Reset() {
 	*x = Find{}
-	mi := &file_wirepb_wire_proto_msgTypes[14]
+	mi := &file_wirepb_wire_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1034,7 +1257,7 @@ func (x *Find) String() string {
 func (*Find) ProtoMessage() {}
 
 func (x *Find) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[14]
+	mi := &file_wirepb_wire_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1047,7 +1270,7 @@ func (x *Find) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Find.ProtoReflect.Descriptor instead.
 func (*Find) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{14}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Find) GetId() uint64 {
@@ -1104,7 +1327,7 @@ type Meet struct {
 
 func (x *Meet) Reset() {
 	*x = Meet{}
-	mi := &file_wirepb_wire_proto_msgTypes[15]
+	mi := &file_wirepb_wire_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1116,7 +1339,7 @@ func (x *Meet) String() string {
 func (*Meet) ProtoMessage() {}
 
 func (x *Meet) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[15]
+	mi := &file_wirepb_wire_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1129,7 +1352,7 @@ func (x *Meet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Meet.ProtoReflect.Descriptor instead.
 func (*Meet) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{15}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Meet) GetToken() string {
@@ -1165,7 +1388,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_wirepb_wire_proto_msgTypes[16]
+	mi := &file_wirepb_wire_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +1400,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[16]
+	mi := &file_wirepb_wire_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1190,7 +1413,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{16}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Ticket) GetUri() string {
@@ -1246,7 +1469,7 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\x03key\x18\x02 \x01(\fR\x03key\",\n" +
 	"\x04Peer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x14\n" +
-	"\x05addrs\x18\x02 \x03(\fR\x05addrs\"\xa9\x03\n" +
+	"\x05addrs\x18\x02 \x03(\fR\x05addrs\"\xde\x03\n" +
 	"\tLinkFrame\x123\n" +
 	"\x05hello\x18\x01 \x01(\v2\x1b.presencenode.wire.v1.HelloH\x00R\x05hello\x123\n" +
 	"\x05peers\x18\x02 \x01(\v2\x1b.presencenode.wire.v1.PeersH\x00R\x05peers\x12\x14\n" +
@@ -1256,7 +1479,8 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\agoodbye\x18\x06 \x01(\v2\x1d.presencenode.wire.v1.GoodbyeH\x00R\agoodbye\x12<\n" +
 	"\n" +
 	"want_peers\x18\a \x01(\v2\x1b.presencenode.wire.v1.EmptyH\x00R\twantPeers\x127\n" +
-	"\acrowded\x18\b \x01(\v2\x1b.presencenode.wire.v1.EmptyH\x00R\acrowdedB\x06\n" +
+	"\acrowded\x18\b \x01(\v2\x1b.presencenode.wire.v1.EmptyH\x00R\acrowded\x123\n" +
+	"\x05feeds\x18\t \x01(\v2\x1b.presencenode.wire.v1.FeedsH\x00R\x05feedsB\x06\n" +
 	"\x04kind\"\a\n" +
 	"\x05Empty\"\x9a\x01\n" +
 	"\x05Hello\x12\x14\n" +
@@ -1266,19 +1490,35 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\n" +
 	"want_peers\x18\x04 \x01(\bR\twantPeers\x12\x14\n" +
 	"\x05waits\x18\x05 \x01(\bR\x05waits\x12\x1a\n" +
-	"\bfeatures\x18\x06 \x01(\x04R\bfeatures\"9\n" +
+	"\bfeatures\x18\x06 \x01(\x04R\bfeatures\"\x9d\x01\n" +
+	"\x05Feeds\x123\n" +
+	"\x06values\x18\x01 \x03(\v2\x1b.presencenode.wire.v1.ValueR\x06values\x123\n" +
+	"\x06offers\x18\x02 \x03(\v2\x1b.presencenode.wire.v1.OfferR\x06offers\x12\x12\n" +
+	"\x04mute\x18\x03 \x03(\x04R\x04mute\x12\x16\n" +
+	"\x06unmute\x18\x04 \x03(\x04R\x06unmute\"}\n" +
+	"\x05Value\x12\x14\n" +
+	"\x05alias\x18\x01 \x01(\x04R\x05alias\x12\x1a\n" +
+	"\benvelope\x18\x02 \x01(\fR\benvelope\x12\x10\n" +
+	"\x03seq\x18\x03 \x01(\x04R\x03seq\x12\x14\n" +
+	"\x05proof\x18\x04 \x01(\fR\x05proof\x12\x1a\n" +
+	"\bpayloads\x18\x05 \x03(\fR\bpayloads\"/\n" +
+	"\x05Offer\x12\x14\n" +
+	"\x05alias\x18\x01 \x01(\x04R\x05alias\x12\x10\n" +
+	"\x03seq\x18\x02 \x01(\x04R\x03seq\"9\n" +
 	"\x05Peers\x120\n" +
 	"\x05peers\x18\x01 \x03(\v2\x1a.presencenode.wire.v1.PeerR\x05peers\"3\n" +
 	"\x04Ping\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x1b\n" +
 	"\tafter_seq\x18\x02 \x01(\x04R\bafterSeq\"\x16\n" +
 	"\x04Pong\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x04R\x02id\"\xbb\x01\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\"\xda\x01\n" +
 	"\aGoodbye\x12<\n" +
 	"\x06reason\x18\x01 \x01(\x0e2$.presencenode.wire.v1.Goodbye.ReasonR\x06reason\x12\x19\n" +
 	"\bseen_seq\x18\x02 \x01(\x04R\aseenSeq\x12\x14\n" +
 	"\x05turns\x18\x03 \x01(\rR\x05turns\x12\x12\n" +
-	"\x04turn\x18\x04 \x01(\rR\x04turn\"-\n" +
+	"\x04turn\x18\x04 \x01(\rR\x04turn\x12\x1d\n" +
+	"\n" +
+	"seen_value\x18\x05 \x01(\x04R\tseenValue\"-\n" +
 	"\x06Reason\x12\b\n" +
 	"\x04LEFT\x10\x00\x12\v\n" +
 	"\aSURPLUS\x10\x01\x12\f\n" +
@@ -1320,7 +1560,7 @@ func file_wirepb_wire_proto_rawDescGZIP() []byte {
 }
 
 var file_wirepb_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_wirepb_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_wirepb_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_wirepb_wire_proto_goTypes = []any{
 	(Goodbye_Reason)(0),  // 0: presencenode.wire.v1.Goodbye.Reason
 	(*Envelope)(nil),     // 1: presencenode.wire.v1.Envelope
@@ -1331,34 +1571,40 @@ var file_wirepb_wire_proto_goTypes = []any{
 	(*LinkFrame)(nil),    // 6: presencenode.wire.v1.LinkFrame
 	(*Empty)(nil),        // 7: presencenode.wire.v1.Empty
 	(*Hello)(nil),        // 8: presencenode.wire.v1.Hello
-	(*Peers)(nil),        // 9: presencenode.wire.v1.Peers
-	(*Ping)(nil),         // 10: presencenode.wire.v1.Ping
-	(*Pong)(nil),         // 11: presencenode.wire.v1.Pong
-	(*Goodbye)(nil),      // 12: presencenode.wire.v1.Goodbye
-	(*Direct)(nil),       // 13: presencenode.wire.v1.Direct
-	(*Ack)(nil),          // 14: presencenode.wire.v1.Ack
-	(*Find)(nil),         // 15: presencenode.wire.v1.Find
-	(*Meet)(nil),         // 16: presencenode.wire.v1.Meet
-	(*Ticket)(nil),       // 17: presencenode.wire.v1.Ticket
+	(*Feeds)(nil),        // 9: presencenode.wire.v1.Feeds
+	(*Value)(nil),        // 10: presencenode.wire.v1.Value
+	(*Offer)(nil),        // 11: presencenode.wire.v1.Offer
+	(*Peers)(nil),        // 12: presencenode.wire.v1.Peers
+	(*Ping)(nil),         // 13: presencenode.wire.v1.Ping
+	(*Pong)(nil),         // 14: presencenode.wire.v1.Pong
+	(*Goodbye)(nil),      // 15: presencenode.wire.v1.Goodbye
+	(*Direct)(nil),       // 16: presencenode.wire.v1.Direct
+	(*Ack)(nil),          // 17: presencenode.wire.v1.Ack
+	(*Find)(nil),         // 18: presencenode.wire.v1.Find
+	(*Meet)(nil),         // 19: presencenode.wire.v1.Meet
+	(*Ticket)(nil),       // 20: presencenode.wire.v1.Ticket
 }
 var file_wirepb_wire_proto_depIdxs = []int32{
 	4,  // 0: presencenode.wire.v1.Body.items:type_name -> presencenode.wire.v1.Item
 	8,  // 1: presencenode.wire.v1.LinkFrame.hello:type_name -> presencenode.wire.v1.Hello
-	9,  // 2: presencenode.wire.v1.LinkFrame.peers:type_name -> presencenode.wire.v1.Peers
-	10, // 3: presencenode.wire.v1.LinkFrame.ping:type_name -> presencenode.wire.v1.Ping
-	11, // 4: presencenode.wire.v1.LinkFrame.pong:type_name -> presencenode.wire.v1.Pong
-	12, // 5: presencenode.wire.v1.LinkFrame.goodbye:type_name -> presencenode.wire.v1.Goodbye
+	12, // 2: presencenode.wire.v1.LinkFrame.peers:type_name -> presencenode.wire.v1.Peers
+	13, // 3: presencenode.wire.v1.LinkFrame.ping:type_name -> presencenode.wire.v1.Ping
+	14, // 4: presencenode.wire.v1.LinkFrame.pong:type_name -> presencenode.wire.v1.Pong
+	15, // 5: presencenode.wire.v1.LinkFrame.goodbye:type_name -> presencenode.wire.v1.Goodbye
 	7,  // 6: presencenode.wire.v1.LinkFrame.want_peers:type_name -> presencenode.wire.v1.Empty
 	7,  // 7: presencenode.wire.v1.LinkFrame.crowded:type_name -> presencenode.wire.v1.Empty
-	5,  // 8: presencenode.wire.v1.Peers.peers:type_name -> presencenode.wire.v1.Peer
-	0,  // 9: presencenode.wire.v1.Goodbye.reason:type_name -> presencenode.wire.v1.Goodbye.Reason
-	5,  // 10: presencenode.wire.v1.Ticket.peers:type_name -> presencenode.wire.v1.Peer
-	5,  // 11: presencenode.wire.v1.Ticket.relays:type_name -> presencenode.wire.v1.Peer
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	9,  // 8: presencenode.wire.v1.LinkFrame.feeds:type_name -> presencenode.wire.v1.Feeds
+	10, // 9: presencenode.wire.v1.Feeds.values:type_name -> presencenode.wire.v1.Value
+	11, // 10: presencenode.wire.v1.Feeds.offers:type_name -> presencenode.wire.v1.Offer
+	5,  // 11: presencenode.wire.v1.Peers.peers:type_name -> presencenode.wire.v1.Peer
+	0,  // 12: presencenode.wire.v1.Goodbye.reason:type_name -> presencenode.wire.v1.Goodbye.Reason
+	5,  // 13: presencenode.wire.v1.Ticket.peers:type_name -> presencenode.wire.v1.Peer
+	5,  // 14: presencenode.wire.v1.Ticket.relays:type_name -> presencenode.wire.v1.Peer
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_wirepb_wire_proto_init() }
@@ -1375,6 +1621,7 @@ func file_wirepb_wire_proto_init() {
 		(*LinkFrame_Goodbye)(nil),
 		(*LinkFrame_WantPeers)(nil),
 		(*LinkFrame_Crowded)(nil),
+		(*LinkFrame_Feeds)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1382,7 +1629,7 @@ func file_wirepb_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_wirepb_wire_proto_rawDesc), len(file_wirepb_wire_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

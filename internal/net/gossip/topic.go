@@ -14,7 +14,7 @@ import (
 
 // A Receiver judges what arrives on one topic. Its methods are called one at a time
 // in the loop that all topics share, with no lock held. They must not wait, nor call
-// the [Topic].
+// the [Topic], except for SendTo.
 type Receiver interface {
 	// Receive takes a message, which it may keep but not change.
 	Receive(from *conns.Conn, data []byte) Verdict
@@ -99,6 +99,19 @@ func (t *Topic) Carry(c *conns.Conn) (stop func()) {
 
 // Publish queues a message for every connection that carries the topic.
 func (t *Topic) Publish(ctx context.Context, data []byte) error { return t.topic.Publish(ctx, data) }
+
+// SendTo queues a message for one of them, if its peer has subscribed. It never waits.
+func (t *Topic) SendTo(c *conns.Conn, data []byte) {
+	t.router.mu.Lock()
+	p := t.router.byConn[c]
+	t.router.mu.Unlock()
+	if p == nil {
+		return
+	}
+	if ready, _ := p.ready(t.name); ready {
+		p.queue(&pubsubpb.Message{Data: data, Topic: &t.name})
+	}
+}
 
 // Congested returns nil if the fastest of those connections is ready for another
 // message, and otherwise a channel that is closed when that may have changed.

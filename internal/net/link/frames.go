@@ -4,6 +4,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/presencenode/presence-node/internal/net/wire"
+	"github.com/presencenode/presence-node/internal/proto/envelope"
 	"github.com/presencenode/presence-node/internal/proto/links"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
@@ -23,17 +24,19 @@ func encode(f links.Frame) *wirepb.LinkFrame {
 	case links.GoodbyeFrame:
 		g := f.Goodbye
 		frame.Kind = &wirepb.LinkFrame_Goodbye{Goodbye: &wirepb.Goodbye{
-			Reason: wirepb.Goodbye_Reason(g.Reason), SeenSeq: g.SeenSeq, Turn: g.Turn, Turns: g.Turns,
+			Reason: wirepb.Goodbye_Reason(g.Reason), SeenSeq: g.SeenSeq, SeenValue: g.SeenValue, Turn: g.Turn, Turns: g.Turns,
 		}}
 	case links.WantPeersFrame:
 		frame.Kind = &wirepb.LinkFrame_WantPeers{WantPeers: &wirepb.Empty{}}
 	case links.CrowdedFrame:
 		frame.Kind = &wirepb.LinkFrame_Crowded{Crowded: &wirepb.Empty{}}
+	case links.FeedsFrame:
+		frame.Kind = &wirepb.LinkFrame_Feeds{Feeds: encodeFeeds(f.Feeds)}
 	}
 	return frame
 }
 
-func decode(frame *wirepb.LinkFrame) links.Frame {
+func decode(frame *wirepb.LinkFrame, keys envelope.Keys) links.Frame {
 	switch kind := frame.GetKind().(type) {
 	case *wirepb.LinkFrame_Peers:
 		return links.Frame{Kind: links.PeersFrame, Peers: decodePeers(kind.Peers.GetPeers())}
@@ -46,12 +49,15 @@ func decode(frame *wirepb.LinkFrame) links.Frame {
 	case *wirepb.LinkFrame_Goodbye:
 		g := kind.Goodbye
 		return links.Frame{Kind: links.GoodbyeFrame, Goodbye: links.Goodbye{
-			Reason: links.Reason(g.GetReason()), SeenSeq: g.GetSeenSeq(), Turn: g.GetTurn(), Turns: g.GetTurns(),
+			Reason: links.Reason(g.GetReason()), SeenSeq: g.GetSeenSeq(), SeenValue: g.GetSeenValue(),
+			Turn: g.GetTurn(), Turns: g.GetTurns(),
 		}}
 	case *wirepb.LinkFrame_WantPeers:
 		return links.Frame{Kind: links.WantPeersFrame}
 	case *wirepb.LinkFrame_Crowded:
 		return links.Frame{Kind: links.CrowdedFrame}
+	case *wirepb.LinkFrame_Feeds:
+		return links.Frame{Kind: links.FeedsFrame, Feeds: decodeFeeds(kind.Feeds, keys)}
 	}
 	return links.Frame{Kind: links.UnknownFrame}
 }

@@ -62,7 +62,7 @@ func greet(ctx context.Context, c *conns.Conn, keys envelope.Keys, hello links.H
 		_ = framed.Reset()
 		return nil, cmp.Or(err, ctx.Err())
 	}
-	s := newStream(c, framed, answer)
+	s := newStream(c, framed, keys, answer)
 	s.Handshake.Dialled, s.Handshake.RTT = true, time.Since(started)
 	return s, nil
 }
@@ -110,7 +110,7 @@ func (o *Offer) Accept(ctx context.Context, keys envelope.Keys, hello links.Hell
 		o.Reset()
 		return nil, cmp.Or(err, ctx.Err())
 	}
-	return newStream(o.Conn, o.framed, o.hello), nil
+	return newStream(o.Conn, o.framed, keys, o.hello), nil
 }
 
 func helloFrame(c *conns.Conn, keys envelope.Keys, hello links.Hello) *wirepb.LinkFrame {

@@ -10,6 +10,7 @@ import (
 	"github.com/presencenode/presence-node/internal/net/conns"
 	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/proto/envelope"
 	"github.com/presencenode/presence-node/internal/proto/links"
 	"github.com/presencenode/presence-node/internal/tasks"
 	"github.com/presencenode/presence-node/internal/wirepb"
@@ -21,8 +22,6 @@ const (
 	// frameOverhead for each.
 	maxQueueBytes = 8 << 20
 	frameOverhead = 256
-	// A frame counts as one more, in the pace of a link, for each paceBytes.
-	paceBytes = 4 << 10
 )
 
 // A Stream is a link whose far end has proved the dataset's key. Its owner runs
@@ -32,6 +31,7 @@ type Stream struct {
 	Handshake links.Handshake
 
 	framed *wire.Stream
+	keys   envelope.Keys
 	life   context.Context
 	end    context.CancelFunc
 	wake   tasks.Signal // there are frames to write
@@ -41,8 +41,8 @@ type Stream struct {
 	queueBytes int
 }
 
-func newStream(c *conns.Conn, framed *wire.Stream, hello *wirepb.Hello) *Stream {
-	s := &Stream{Conn: c, Handshake: handshakeOf(c, hello), framed: framed, wake: tasks.NewSignal()}
+func newStream(c *conns.Conn, framed *wire.Stream, keys envelope.Keys, hello *wirepb.Hello) *Stream {
+	s := &Stream{Conn: c, Handshake: handshakeOf(c, hello), framed: framed, keys: keys, wake: tasks.NewSignal()}
 	s.life, s.end = context.WithCancel(c.Life())
 	context.AfterFunc(s.life, func() { _ = framed.Reset() })
 	return s
@@ -54,13 +54,14 @@ func (s *Stream) Close() { s.end() }
 // Done is closed by Close, and when the node stops using the connection.
 func (s *Stream) Done() <-chan struct{} { return s.life.Done() }
 
-// Send queues a frame, and never waits.
+// Send queues a frame, and never waits. It drops one for which there is no room, except
+// for a frame of feeds: the next would depend on it, and the machine sends few at once.
 func (s *Stream) Send(f links.Frame) {
 	frame := encode(f)
 	cost := proto.Size(frame) + frameOverhead
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.queueBytes+cost > maxQueueBytes || len(f.Tell) > overlay.MaxTell {
+	if s.queueBytes+cost > maxQueueBytes && f.Feeds == nil || len(f.Tell) > overlay.MaxTell {
 		s.Conn.Meter().Drop("slow-neighbor")
 		return
 	}
@@ -70,7 +71,8 @@ func (s *Stream) Send(f links.Frame) {
 }
 
 // Write writes what is queued until the stream is closed. If that fails, so does Read.
-func (s *Stream) Write() {
+// It calls wroteFeeds after each frame of feeds.
+func (s *Stream) Write(wroteFeeds func()) {
 	for {
 		select {
 		case <-s.wake:
@@ -87,6 +89,9 @@ func (s *Stream) Write() {
 				return
 			}
 			s.Conn.Meter().Out.Count(proto.Size(frame))
+			if frame.GetFeeds() != nil {
+				wroteFeeds()
+			}
 		}
 	}
 }
@@ -95,7 +100,7 @@ func (s *Stream) Write() {
 // perSecond of them after a burst of twice as many, which pushes back on a flood.
 func (s *Stream) Read(perSecond int, take func(links.Frame)) {
 	pace := rate.NewLimiter(rate.Limit(perSecond), 2*perSecond)
-	for size := 0; pace.WaitN(s.life, min(1+size/paceBytes, pace.Burst())) == nil; {
+	for size := 0; pace.WaitN(s.life, min(1+size/links.PaceBytes, pace.Burst())) == nil; {
 		frame := &wirepb.LinkFrame{}
 		if s.framed.Receive(frame, maxFrameBytes) != nil {
 			return
@@ -103,7 +108,7 @@ func (s *Stream) Read(perSecond int, take func(links.Frame)) {
 		size = proto.Size(frame)
 		s.Conn.Arrived()
 		s.Conn.Meter().In.Count(size)
-		take(decode(frame))
+		take(decode(frame, s.keys))
 		if frame.GetGoodbye() != nil {
 			return
 		}

@@ -32,26 +32,16 @@ type Fingerprint struct {
 // FingerprintOf reads the wire form of an envelope, which may be anything at all.
 func FingerprintOf(raw []byte) Fingerprint {
 	f := Fingerprint{checksum: crc32.Checksum(raw, castagnoli)}
-	for {
-		number, kind, size := protowire.ConsumeTag(raw)
-		if size < 0 {
-			return f
+	for field := range fieldsOf(raw) {
+		switch {
+		case field.kind != protowire.BytesType:
+		case field.number == deviceField:
+			copy(f.device[:], field.content())
+		case field.number == signatureField:
+			copy(f.signature[:], field.content())
 		}
-		raw = raw[size:]
-		if size = protowire.ConsumeFieldValue(number, kind, raw); size < 0 {
-			return f
-		}
-		if kind == protowire.BytesType {
-			value, _ := protowire.ConsumeBytes(raw)
-			switch number {
-			case deviceField:
-				copy(f.device[:], value)
-			case signatureField:
-				copy(f.signature[:], value)
-			}
-		}
-		raw = raw[size:]
 	}
+	return f
 }
 
 // copies is two generations of fingerprints, of which the older is dropped whole.

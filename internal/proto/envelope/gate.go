@@ -34,6 +34,8 @@ type Head struct {
 	Epoch, Seq uint64
 	// Reserved is true on the protocol's own tags; see [IsReserved].
 	Reserved bool
+	// Value is true if it belongs to a feed; see [Letter.Value].
+	Value bool
 }
 
 // A Gate decides which messages one client takes in one dataset, and what its
@@ -47,6 +49,7 @@ type Head struct {
 //	Keys.Open   on failure, Strike
 //	Admit       it is new, and within the rates
 //	Keys.Verify on failure, Strike
+//	IsFresh     no copy was accepted meanwhile, if several goroutines take these steps
 //	Accept, Remember and Attribute
 //
 // A simulation with no cryptography needs only Admit and Accept.
@@ -101,23 +104,37 @@ func (g *Gate) Admit(now time.Duration, h Head, via string) bool {
 	return false
 }
 
-// Accept records the broadcast that was last admitted, which has proved authentic.
+// IsFresh reports whether a broadcast that was admitted is still new.
+func (g *Gate) IsFresh(h Head) bool {
+	s := g.senders.byAuthor[h.Author]
+	return s == nil || s.window.fresh(h.Epoch, h.Seq)
+}
+
+// Accept records a broadcast that is fresh, and has proved authentic.
 // It reports whether that is the first of a new epoch of its author.
 func (g *Gate) Accept(now time.Duration, h Head) (newEpoch bool) {
 	s := g.heard(now, h.Author)
 	newEpoch = h.Epoch > s.window.epoch
 	s.window.mark(h.Epoch, h.Seq)
+	if newEpoch {
+		s.lastValue, s.lastOther = 0, 0
+	}
+	if h.Value {
+		s.lastValue = max(s.lastValue, h.Seq)
+	} else {
+		s.lastOther = max(s.lastOther, h.Seq)
+	}
 	g.broadcast.spend(now, s.allowance(h.Reserved))
 	return newEpoch
 }
 
-// Latest returns the greatest seq that has been accepted from an author in an
-// epoch, or zero.
-func (g *Gate) Latest(author string, epoch uint64) uint64 {
+// Latest returns the greatest seq that has been accepted from an author in an epoch, or
+// zero: of a broadcast that is no value, and of a value.
+func (g *Gate) Latest(author string, epoch uint64) (other, value uint64) {
 	if s := g.senders.byAuthor[author]; s != nil && s.window.epoch == epoch {
-		return s.window.top
+		return s.lastOther, s.lastValue
 	}
-	return 0
+	return 0, 0
 }
 
 // Authors returns how many are remembered.

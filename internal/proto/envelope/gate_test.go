@@ -19,6 +19,24 @@ func take(g *Gate, now time.Duration, h Head) bool {
 	return admitted
 }
 
+func latest(g *Gate, author string, epoch uint64) uint64 {
+	other, value := g.Latest(author, epoch)
+	return max(other, value)
+}
+
+func TestValuesAreCountedApartFromOtherBroadcasts(t *testing.T) {
+	g := NewGate(GateConfig{})
+	take(g, 0, Head{Author: "ana", Epoch: 1, Seq: 6, Value: true})
+	take(g, 0, Head{Author: "ana", Epoch: 1, Seq: 4})
+	if other, value := g.Latest("ana", 1); other != 4 || value != 6 {
+		t.Errorf("the latest are %d and the value %d", other, value)
+	}
+	take(g, 0, Head{Author: "ana", Epoch: 2, Seq: 1})
+	if other, value := g.Latest("ana", 2); other != 1 || value != 0 {
+		t.Errorf("after a restart the latest are %d and the value %d", other, value)
+	}
+}
+
 func TestABroadcastIsTakenOnceAndWithinTheRate(t *testing.T) {
 	var drops []string
 	g := NewGate(GateConfig{Self: "me", Rate: 1, Dropped: func(reason string) { drops = append(drops, reason) }})
@@ -39,8 +57,8 @@ func TestABroadcastIsTakenOnceAndWithinTheRate(t *testing.T) {
 			t.Errorf("step %d: taken is %t", i, got)
 		}
 	}
-	if !slices.Equal(drops, []string{"duplicate", "rate"}) || g.Latest("ana", 1) != 4 || g.Latest("ana", 2) != 0 {
-		t.Errorf("the drops are %q, and the latest is %d", drops, g.Latest("ana", 1))
+	if !slices.Equal(drops, []string{"duplicate", "rate"}) || latest(g, "ana", 1) != 4 || latest(g, "ana", 2) != 0 {
+		t.Errorf("the drops are %q, and the latest is %d", drops, latest(g, "ana", 1))
 	}
 }
 
@@ -61,7 +79,7 @@ func TestInventedClientsDisplaceOnlyEachOther(t *testing.T) {
 		t.Errorf("Ana was forgotten, or %d are remembered", g.Authors())
 	}
 	take(g, senderTenure, Head{Author: "late", Epoch: 1, Seq: 1})
-	if g.Latest("ana", 1) != 0 || g.Authors() != 8 {
+	if latest(g, "ana", 1) != 0 || g.Authors() != 8 {
 		t.Errorf("Ana outstayed her tenure, or %d are remembered", g.Authors())
 	}
 }

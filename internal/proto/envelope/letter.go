@@ -41,11 +41,12 @@ func MaxBytes(limits ephemeral.Limits) int {
 type Letter struct {
 	Envelope *wirepb.Envelope
 	Body     *wirepb.Body
+	plain    []byte // the body as it was sealed
 }
 
 // Open unseals an envelope that is addressed to a peer, or to [Everyone].
 func (k Keys) Open(raw []byte, to string) (Letter, error) {
-	l := Letter{&wirepb.Envelope{}, &wirepb.Body{}}
+	l := Letter{Envelope: &wirepb.Envelope{}, Body: &wirepb.Body{}}
 	e := l.Envelope
 	if proto.Unmarshal(raw, e) != nil || len(e.GetDevice()) != ed25519.PublicKeySize || len(raw) > len(e.GetSealed())+slack {
 		return l, errMalformed
@@ -58,7 +59,7 @@ func (k Keys) Open(raw []byte, to string) (Letter, error) {
 	if err != nil {
 		return l, errSeal
 	}
-	if proto.Unmarshal(plain, l.Body) != nil {
+	if l.plain = plain; proto.Unmarshal(plain, l.Body) != nil {
 		return l, errMalformed
 	}
 	return l, nil

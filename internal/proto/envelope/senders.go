@@ -19,6 +19,8 @@ type sender struct {
 	profile      *profile // nil until a letter has been attributed to it
 
 	window replayWindow
+	// The greatest seq in the window's epoch, of a value and of any other broadcast.
+	lastValue, lastOther uint64
 	// The application's tags and ours have separate allowances, so that a flood
 	// on one cannot starve the other.
 	appRate, ownRate timing.Allowance

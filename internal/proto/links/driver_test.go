@@ -23,7 +23,7 @@ type driver struct {
 	now time.Duration
 	// dialErr fails every dial at once. While it is nil, dials stay under way.
 	dialErr error
-	seen    uint64 // the latest broadcast that has arrived, from anyone
+	seen    Seqs // the latest broadcasts that have arrived, from anyone
 	dropped []string
 	log     []logged
 }
@@ -39,7 +39,7 @@ func newSeededDriver(t *testing.T, seed uint64) *driver {
 	d := &driver{t: t}
 	d.Machine = New(0, Config{
 		Self: self, Epoch: 1, Features: AllFeatures, Seed: seed,
-		Seen:    func(identity.ClientID, uint64) uint64 { return d.seen },
+		Seen:    func(identity.ClientID, uint64) Seqs { return d.seen },
 		Dropped: func(reason string) { d.dropped = append(d.dropped, reason) },
 	})
 	return d

@@ -1,6 +1,9 @@
 package links
 
-import "github.com/presencenode/presence-node/identity"
+import (
+	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/proto/feeds"
+)
 
 // An Addr is a place to dial, in a form that only the driver reads. Equal places
 // must be equal strings.
@@ -24,9 +27,11 @@ const (
 	Stamps Features = 1 << iota
 	// Bundles means that it accepts streams inside a bundle.
 	Bundles
+	// Feeds means that it takes coalesced broadcasts on the link, by package feeds.
+	Feeds
 
 	// AllFeatures is those of this version.
-	AllFeatures = Stamps | Bundles
+	AllFeatures = Stamps | Bundles | Feeds
 )
 
 // A Hello is what each end says first, besides its proof of the dataset's key.
@@ -46,6 +51,7 @@ type Frame struct {
 	Tell    []byte
 	Ping    Ping // of which a pong has only the ID
 	Goodbye Goodbye
+	Feeds   *feeds.Frame
 }
 
 // A FrameKind is one of the frames of docs/protocol.md.
@@ -61,16 +67,19 @@ const (
 	GoodbyeFrame
 	WantPeersFrame
 	CrowdedFrame
+	FeedsFrame
 )
 
-// A Ping asks for a pong, once the sender's broadcast AfterSeq has arrived.
+// A Ping asks for a pong, once the sender's broadcast AfterSeq has arrived. On a link
+// with feeds no value counts for that, since it can overtake the topic.
 type Ping struct{ ID, AfterSeq uint64 }
 
 // A Goodbye ends a link.
 type Goodbye struct {
 	Reason Reason
-	// SeenSeq is the latest of the receiver's broadcasts that has arrived.
-	SeenSeq uint64
+	// SeenSeq is the latest of the receiver's broadcasts that has arrived. On a link
+	// with feeds it leaves out values, and SeenValue is the latest of those.
+	SeenSeq, SeenValue uint64
 	// Turns counts the neighbors that wait for one that has left, and Turn is the
 	// receiver's place among them.
 	Turn, Turns uint32

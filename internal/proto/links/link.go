@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/proto/feeds"
 	"github.com/presencenode/presence-node/internal/proto/timing"
 )
 
@@ -61,6 +62,7 @@ type Link struct {
 
 	resyncAt, resyncedAt time.Duration
 	pings
+	carrying
 }
 
 type stage uint8
@@ -104,6 +106,7 @@ func (m *Machine) Proved(now time.Duration, h Handshake, own []Addr) *Link {
 		Handshake: h, contact: c, provedAt: now, closeAt: timing.Never, peersOwed: 1,
 		resyncAt: timing.Never, resyncedAt: timing.LongAgo, pings: newPings(now, h.RTT),
 	}
+	m.startCarrying(l)
 	m.others = append(m.others, l)
 	m.send(l, Frame{Kind: PeersFrame, Peers: peers})
 	return l
@@ -127,6 +130,7 @@ func (m *Machine) Ready(now time.Duration, l *Link) {
 		l.contact.notBefore = now + SurplusRest
 		m.dismiss(now, l, Goodbye{Reason: Surplus})
 	default:
+		m.feeds.Open(&l.feeds)
 		if old != nil {
 			m.replace(now, old, l)
 		}
@@ -162,7 +166,9 @@ func (m *Machine) diallerOf(l *Link) identity.ClientID {
 func (m *Machine) replace(now time.Duration, old, successor *Link) {
 	if old.Hello.Epoch == successor.Hello.Epoch {
 		successor.published, successor.confirmed = old.published, old.confirmed
+		m.feeds.Succeed(now, &old.feeds, &successor.feeds)
 	}
+	m.stopCarrying(old)
 	m.neighbors, m.others = without(m.neighbors, old), append(m.others, old)
 	if old.stage == superseded {
 		m.close(old)
@@ -175,13 +181,15 @@ func (m *Machine) replace(now time.Duration, old, successor *Link) {
 // dismiss stops using l. The neighbor closes the stream when the goodbye arrives.
 func (m *Machine) dismiss(now time.Duration, l *Link, goodbye Goodbye) {
 	if l.counts() {
+		m.drain(now, l)
 		m.unlink(now, l, &goodbye)
 	}
 	m.sayGoodbye(now, l, goodbye)
 }
 
 func (m *Machine) sayGoodbye(now time.Duration, l *Link, goodbye Goodbye) {
-	goodbye.SeenSeq = m.config.Seen(l.Peer, l.Hello.Epoch)
+	seen := m.seenOn(l)
+	goodbye.SeenSeq, goodbye.SeenValue = seen.Topic, seen.Values
 	m.send(l, Frame{Kind: GoodbyeFrame, Goodbye: goodbye})
 	l.stage, l.closeAt = dismissed, now+goodbyeTimeout
 	m.wakeAt = min(m.wakeAt, l.closeAt)
@@ -203,7 +211,7 @@ func (m *Machine) Ended(now time.Duration, l *Link) {
 }
 
 func (m *Machine) toldGoodbye(now time.Duration, l *Link, goodbye Goodbye) {
-	m.confirm(l, goodbye.SeenSeq)
+	m.confirmByGoodbye(l, goodbye)
 	if l.stage == current && goodbye.Reason == Replaced {
 		l.stage, l.closeAt = superseded, now+successorWait
 		m.wakeAt = min(m.wakeAt, l.closeAt)
@@ -218,6 +226,7 @@ func (m *Machine) toldGoodbye(now time.Duration, l *Link, goodbye Goodbye) {
 // unlink takes the peer of l out of the neighbors. With no goodbye, it was lost.
 func (m *Machine) unlink(now time.Duration, l *Link, goodbye *Goodbye) {
 	m.neighbors, m.others = without(m.neighbors, l), append(m.others, l)
+	m.stopCarrying(l)
 	m.book.unlinked(now, l, goodbye, len(m.neighbors) == 0)
 	m.replan()
 	if goodbye != nil && goodbye.Reason == Surplus {
@@ -250,10 +259,12 @@ func (m *Machine) Tell(neighbor identity.ClientID, payload []byte) {
 	}
 }
 
-// Received takes a frame that has arrived on l.
-func (m *Machine) Received(now time.Duration, l *Link, f Frame) {
+// Received takes a frame that has arrived on l. The driver checks the values that it
+// returns as it would any broadcast, and gives those that pass to [Machine.Take], before
+// it reads the link's next frame.
+func (m *Machine) Received(now time.Duration, l *Link, f Frame) (intake feeds.Intake) {
 	if l.stage != current && l.stage != dismissed {
-		return
+		return intake
 	}
 	if l.probedAt != timing.Never {
 		l.probedAt = timing.Never
@@ -282,7 +293,13 @@ func (m *Machine) Received(now time.Duration, l *Link, f Frame) {
 		}
 	case GoodbyeFrame:
 		m.toldGoodbye(now, l, f.Goodbye)
+	case FeedsFrame:
+		if !l.feeds.Plain() {
+			m.stir()
+			return m.feeds.Receive(&l.feeds, f.Feeds)
+		}
 	}
+	return intake
 }
 
 func (m *Machine) toldPeers(now time.Duration, l *Link, peers []Peer) {

@@ -62,7 +62,7 @@ func TestOnlyTheDiallerMovesALinkOffItsRelay(t *testing.T) {
 
 func TestLeaverDealsOutTurnsAndWaitsBrieflyForItsGoodbyes(t *testing.T) {
 	d := newDriver(t)
-	d.seen = 7
+	d.seen.Topic = 7
 	ana := d.shake(Handshake{Peer: "ana", Hello: Hello{Waits: true}})
 	d.accept("bo")
 	d.shake(Handshake{Peer: "cy", Hello: Hello{Waits: true}})

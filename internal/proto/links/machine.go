@@ -16,7 +16,8 @@
 //  5. After Ready, or a failure, it reports the dial with [Machine.Dialed].
 //
 // The address book is in book.go, how many links to have in plan.go, when to dial
-// again in redial.go, and the life of one link in link.go.
+// again in redial.go, the life of one link in link.go, and when it takes the values of
+// package feeds in values.go.
 package links
 
 import (
@@ -25,6 +26,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/proto/feeds"
 	"github.com/presencenode/presence-node/internal/proto/timing"
 )
 
@@ -35,9 +37,10 @@ type Config struct {
 	// Features is what this client announces.
 	Features Features
 	Seed     uint64
-	// Seen returns the latest broadcast that has arrived from a client in an
-	// epoch, or zero.
-	Seen func(client identity.ClientID, epoch uint64) uint64
+	// FrameRate is how many frames a second a neighbor reads. Zero means 1,000.
+	FrameRate int
+	// Seen returns the latest broadcasts that have arrived from a client in an epoch.
+	Seen func(client identity.ClientID, epoch uint64) Seqs
 	// Dropped is told of all that is discarded.
 	Dropped func(reason string)
 }
@@ -48,14 +51,17 @@ type Effect struct {
 	Link  *Link
 	Dial  *Dial
 	Frame Frame
+	Value *feeds.Value
 }
 
 // An EffectKind is what an [Effect] asks for.
 type EffectKind uint8
 
 const (
-	// Send writes Frame on Link.
+	// Send writes Frame on Link. [Machine.Written] must follow a FeedsFrame.
 	Send EffectKind = iota
+	// Relay sends Value to the peer of Link alone, as a broadcast on the topic.
+	Relay
 	// Close resets the stream of Link, which the machine has forgotten.
 	Close
 	// StartDial begins Dial.
@@ -90,7 +96,11 @@ type Machine struct {
 	neighbors, others []*Link
 	roster            map[identity.ClientID]bool
 	asking            asking
-	confirmed         uint64 // the latest of our broadcasts that any neighbor has
+	confirmations
+
+	feeds *feeds.Machine
+	// carryAt is when to look for values to send.
+	carryAt time.Duration
 
 	openedAt time.Duration
 	outlook  Outlook
@@ -106,6 +116,7 @@ func New(now time.Duration, config Config) *Machine {
 	return &Machine{
 		config: config, dice: dice, book: newBook(dice), roster: map[identity.ClientID]bool{},
 		openedAt: now, status: ephemeral.Status{State: ephemeral.Connecting}, wakeAt: timing.LongAgo,
+		feeds: feeds.New(feeds.Config{Seed: config.Seed, Dropped: config.Dropped}), carryAt: timing.Never,
 	}
 }
 
@@ -115,13 +126,21 @@ func (m *Machine) Advance(now time.Duration) []Effect {
 	if now >= m.wakeAt {
 		m.plan(now)
 	}
+	if now >= m.carryAt {
+		m.carry(now)
+	}
 	out := m.out
 	m.out = m.out[:0]
 	return out
 }
 
 // WakeAt returns when Advance must next be called, if nothing happens first.
-func (m *Machine) WakeAt() time.Duration { return m.wakeAt }
+func (m *Machine) WakeAt() time.Duration {
+	if len(m.out) > 0 {
+		return timing.LongAgo
+	}
+	return min(m.wakeAt, m.carryAt)
+}
 
 func (m *Machine) replan() { m.wakeAt = timing.LongAgo }
 

@@ -15,7 +15,7 @@ func TestPingIsAnsweredOnceItsBroadcastHasArrived(t *testing.T) {
 		d.receive(ana, Frame{Kind: PingFrame, Ping: Ping{ID: 2 + id, AfterSeq: 5}})
 	}
 	want(t, "pongs before", d.sent(ana, PongFrame), []Frame{pong(1)})
-	d.seen = 5
+	d.seen.Topic = 5
 	d.Heard(d.now, "ana")
 	pongs := d.after(0).sent(ana, PongFrame)
 	want(t, "pings that were held", len(pongs), 64)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/proto/feeds"
 )
 
 // A storm feeds a machine random events, in any order that its contract allows.
@@ -60,9 +61,9 @@ var someAddrs = addrs("a", MaxAddrs+4)
 
 func (s *storm) someFrame() Frame {
 	return Frame{
-		Kind: FrameKind(s.dice.IntN(int(CrowdedFrame) + 2)), Peers: s.somePeers(),
+		Kind: FrameKind(s.dice.IntN(int(FeedsFrame) + 2)), Peers: s.somePeers(), Feeds: &feeds.Frame{Mute: []uint64{s.dice.Uint64()}},
 		Ping:    Ping{s.dice.Uint64N(4), s.dice.Uint64N(4)},
-		Goodbye: Goodbye{Reason(s.dice.IntN(5) - 1), s.dice.Uint64(), s.dice.Uint32(), pick(s, 0, 3, s.dice.Uint32())},
+		Goodbye: Goodbye{Reason(s.dice.IntN(5) - 1), s.dice.Uint64(), s.dice.Uint64(), s.dice.Uint32(), pick(s, 0, 3, s.dice.Uint32())},
 	}
 }
 

@@ -36,6 +36,7 @@ func Generate(seed uint64, smallest, largest int) History {
 	for a.pause(pace); len(troubles) > 0 && a.now < eventful; a.pause(pace) {
 		pick(a, troubles...)(a)
 	}
+	a.addTraffic()
 	h.Steps = slices.DeleteFunc(a.steps, func(s Step) bool { return s.At >= eventful })
 	slices.SortStableFunc(h.Steps, func(x, y Step) int { return int(x.At - y.At) })
 	return h

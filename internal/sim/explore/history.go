@@ -5,11 +5,12 @@
 // as a test.
 //
 // A [Room] plays the steps. What it checks is in rosters.go (all the time),
-// holders.go (claims), and quiet.go and idle.go (at the end). What is really so is
+// holders.go (claims), values.go and ordered.go (channels), and quiet.go and idle.go (at the end). What is really so is
 // in truth.go.
 package explore
 
 import (
+	"slices"
 	"time"
 
 	"github.com/presencenode/presence-node/internal/sim"
@@ -32,7 +33,7 @@ type Step struct {
 	Verb Verb
 	// Other is whom they join or cut off, or [Nobody].
 	Other Client
-	// Key is what they claim or release.
+	// Key is what they claim, release or point with.
 	Key string
 }
 
@@ -73,7 +74,9 @@ const (
 	JoinsConfigured Verb = "joins-configured"
 	// JoinsPlain broadcasts every heartbeat.
 	JoinsPlain Verb = "joins-plain"
-	Observes   Verb = "observes"
+	// JoinsFlooding has no feeds, as a node of the first release.
+	JoinsFlooding Verb = "joins-flooding"
+	Observes      Verb = "observes"
 )
 
 // The ways for a process to end, to halt and to go on.
@@ -99,6 +102,17 @@ const (
 	Types    Verb = "types"
 	Claims   Verb = "claims"
 	Releases Verb = "releases"
+	// Points makes a short stroke on a coalescing channel, and Says a few broadcasts on an
+	// ordered one.
+	Points Verb = "points"
+	Says   Verb = "says"
+)
+
+// What a dishonest member does with the values of others, until it ends.
+const (
+	// Withholds passes none on, and Teases offers them all the same.
+	Withholds Verb = "withholds"
+	Teases    Verb = "teases"
 )
 
 // What the network does.
@@ -113,8 +127,10 @@ const (
 )
 
 func (v Verb) starts() bool {
-	return v == Joins || v == JoinsConfigured || v == JoinsPlain || v == Observes
+	return v == Joins || v == JoinsConfigured || v == JoinsPlain || v == JoinsFlooding || v == Observes
 }
 
 // disturbs reports whether the step can change who hears whom.
-func (v Verb) disturbs() bool { return v != Moves && v != Types && v != Claims && v != Releases }
+func (v Verb) disturbs() bool {
+	return !slices.Contains([]Verb{Moves, Types, Claims, Releases, Points, Says, Withholds, Teases}, v)
+}

@@ -49,6 +49,8 @@ func (r *Room) excessTraffic(while time.Duration) string {
 			beats = 1 // a promise may run out
 		}
 		switch {
+		case tally.FeedFrames > 0:
+			return fmt.Sprintf("%v sends %d frames of feeds", p.self, tally.FeedFrames)
 		case p.beats > beats:
 			return fmt.Sprintf("%v beats %d times, limit %d,", p.self, p.beats, beats)
 		case !chained:

@@ -6,6 +6,7 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/proto/links"
 	"github.com/presencenode/presence-node/internal/proto/liveness"
 	"github.com/presencenode/presence-node/internal/proto/session"
 	"github.com/presencenode/presence-node/internal/proto/timing"
@@ -26,13 +27,15 @@ const (
 // A process is one run of a client: the driver of its session machine, as a room of
 // package presence is, and what the checks keep about it.
 type process struct {
-	room    *Room
-	self    Client
-	host    *sim.Host
-	sim     *sim.Process
-	member  *sim.Member
-	machine *session.Machine[state, document]
-	plain   bool
+	room      *Room
+	self      Client
+	host      *sim.Host
+	sim       *sim.Process
+	member    *sim.Member
+	machine   *session.Machine[state, document]
+	plain     bool
+	epoch     uint64
+	startedAt time.Duration
 
 	wallLead time.Duration // of the network's clock over the host's, at the start
 	woken    bool          // whether it has yet to read both clocks after a halt
@@ -44,6 +47,8 @@ type process struct {
 	// It has broadcast so many beats, and told its neighbors so many notes other than pulses.
 	beats, notes int
 	bidder
+	pointer
+	listener
 }
 
 func (r *Room) newProcess(c Client, verb Verb) *process {
@@ -52,10 +57,13 @@ func (r *Room) newProcess(c Client, verb Verb) *process {
 	m.version++
 	p := &process{
 		room: r, self: c, host: m.host, sim: m.host.Start(m.epoch), plain: verb == JoinsPlain,
-		wallLead: r.net.Now() - m.host.Now(), views: make([]view, len(r.machines)),
+		epoch: m.epoch, startedAt: r.net.Now(), wallLead: r.net.Now() - m.host.Now(), views: make([]view, len(r.machines)),
 	}
 	for i := range p.views {
 		p.views[i] = unseen
+	}
+	if verb == JoinsFlooding {
+		p.sim.Features &^= links.Feeds
 	}
 	p.member = p.sim.Join("room", p)
 	p.machine = session.New(session.Config[state, document]{
@@ -101,8 +109,15 @@ func (p *process) write(change func(*state)) {
 func (p *process) Linked(neighbor identity.ClientID)   { p.machine.Linked(p.now(), neighbor) }
 func (p *process) Unlinked(neighbor identity.ClientID) { p.machine.Unlinked(p.now(), neighbor) }
 func (p *process) Shed(neighbor identity.ClientID)     { p.machine.Shed(p.now(), neighbor) }
-func (p *process) Deliver(ephemeral.Delivery)          {}
 func (p *process) SetStatus(status ephemeral.Status)   { p.machine.SetStatus(status.State) }
+
+func (p *process) Deliver(d ephemeral.Delivery) {
+	if d.Batch.Coalesce {
+		p.deliverValues(d)
+	} else {
+		p.deliverLine(d)
+	}
+}
 
 func (p *process) Heard(r overlay.Record, via identity.ClientID) { p.machine.Heard(p.now(), r, via) }
 
@@ -122,7 +137,7 @@ func (p *process) Advance() {
 		return
 	}
 	now := p.now()
-	effects, links := p.machine.Advance(now), p.member.Links()
+	effects, neighbors := p.machine.Advance(now), p.member.Links()
 	if p.room.onTurn != nil {
 		p.room.onTurn(p, effects)
 	}
@@ -142,13 +157,13 @@ func (p *process) Advance() {
 		if !isPulse(tell.Payload) {
 			p.notes++
 		}
-		links.Tell(tell.To, tell.Payload)
+		neighbors.Tell(tell.To, tell.Payload)
 	}
 	if effects.Probe {
-		links.Probe(now)
+		neighbors.Probe(now)
 	}
 	for _, event := range effects.Events {
-		links.Show(event.From.Client, event.Rung != liveness.Offline)
+		neighbors.Show(event.From.Client, event.Rung != liveness.Offline)
 		p.see(event)
 	}
 	p.followKeys(effects.Keys)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/proto/order"
 	"github.com/presencenode/presence-node/internal/proto/session"
 	"github.com/presencenode/presence-node/internal/sim"
 )
@@ -49,6 +50,10 @@ type Room struct {
 	failure  *Failure
 	truth
 	contest contest
+	// messages numbers all that is sent on channels, and stamps has those of ordered ones.
+	messages  uint64
+	stamps    map[uint64]order.Stamp
+	lastMoves []lastMove
 	// onTurn, unless nil, is shown what a process is about to do.
 	onTurn func(*process, *session.Effects[document])
 }
@@ -61,8 +66,13 @@ type machine struct {
 }
 
 func newRoom(seed uint64, quality sim.Quality, size int, trace func(string)) *Room {
-	r := &Room{quality: quality, machines: make([]machine, size), truth: newTruth()}
-	r.net = sim.New(sim.Config{Seed: seed, Quality: quality, Clients: rosterLimit, Trace: trace, Describe: r.describe})
+	r := &Room{quality: quality, machines: make([]machine, size), truth: newTruth(), stamps: map[uint64]order.Stamp{}}
+	r.net = sim.New(sim.Config{
+		Seed: seed, Quality: quality, Clients: rosterLimit, SpareValues: true, Trace: trace, Describe: r.describe,
+		Faulted: func(receiver, sender *sim.Host) {
+			r.fail("honesty", "%s holds a frame of feeds against %s", receiver.Self.Client, sender.Self.Client)
+		},
+	})
 	for c := range r.machines {
 		name := Client(c).String()
 		r.machines[c].host = r.net.AddHost(ephemeral.Sender{Agent: identity.AgentID(name), Client: identity.ClientID(name)})
@@ -90,6 +100,7 @@ func (r *Room) runUntil(end time.Duration) {
 	for r.failure == nil && r.net.Now() < end {
 		r.net.RunUntil(min(end, r.net.Now()+time.Second))
 		r.watchContest()
+		r.checkLastValues()
 	}
 }
 
@@ -200,5 +211,13 @@ func (r *Room) actAwake(p *process, step Step) {
 		p.claim(step.Key)
 	case Releases:
 		p.release(step.Key)
+	case Points:
+		p.point(step.Key, strokeMoves)
+	case Says:
+		p.say()
+	case Withholds:
+		p.member.Withhold(sim.Silent)
+	case Teases:
+		p.member.Withhold(sim.Teasing)
 	}
 }

@@ -113,7 +113,10 @@ func withCleanerNetwork(h History, i int) (History, bool) {
 	return h, true
 }
 
-var plainerVerbs = map[Verb]Verb{JoinsConfigured: Joins, JoinsPlain: Joins, Observes: Joins, Resets: Crashes, Sleeps: Pauses, Types: Moves}
+var plainerVerbs = map[Verb]Verb{
+	JoinsConfigured: Joins, JoinsPlain: Joins, JoinsFlooding: Joins, Observes: Joins,
+	Resets: Crashes, Sleeps: Pauses, Types: Moves, Teases: Withholds,
+}
 
 func withPlainerVerb(h History, i int) (History, bool) {
 	if i < len(h.Steps) && plainerVerbs[h.Steps[i].Verb] != "" {

@@ -131,17 +131,17 @@ func (s *Step) parseSentence(who string, verb Verb, object string) (err error) {
 		s.Who = append(s.Who, c)
 	}
 	switch s.Verb = verb; verb {
-	case Joins, JoinsConfigured, JoinsPlain, Observes:
+	case Joins, JoinsConfigured, JoinsPlain, JoinsFlooding, Observes:
 		if object != "" {
 			s.Other, err = parseClient(object)
 		}
 	case Mutes, Cuts:
 		s.Other, err = parseClient(object)
-	case Claims, Releases:
+	case Claims, Releases, Points:
 		if s.Key = object; object == "" {
 			err = fmt.Errorf("%s needs a key", verb)
 		}
-	case Quits, Crashes, Resets, Pauses, Sleeps, Wakes, Hides, Vanishes, Shows, Moves, Types, Parts:
+	case Quits, Crashes, Resets, Pauses, Sleeps, Wakes, Hides, Vanishes, Shows, Moves, Types, Says, Withholds, Teases, Parts:
 		if object != "" {
 			err = fmt.Errorf("%s takes no object, and has %q", verb, object)
 		}

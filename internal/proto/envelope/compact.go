@@ -1,0 +1,172 @@
+package envelope
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"errors"
+	"iter"
+	"slices"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/presencenode/presence-node/internal/proto/feeds"
+	"github.com/presencenode/presence-node/internal/wirepb"
+)
+
+// A broadcast that is larger than these is no value, and floods. They bound what a
+// client keeps for each feed and each alias.
+const (
+	// MaxValueBytes bounds the sealed part of the envelope.
+	MaxValueBytes = 4 << 10
+	maxFormBytes  = 1 << 10
+)
+
+const (
+	// The numbers of fields in a Body, and in an Item.
+	seqField, itemsField = 1, 4
+	payloadField         = 1
+
+	proofBytes = nonceBytes + ed25519.SignatureSize
+	// compactOverhead is about what an alias, a seq and framing take.
+	compactOverhead = 16
+)
+
+var errNotCompact = errors.New("compact value does not fit its feed")
+
+// Parts is the Content of a [feeds.Value]. One that has arrived has either the envelope
+// or the rest.
+type Parts struct {
+	Envelope []byte
+	// Proof is the nonce and then the signature. With the payloads, the seq and the name
+	// of the feed, it gives the envelope.
+	Proof    []byte
+	Payloads [][]byte
+}
+
+// Value returns l, whose wire form is raw, as a value of a feed. It returns nil unless l
+// is a small coalesced broadcast on an ordinary tag.
+func (l Letter) Value(raw []byte) *feeds.Value {
+	e := l.Envelope
+	if !l.Body.GetCoalesce() || IsReserved(l.Body.GetTag()) || len(e.GetSealed()) > MaxValueBytes {
+		return nil
+	}
+	form := formOf(l.plain)
+	if len(form) > maxFormBytes {
+		return nil
+	}
+	parts := &Parts{Envelope: raw, Proof: slices.Concat(e.GetSealed()[:nonceBytes], e.GetSignature())}
+	v := &feeds.Value{
+		Feed: feeds.Name{Author: string(e.GetDevice()), Epoch: e.GetEpoch(), Form: string(form)},
+		Seq:  l.Body.GetSeq(), WholeBytes: len(raw), CompactBytes: compactOverhead + proofBytes, Content: parts,
+	}
+	for _, item := range l.Body.GetItems() {
+		parts.Payloads = append(parts.Payloads, item.GetPayload())
+		v.CompactBytes += len(item.GetPayload())
+	}
+	if body, ok := fill(form, v.Seq, parts.Payloads); !ok || !bytes.Equal(body, l.plain) {
+		v.CompactBytes = 0
+	}
+	return v
+}
+
+// OpenValue unseals an envelope, and returns nil unless it is a value. It does not check
+// the signature.
+func (k Keys) OpenValue(raw []byte) *feeds.Value {
+	l, err := k.Open(raw, Everyone)
+	if err != nil {
+		return nil
+	}
+	return l.Value(raw)
+}
+
+// Expand returns the envelope of a value that has arrived, sealing it again if it came
+// compact. That proves nothing: the envelope is then checked like any other.
+func (k Keys) Expand(v feeds.Value) ([]byte, error) {
+	parts := v.Content.(*Parts)
+	if parts.Envelope != nil {
+		return parts.Envelope, nil
+	}
+	body, ok := fill([]byte(v.Feed.Form), v.Seq, parts.Payloads)
+	if !ok || len(parts.Proof) != proofBytes || len(body) > MaxValueBytes {
+		return nil, errNotCompact
+	}
+	device, nonce := []byte(v.Feed.Author), parts.Proof[:nonceBytes]
+	sealed := k.cipher(device, v.Feed.Epoch).Seal(slices.Clip(nonce), nonce, body, k.binding(Everyone))
+	return Marshal(&wirepb.Envelope{Device: device, Epoch: v.Feed.Epoch, Sealed: sealed, Signature: parts.Proof[nonceBytes:]}), nil
+}
+
+// formOf returns a body without its seq and its payloads. It keeps the fields that it
+// does not know, so that those of a later version cost nothing while they stay the same.
+func formOf(body []byte) (form []byte) {
+	for f := range fieldsOf(body) {
+		switch {
+		case f.number == seqField && f.kind == protowire.VarintType:
+		case f.number == itemsField && f.kind == protowire.BytesType:
+			var rest []byte
+			for inner := range fieldsOf(f.content()) {
+				if inner.number != payloadField || inner.kind != protowire.BytesType {
+					rest = append(rest, inner.whole...)
+				}
+			}
+			form = appendField(form, itemsField, rest)
+		default:
+			form = append(form, f.whole...)
+		}
+	}
+	return form
+}
+
+// fill is the reverse of formOf, for a body whose seq comes first, as each payload does
+// in its item. It reports false unless there is one payload for each item.
+func fill(form []byte, seq uint64, payloads [][]byte) (body []byte, ok bool) {
+	body = protowire.AppendVarint(protowire.AppendTag(nil, seqField, protowire.VarintType), seq)
+	for f := range fieldsOf(form) {
+		if f.number != itemsField || f.kind != protowire.BytesType {
+			body = append(body, f.whole...)
+			continue
+		}
+		if len(payloads) == 0 {
+			return nil, false
+		}
+		var item []byte
+		if len(payloads[0]) > 0 {
+			item = appendField(nil, payloadField, payloads[0])
+		}
+		body, payloads = appendField(body, itemsField, append(item, f.content()...)), payloads[1:]
+	}
+	return body, len(payloads) == 0
+}
+
+// A field is one of a protobuf message, as it is on the wire.
+type field struct {
+	number       protowire.Number
+	kind         protowire.Type
+	whole, value []byte // with and without its tag
+}
+
+// fieldsOf stops at the first that is malformed.
+func fieldsOf(message []byte) iter.Seq[field] {
+	return func(yield func(field) bool) {
+		for {
+			number, kind, tagSize := protowire.ConsumeTag(message)
+			if tagSize < 0 {
+				return
+			}
+			size := protowire.ConsumeFieldValue(number, kind, message[tagSize:])
+			if size < 0 || !yield(field{number, kind, message[:tagSize+size], message[tagSize : tagSize+size]}) {
+				return
+			}
+			message = message[tagSize+size:]
+		}
+	}
+}
+
+// content returns what a field of BytesType holds.
+func (f field) content() []byte {
+	content, _ := protowire.ConsumeBytes(f.value)
+	return content
+}
+
+func appendField(message []byte, number protowire.Number, content []byte) []byte {
+	return protowire.AppendBytes(protowire.AppendTag(message, number, protowire.BytesType), content)
+}

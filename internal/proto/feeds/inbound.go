@@ -1,0 +1,148 @@
+package feeds
+
+// inbound is the aliases that a neighbor has given its feeds, and which of them this
+// client has muted.
+type inbound struct {
+	// theirs is indexed by the alias modulo MaxAliases, so a new one replaces an old.
+	theirs []theirAlias
+	slots  map[Name]int
+	// untold is true if the neighbor may have to be told of a mute or an unmute.
+	untold bool
+}
+
+// A theirAlias is only the neighbor's word. Each value under it is checked by itself.
+type theirAlias struct {
+	alias            uint64
+	feed             Name
+	muted, toldMuted bool
+}
+
+func (in *inbound) define(alias uint64, feed Name) {
+	slot := int(alias % MaxAliases)
+	for len(in.theirs) <= slot {
+		in.theirs = append(in.theirs, theirAlias{})
+	}
+	if in.slots == nil {
+		in.slots = map[Name]int{}
+	}
+	if old := in.theirs[slot]; old.alias != alias || old.feed != feed {
+		if at, ok := in.slots[old.feed]; ok && at == slot {
+			delete(in.slots, old.feed)
+		}
+		in.theirs[slot] = theirAlias{alias: alias, feed: feed}
+	}
+	in.slots[feed] = slot
+}
+
+func (in *inbound) meaningOf(alias uint64) (feed Name, ok bool) {
+	slot := int(alias % MaxAliases)
+	if alias == 0 || slot >= len(in.theirs) || in.theirs[slot].alias != alias {
+		return feed, false
+	}
+	return in.theirs[slot].feed, true
+}
+
+// setMuted reports whether that is a change.
+func (in *inbound) setMuted(feed Name, muted bool) bool {
+	slot, ok := in.slots[feed]
+	if !ok || in.theirs[slot].muted == muted {
+		return false
+	}
+	in.theirs[slot].muted, in.untold = muted, true
+	return true
+}
+
+// tell adds to f the mutes and unmutes that the neighbor has yet to hear.
+func (in *inbound) tell(f *Frame) {
+	if !in.untold {
+		return
+	}
+	in.untold = false
+	for i := range in.theirs {
+		switch a := &in.theirs[i]; {
+		case a.muted == a.toldMuted:
+		case a.muted:
+			a.toldMuted, f.Mute = true, append(f.Mute, a.alias)
+		default:
+			a.toldMuted, f.Unmute = false, append(f.Unmute, a.alias)
+		}
+	}
+}
+
+// An Intake is what a frame leaves for the driver to do.
+type Intake struct {
+	// News is the values to check, and to take if they are authentic.
+	News []Value
+	// Faults counts what no honest neighbor would have sent.
+	Faults int
+}
+
+// Receive takes a frame that has arrived on l.
+func (m *Machine) Receive(l *Link, frame *Frame) (intake Intake) {
+	for _, e := range frame.Entries {
+		if e.Whole && e.Value != nil {
+			l.define(e.Alias, e.Value.Feed)
+		}
+		name, ok := l.meaningOf(e.Alias)
+		if !ok || e.Value == nil {
+			intake.Faults++
+		} else if f, known := m.table.Peek(name); known && e.Value.Seq <= f.newest.Seq {
+			m.repeated(f, e.Value.Seq, l)
+		} else {
+			v := *e.Value
+			v.Feed = name
+			intake.News = append(intake.News, v)
+		}
+	}
+	for _, offer := range frame.Offers {
+		if name, ok := l.meaningOf(offer.Alias); ok {
+			m.offered(l, name, offer.Seq)
+		} else {
+			intake.Faults++
+		}
+	}
+	for _, alias := range frame.Mute {
+		l.toldMuted(alias, true)
+	}
+	for _, alias := range frame.Unmute {
+		l.toldMuted(alias, false)
+	}
+	return intake
+}
+
+// repeated takes a value that is no newer than the newest.
+func (m *Machine) repeated(f *feed, seq uint64, via *Link) {
+	m.config.Dropped("duplicate")
+	if via == nil {
+		return
+	}
+	f.knownTo(via, seq)
+	if f.own || f.feeder != nil && f.feeder != via {
+		via.setMuted(f.newest.Feed, true)
+	}
+}
+
+// offered believes the neighbor, which by lying can only have itself unmuted.
+func (m *Machine) offered(l *Link, name Name, seq uint64) {
+	f, known := m.table.Peek(name)
+	if known {
+		f.knownTo(l, seq)
+	}
+	if !known || seq > f.newest.Seq {
+		l.setMuted(name, false)
+	}
+}
+
+func (f *feed) knownTo(l *Link, seq uint64) {
+	if r := f.routeOn(l); r != nil {
+		r.has = max(r.has, min(seq, f.newest.Seq))
+	}
+}
+
+// fedBy notes which link has brought the newest value. One that was muted did so by
+// a flood, and brings no more until it has heard that it is wanted again.
+func (f *feed) fedBy(l *Link) {
+	if f.feeder = l; l != nil && (l.closed || l.setMuted(f.newest.Feed, false)) {
+		f.feeder = nil
+	}
+}
