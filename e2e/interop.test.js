@@ -49,6 +49,25 @@ test("the js-libp2p peer reproduces the test vectors", async () => {
   await assert.rejects(open(keys, bytes(want.direct)), /unable to authenticate/);
 });
 
+test("the vectors of feeds follow from the protocol page", async () => {
+  const [v1, want] = ["v1", "feeds"].map((name) =>
+    JSON.parse(readFileSync(join(REPO, `p2p/testdata/vectors-${name}.json`))),
+  );
+  const self = await newIdentity(bytes(v1.agentSeed), bytes(v1.deviceSeed), v1.epoch);
+  const keys = datasetKeys(readTicket(v1.ticket));
+  const [whole] = LinkFrame.decode(bytes(want.whole)).feeds.values;
+  const [compact] = LinkFrame.decode(bytes(want.compact)).feeds.values;
+  assert.equal(compact.alias, whole.alias);
+
+  const { grant, tag, coalesce, items } = (await open(keys, whole.envelope)).body;
+  assert.equal(hex(Body.encode({ grant, tag, coalesce, items: items.map(({ key }) => ({ key })) })), want.form);
+  const filled = items.map(({ key }, i) => ({ key, payload: compact.payloads[i] }));
+  const body = { seq: compact.seq, grant, tag, coalesce, items: filled };
+  assert.equal(hex(Body.encode(body)), want.nextBody);
+  assert.equal(hex(await seal(keys, self, body, compact.proof.subarray(0, 12))), want.next);
+  assert.equal(hex(compact.proof.subarray(12)), hex(Envelope.decode(bytes(want.next)).signature));
+});
+
 test("the js-libp2p peer reproduces the presence vectors", () => {
   const want = JSON.parse(readFileSync(join(REPO, "presence/testdata/vectors-v1.json")));
   const hashed = (text) => hash64(text).toString(16).padStart(16, "0");

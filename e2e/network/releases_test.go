@@ -4,6 +4,7 @@ package network
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 )
@@ -93,6 +94,51 @@ func TestReleasesForwardForEachOther(t *testing.T) {
 		di.kill()
 		wantDeparture(ana, di, "timeout")
 	})
+}
+
+func TestReleasesGetEveryLastValue(t *testing.T) {
+	eachWayRound(t, "stands between", func(t *testing.T, middle, ends string) {
+		// Each LAN has a pair, and only the host between them is on both.
+		left, right := newSegment(t), newSegment(t)
+		between := left.newHost("10.1.0.2/24").running(middle)
+		right.plug(between, "eth1", "10.2.0.2/24")
+		all := []*node{between.join(room)}
+		for _, h := range []*host{left.newHost("10.1.0.3/24"), left.newHost("10.1.0.4/24"), right.newHost("10.2.0.3/24"), right.newHost("10.2.0.4/24")} {
+			all = append(all, h.running(ends).join(room))
+			within(t, patience, "meeting", together(all[0], all[len(all)-1]))
+		}
+		for _, n := range all {
+			n.call("channel.open", params{"dataset": n.dataset, "tag": "cursor", "coalesce": true}, nil)
+		}
+		const moves = 20
+		for i := range 2 * moves {
+			for _, n := range all {
+				n.call("channel.publish", params{"dataset": n.dataset, "tag": "cursor", "key": strconv.Itoa(i % 2), "payload": strconv.Itoa(i)}, nil)
+			}
+			time.Sleep(15 * time.Millisecond)
+		}
+		for _, n := range all {
+			wantLastMoves(n, 2*(len(all)-1), 2*moves-2)
+		}
+	})
+}
+
+// wantLastMoves reads until that many cursors have come to a last move. Moves rise, and
+// are even for one of a client's two cursors and odd for the other.
+func wantLastMoves(n *node, cursors, last int) {
+	n.t.Helper()
+	newest := map[string]int{}
+	for cursors > 0 {
+		got := n.receive(n.inbox, "a last move").Params
+		move, err := strconv.Atoi(got.Payload)
+		cursor := got.From.ClientID + strconv.Itoa(move%2)
+		if before, ok := newest[cursor]; err != nil || ok && move <= before {
+			n.t.Fatalf("the move %q came after %d", got.Payload, before)
+		}
+		if newest[cursor] = move; move >= last {
+			cursors--
+		}
+	}
 }
 
 func TestReleasesMeetThroughEachOthersRelay(t *testing.T) {

@@ -55,7 +55,7 @@ func (m *Member) withheld(f *feeds.Frame) *feeds.Frame {
 		case e.Whole || e.Value.Feed.Author == string(m.host.Self.Client):
 			left.Entries = append(left.Entries, e)
 		case m.withholding == Teasing:
-			left.Offers = append(left.Offers, feeds.Offer{Alias: e.Alias, Seq: e.Value.Seq})
+			left.Offers = append(left.Offers, feeds.Offer{Alias: e.Alias, Seq: e.Value.Seq, Last: true})
 		}
 	}
 	return left

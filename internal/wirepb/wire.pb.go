@@ -850,6 +850,7 @@ type Offer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Alias         uint64                 `protobuf:"varint,1,opt,name=alias,proto3" json:"alias,omitempty"`
 	Seq           uint64                 `protobuf:"varint,2,opt,name=seq,proto3" json:"seq,omitempty"`
+	Last          bool                   `protobuf:"varint,3,opt,name=last,proto3" json:"last,omitempty"` // the feed is at rest
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -896,6 +897,13 @@ func (x *Offer) GetSeq() uint64 {
 		return x.Seq
 	}
 	return 0
+}
+
+func (x *Offer) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
 }
 
 type Peers struct {
@@ -1501,10 +1509,11 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\benvelope\x18\x02 \x01(\fR\benvelope\x12\x10\n" +
 	"\x03seq\x18\x03 \x01(\x04R\x03seq\x12\x14\n" +
 	"\x05proof\x18\x04 \x01(\fR\x05proof\x12\x1a\n" +
-	"\bpayloads\x18\x05 \x03(\fR\bpayloads\"/\n" +
+	"\bpayloads\x18\x05 \x03(\fR\bpayloads\"C\n" +
 	"\x05Offer\x12\x14\n" +
 	"\x05alias\x18\x01 \x01(\x04R\x05alias\x12\x10\n" +
-	"\x03seq\x18\x02 \x01(\x04R\x03seq\"9\n" +
+	"\x03seq\x18\x02 \x01(\x04R\x03seq\x12\x12\n" +
+	"\x04last\x18\x03 \x01(\bR\x04last\"9\n" +
 	"\x05Peers\x120\n" +
 	"\x05peers\x18\x01 \x03(\v2\x1a.presencenode.wire.v1.PeerR\x05peers\"3\n" +
 	"\x04Ping\x12\x0e\n" +

@@ -18,7 +18,7 @@ func encodeFeeds(f *feeds.Frame) *wirepb.Feeds {
 		message.Values = append(message.Values, value)
 	}
 	for _, offer := range f.Offers {
-		message.Offers = append(message.Offers, &wirepb.Offer{Alias: offer.Alias, Seq: offer.Seq})
+		message.Offers = append(message.Offers, &wirepb.Offer{Alias: offer.Alias, Seq: offer.Seq, Last: offer.Last})
 	}
 	return message
 }
@@ -37,7 +37,7 @@ func decodeFeeds(message *wirepb.Feeds, keys envelope.Keys) *feeds.Frame {
 		f.Entries = append(f.Entries, e)
 	}
 	for _, offer := range message.GetOffers() {
-		f.Offers = append(f.Offers, feeds.Offer{Alias: offer.GetAlias(), Seq: offer.GetSeq()})
+		f.Offers = append(f.Offers, feeds.Offer{Alias: offer.GetAlias(), Seq: offer.GetSeq(), Last: offer.GetLast()})
 	}
 	return f
 }

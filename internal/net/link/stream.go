@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"golang.org/x/time/rate"
@@ -37,7 +38,7 @@ type Stream struct {
 	wake   tasks.Signal // there are frames to write
 
 	mu         sync.Mutex
-	queue      []*wirepb.LinkFrame
+	queue      []proto.Message // of LinkFrames
 	queueBytes int
 }
 
@@ -71,7 +72,7 @@ func (s *Stream) Send(f links.Frame) {
 }
 
 // Write writes what is queued until the stream is closed. If that fails, so does Read.
-// It calls wroteFeeds after each frame of feeds.
+// It calls wroteFeeds when the frames of feeds that were queued have been written.
 func (s *Stream) Write(wroteFeeds func()) {
 	for {
 		select {
@@ -83,17 +84,28 @@ func (s *Stream) Write(wroteFeeds func()) {
 		frames := s.queue
 		s.queue, s.queueBytes = nil, 0
 		s.mu.Unlock()
-		for _, frame := range frames {
-			if s.framed.Send(frame) != nil {
-				_ = s.framed.Reset()
-				return
-			}
-			s.Conn.Meter().Out.Count(proto.Size(frame))
-			if frame.GetFeeds() != nil {
-				wroteFeeds()
-			}
+		if s.write(frames) != nil {
+			_ = s.framed.Reset()
+			return
+		}
+		if slices.ContainsFunc(frames, func(m proto.Message) bool { return m.(*wirepb.LinkFrame).GetFeeds() != nil }) {
+			wroteFeeds()
 		}
 	}
+}
+
+// write lets frames that were queued together share packets.
+func (s *Stream) write(frames []proto.Message) error {
+	if len(frames) == 0 {
+		return nil
+	}
+	err := s.framed.Send(frames...)
+	if err == nil {
+		for _, frame := range frames {
+			s.Conn.Meter().Out.Count(proto.Size(frame))
+		}
+	}
+	return err
 }
 
 // Read hands frames to take, until the stream fails or a goodbye has come. It reads

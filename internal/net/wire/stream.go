@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/binary"
 	"io"
+	"slices"
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/protocol"
@@ -51,14 +52,17 @@ func Framed(s network.Stream) *Stream {
 	return &Stream{Stream: s, reader: bufio.NewReaderSize(s, 512)}
 }
 
-// Send writes m in one piece, so that a small message is one packet.
-func (s *Stream) Send(m proto.Message) error {
-	size := proto.Size(m)
-	buf := binary.AppendUvarint(make([]byte, 0, size+binary.MaxVarintLen32), uint64(size))
-	buf, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(buf, m)
-	if err == nil {
-		_, err = s.Write(buf)
+// Send writes messages in one piece, so that small ones are one packet.
+func (s *Stream) Send(messages ...proto.Message) (err error) {
+	var buf []byte
+	for _, m := range messages {
+		size := proto.Size(m)
+		buf = binary.AppendUvarint(slices.Grow(buf, size+binary.MaxVarintLen32), uint64(size))
+		if buf, err = (proto.MarshalOptions{UseCachedSize: true}).MarshalAppend(buf, m); err != nil {
+			return err
+		}
 	}
+	_, err = s.Write(buf)
 	return err
 }
 

@@ -40,7 +40,11 @@ type Entry struct {
 }
 
 // An Offer tells a neighbor that has muted a feed how far the feed has come.
-type Offer struct{ Alias, Seq uint64 }
+type Offer struct {
+	Alias, Seq uint64
+	// Last is true if the feed is at rest, so that no offer need follow.
+	Last bool
+}
 
 // noteBytes is about the size of an offer, a mute or an unmute.
 const noteBytes = 8

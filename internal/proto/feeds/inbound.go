@@ -1,5 +1,16 @@
 package feeds
 
+import "time"
+
+// Behind a slow line every muted link seems faster than the feeder, whose values have
+// queued, and trying them all would fill the line with duplicates. So one is tried each
+// tryEvery, until the feed has been quiet for as long. While it has not even paused, a
+// link also stays muted for muteAtLeast.
+const (
+	muteAtLeast = 10 * time.Second
+	tryEvery    = 2 * time.Second
+)
+
 // inbound is the aliases that a neighbor has given its feeds, and which of them this
 // client has muted.
 type inbound struct {
@@ -15,6 +26,7 @@ type theirAlias struct {
 	alias            uint64
 	feed             Name
 	muted, toldMuted bool
+	mutedAt          time.Duration
 }
 
 func (in *inbound) define(alias uint64, feed Name) {
@@ -42,14 +54,24 @@ func (in *inbound) meaningOf(alias uint64) (feed Name, ok bool) {
 	return in.theirs[slot].feed, true
 }
 
-// setMuted reports whether that is a change.
-func (in *inbound) setMuted(feed Name, muted bool) bool {
-	slot, ok := in.slots[feed]
-	if !ok || in.theirs[slot].muted == muted {
-		return false
+// aliasOf returns nil if the neighbor has none for a feed.
+func (in *inbound) aliasOf(feed Name) *theirAlias {
+	if slot, ok := in.slots[feed]; ok {
+		return &in.theirs[slot]
 	}
-	in.theirs[slot].muted, in.untold = muted, true
-	return true
+	return nil
+}
+
+func (in *inbound) mute(now time.Duration, feed Name) {
+	if a := in.aliasOf(feed); a != nil && !a.muted {
+		a.muted, a.mutedAt, in.untold = true, now, true
+	}
+}
+
+func (in *inbound) unmute(feed Name) {
+	if a := in.aliasOf(feed); a != nil && a.muted {
+		a.muted, in.untold = false, true
+	}
 }
 
 // tell adds to f the mutes and unmutes that the neighbor has yet to hear.
@@ -78,7 +100,7 @@ type Intake struct {
 }
 
 // Receive takes a frame that has arrived on l.
-func (m *Machine) Receive(l *Link, frame *Frame) (intake Intake) {
+func (m *Machine) Receive(now time.Duration, l *Link, frame *Frame) (intake Intake) {
 	for _, e := range frame.Entries {
 		if e.Whole && e.Value != nil {
 			l.define(e.Alias, e.Value.Feed)
@@ -87,7 +109,7 @@ func (m *Machine) Receive(l *Link, frame *Frame) (intake Intake) {
 		if !ok || e.Value == nil {
 			intake.Faults++
 		} else if f, known := m.table.Peek(name); known && e.Value.Seq <= f.newest.Seq {
-			m.repeated(f, e.Value.Seq, l)
+			m.repeated(now, f, e.Value.Seq, l)
 		} else {
 			v := *e.Value
 			v.Feed = name
@@ -96,7 +118,7 @@ func (m *Machine) Receive(l *Link, frame *Frame) (intake Intake) {
 	}
 	for _, offer := range frame.Offers {
 		if name, ok := l.meaningOf(offer.Alias); ok {
-			m.offered(l, name, offer.Seq)
+			m.offered(now, l, name, offer)
 		} else {
 			intake.Faults++
 		}
@@ -111,26 +133,40 @@ func (m *Machine) Receive(l *Link, frame *Frame) (intake Intake) {
 }
 
 // repeated takes a value that is no newer than the newest.
-func (m *Machine) repeated(f *feed, seq uint64, via *Link) {
+func (m *Machine) repeated(now time.Duration, f *feed, seq uint64, via *Link) {
 	m.config.Dropped("duplicate")
 	if via == nil {
 		return
 	}
 	f.knownTo(via, seq)
 	if f.own || f.feeder != nil && f.feeder != via {
-		via.setMuted(f.newest.Feed, true)
+		via.mute(now, f.newest.Feed)
 	}
 }
 
 // offered believes the neighbor, which by lying can only have itself unmuted.
-func (m *Machine) offered(l *Link, name Name, seq uint64) {
+func (m *Machine) offered(now time.Duration, l *Link, name Name, offer Offer) {
 	f, known := m.table.Peek(name)
 	if known {
-		f.knownTo(l, seq)
+		f.knownTo(l, offer.Seq)
 	}
-	if !known || seq > f.newest.Seq {
-		l.setMuted(name, false)
+	if !known || offer.Seq > f.newest.Seq && (offer.Last || f.tries(now, l.aliasOf(name))) {
+		l.unmute(name)
 	}
+}
+
+// tries reports whether to unmute a link that is ahead.
+func (f *feed) tries(now time.Duration, a *theirAlias) bool {
+	if a == nil || !a.muted {
+		return false
+	}
+	quiet := now - f.at
+	rationed := now-f.triedAt < tryEvery || now-a.mutedAt < muteAtLeast && quiet < restAfter
+	if rationed && quiet < tryEvery {
+		return false
+	}
+	f.triedAt = now
+	return true
 }
 
 func (f *feed) knownTo(l *Link, seq uint64) {
@@ -139,10 +175,18 @@ func (f *feed) knownTo(l *Link, seq uint64) {
 	}
 }
 
-// fedBy notes which link has brought the newest value. One that was muted did so by
-// a flood, and brings no more until it has heard that it is wanted again.
-func (f *feed) fedBy(l *Link) {
-	if f.feeder = l; l != nil && (l.closed || l.setMuted(f.newest.Feed, false)) {
+// fedBy notes which link has brought a newer value. One that is muted brings no more
+// until it has heard that it is wanted again.
+func (f *feed) fedBy(now time.Duration, name Name, l *Link) {
+	if l == nil || l.closed {
+		f.feeder = nil
+		return
+	}
+	switch a := l.aliasOf(name); {
+	case a == nil || !a.muted:
+		f.feeder = l
+	case f.tries(now, a):
+		l.unmute(name)
 		f.feeder = nil
 	}
 }

@@ -63,10 +63,12 @@ type feed struct {
 	at     time.Duration // when that came
 	own    bool
 	moving bool
-	// feeder is the link that brought the newest value, if it can be relied on for the
-	// next. While there is none no link is muted, so that the old way stays open until
+	// feeder is the link that is relied on for the next value, and is never muted.
+	// While there is none no link is muted, so that the old way stays open until
 	// the new one has been seen to work.
 	feeder *Link
+	// triedAt is when a muted link was last given a try.
+	triedAt time.Duration
 	// routes has one for each link that was there when the newest value came. A later
 	// one is not sent it, since its author may have withdrawn it in some other way.
 	routes []*route
@@ -112,7 +114,7 @@ func (m *Machine) Close(l *Link) {
 		if f.feeder == l {
 			f.feeder = nil
 			for _, other := range m.links {
-				other.setMuted(f.newest.Feed, false)
+				other.unmute(f.newest.Feed)
 			}
 		}
 	}
@@ -137,17 +139,17 @@ func (m *Machine) Take(now time.Duration, v *Value, via *Link) { m.take(now, v, 
 func (m *Machine) take(now time.Duration, v *Value, via *Link, own bool) {
 	f, known := m.table.Peek(v.Feed)
 	if known && v.Seq <= f.newest.Seq {
-		m.repeated(f, v.Seq, via)
+		m.repeated(now, f, v.Seq, via)
 		return
 	}
 	if !known {
 		m.makeRoom(now)
-		f = &feed{at: timing.LongAgo, own: own}
+		f = &feed{at: timing.LongAgo, triedAt: timing.LongAgo, own: own}
 	}
 	m.table.Add(v.Feed, f)
 	floods, before := now-f.at >= restAfter, f.newest
+	f.fedBy(now, v.Feed, via)
 	f.newest, f.at = v, now
-	f.fedBy(via)
 
 	for _, l := range m.links {
 		if l.plain {

@@ -5,10 +5,6 @@ import (
 	"time"
 )
 
-// frameBytes is the size at which a frame takes no more. What is in a frame can no
-// longer be replaced by a newer value, and presence waits behind it.
-const frameBytes = 2 << 10
-
 // outbound is what waits for a neighbor, and the aliases that it has been given.
 type outbound struct {
 	// ours is indexed like inbound.theirs. Aliases count up, so that a late mute
@@ -31,11 +27,11 @@ type route struct {
 	feed  *feed
 	link  *Link
 	alias uint64 // zero while the neighbor knows none
-	// The neighbor has the value numbered has, and was last offered that numbered
-	// offered. If it lags, lacksFrom is the first that it was not sent.
-	has, offered, lacksFrom uint64
-	muted, queued           bool
-	pushed                  bool // the value goes even if it is muted
+	// The neighbor has the value numbered has. If it lags, lacksFrom is the first that it
+	// was not sent.
+	has, lacksFrom uint64
+	muted, queued  bool
+	pushed         bool // the value goes even if it is muted
 }
 
 func (f *feed) routeOn(l *Link) *route {
@@ -141,13 +137,13 @@ func (out *outbound) toldMuted(alias uint64, muted bool) {
 // Waiting reports whether [Link.Next] may have something.
 func (l *Link) Waiting() bool { return l.untold || len(l.turns) > 0 }
 
-// Next returns the frame to send now, or nil. Without values, it has only mutes and
-// unmutes. Frames must arrive in order, and none may be lost while the link lasts.
-func (l *Link) Next(now time.Duration, values bool) *Frame {
+// Next returns the frame to send now, or nil. It has every mute and unmute, and takes
+// values and offers while it is under room bytes. Frames must arrive in order, and none may be lost while the link lasts.
+func (l *Link) Next(now time.Duration, room int) *Frame {
 	f := &Frame{}
 	l.tell(f)
 	bytes := f.Bytes()
-	for values && len(l.turns) > 0 && bytes < frameBytes {
+	for len(l.turns) > 0 && bytes < room {
 		r := l.dequeue()
 		v := r.feed.newest
 		switch {
@@ -159,9 +155,8 @@ func (l *Link) Next(now time.Duration, values bool) *Frame {
 			}
 			e.Alias, r.has = r.alias, v.Seq
 			f.Entries, bytes = append(f.Entries, e), bytes+e.bytes()
-		case r.offered < v.Seq:
-			r.offered = v.Seq
-			f.Offers, bytes = append(f.Offers, Offer{r.alias, v.Seq}), bytes+noteBytes
+		default:
+			f.Offers, bytes = append(f.Offers, Offer{r.alias, v.Seq, !r.feed.moving}), bytes+noteBytes
 		}
 		r.pushed = false
 	}

@@ -296,7 +296,7 @@ func (m *Machine) Received(now time.Duration, l *Link, f Frame) (intake feeds.In
 	case FeedsFrame:
 		if !l.feeds.Plain() {
 			m.stir()
-			return m.feeds.Receive(&l.feeds, f.Feeds)
+			return m.feeds.Receive(now, &l.feeds, f.Feeds)
 		}
 	}
 	return intake

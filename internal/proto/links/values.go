@@ -22,11 +22,18 @@ const (
 	// share frames.
 	frameShare   = 0.8
 	framesAtOnce = 16
+	// frameBytes is the size at which a frame takes no more. What is in a frame can no
+	// longer be replaced by a newer value, and presence waits behind it.
+	frameBytes = 2 << 10
 
-	// A stream can buffer seconds of a slow link. So after each receiptBytes of values
-	// a ping asks for a receipt, which is late after lateReceipt and two round trips.
-	receiptBytes = 8 << 10
-	lateReceipt  = 250 * time.Millisecond
+	// A stream can buffer many seconds of a slow line. So after each window of values a
+	// ping asks for a receipt, and one more window goes before that has come. A receipt
+	// that takes lateReceipt and two round trips halves the window, and a prompt one
+	// doubles it if values had to wait.
+	leastWindow = 1 << 10
+	firstWindow = 4 << 10
+	mostWindow  = 256 << 10
+	lateReceipt = 200 * time.Millisecond
 	// lostReceipt is when one is waited for no longer.
 	lostReceipt = 5 * time.Second
 )
@@ -40,11 +47,10 @@ type carrying struct {
 	flushing bool
 	frames   timing.Allowance
 
-	unreceipted int    // bytes
-	receipt     uint64 // the ping that is waited for, or zero
-	receiptAt   time.Duration
-	// behind is true if the last receipt was late. Values then wait for each.
-	behind bool
+	// unreceipted is the bytes since the last ping for a receipt.
+	window, unreceipted int
+	receipt             uint64 // the ping that is waited for, or zero
+	receiptAt           time.Duration
 }
 
 // Publish sends a value of this client's own, and reports whether there is a neighbor.
@@ -80,6 +86,7 @@ func (m *Machine) Written(l *Link) {
 
 func (m *Machine) startCarrying(l *Link) {
 	plain := l.Hello.Features&m.config.Features&Feeds == 0
+	l.window = firstWindow
 	l.feeds = feeds.NewLink(plain, func(v *feeds.Value) {
 		m.out = append(m.out, Effect{Kind: Relay, Link: l, Value: v})
 	})
@@ -107,12 +114,13 @@ func (m *Machine) carry(now time.Duration) {
 			m.carryAt = min(m.carryAt, at)
 			continue
 		}
-		held := l.awaitsReceipt(now)
-		if held {
+		m.askReceipt(now, l)
+		room := min(l.window-l.unreceipted, frameBytes)
+		if room <= 0 {
 			m.carryAt = min(m.carryAt, l.receiptAt+lostReceipt)
 		}
-		m.sendValues(now, l, !held)
-		if l.flushing && !held {
+		m.sendValues(now, l, room)
+		if l.flushing && room > 0 {
 			l.flushing = false
 			m.emit(Progressed, nil)
 		}
@@ -123,8 +131,8 @@ func (m *Machine) frameCost() time.Duration {
 	return time.Duration(float64(time.Second) / frameShare / float64(cmp.Or(m.config.FrameRate, defaultFrameRate)))
 }
 
-func (m *Machine) sendValues(now time.Duration, l *Link, values bool) {
-	frame := l.feeds.Next(now, values)
+func (m *Machine) sendValues(now time.Duration, l *Link, room int) {
+	frame := l.feeds.Next(now, room)
 	if frame == nil {
 		return
 	}
@@ -132,22 +140,29 @@ func (m *Machine) sendValues(now time.Duration, l *Link, values bool) {
 	l.writing = true
 	l.frames.Owe(now, m.frameCost()*time.Duration(1+bytes/PaceBytes))
 	m.send(l, Frame{Kind: FeedsFrame, Feeds: frame})
-	if l.unreceipted += bytes; l.unreceipted >= receiptBytes && (l.receipt == 0 || now >= l.receiptAt+lostReceipt) {
+	l.unreceipted += bytes
+	m.askReceipt(now, l)
+}
+
+func (m *Machine) askReceipt(now time.Duration, l *Link) {
+	if l.unreceipted >= l.window && !l.awaitsReceipt(now) {
 		m.ping(now, l, 0, 0)
 		l.unreceipted, l.receipt, l.receiptAt = 0, l.lastPing, now
 	}
 }
 
 func (l *Link) awaitsReceipt(now time.Duration) bool {
-	return l.receipt != 0 && now < l.receiptAt+lostReceipt && (l.behind || l.receiptIsLate(now))
-}
-
-func (l *Link) receiptIsLate(now time.Duration) bool {
-	return now-l.receiptAt > lateReceipt+2*l.leastRTT
+	return l.receipt != 0 && now < l.receiptAt+lostReceipt
 }
 
 func (m *Machine) toldReceipt(now time.Duration, l *Link) {
-	l.receipt, l.behind = 0, l.receiptIsLate(now)
+	switch {
+	case now-l.receiptAt > lateReceipt+2*l.leastRTT:
+		l.window = max(l.window/2, leastWindow)
+	case l.unreceipted >= l.window || l.window < firstWindow:
+		l.window = min(2*l.window, mostWindow)
+	}
+	l.receipt = 0
 	m.stir()
 }
 
@@ -168,7 +183,7 @@ func (m *Machine) flushed(l *Link, seq uint64) bool {
 func (m *Machine) drain(now time.Duration, l *Link) {
 	m.feeds.Drain(now, &l.feeds)
 	for l.feeds.Waiting() {
-		if frame := l.feeds.Next(now, true); frame != nil {
+		if frame := l.feeds.Next(now, frameBytes); frame != nil {
 			m.send(l, Frame{Kind: FeedsFrame, Feeds: frame})
 		}
 	}
