@@ -26,8 +26,8 @@ const (
 	// restAfter is the quiet after which a feed is at rest. Its last value is then
 	// offered, and its next one floods, so that a lone value depends on no tree.
 	restAfter = 250 * time.Millisecond
-	// offerEvery is how often a feed that does not rest is offered, and so the longest
-	// that a forwarder can hold it up.
+	// offerEvery is how often a feed that does not rest is offered. It sets how soon a
+	// forwarder that fails is got round.
 	offerEvery = time.Second
 	// underWayFor is how long after a value came it may still be on its way to a
 	// neighbor, or be asked for.
