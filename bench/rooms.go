@@ -45,8 +45,9 @@ type roomSpec struct {
 }
 
 type costs struct {
-	idle                                float64 // bytes per node per second
-	joinMillis, joinBytes, changeMillis float64
+	idle                      float64 // bytes per node per second
+	joinMillis, joinBytes     float64
+	changeMillis, changeBytes float64
 }
 
 // window is how long idle traffic is counted for.
@@ -59,7 +60,9 @@ func (s roomSpec) window() time.Duration {
 	return 20 * time.Minute
 }
 
-func (s roomSpec) measure() (c costs, err error) {
+// measure tells doing of each step.
+func (s roomSpec) measure(doing func(step string)) (c costs, err error) {
+	doing("forming the room")
 	var r room
 	if s.system == theirs {
 		r, err = newCluster(s.size)
@@ -70,6 +73,7 @@ func (s roomSpec) measure() (c costs, err error) {
 	if err != nil {
 		return c, err
 	}
+	doing(fmt.Sprintf("idling for %v of virtual time", s.window()))
 	c.idle = rate(r.received, s.window()) / float64(s.size)
 	if !r.whole() {
 		return c, errors.New("not every peer sees every other")
@@ -78,29 +82,40 @@ func (s roomSpec) measure() (c costs, err error) {
 		return c, nil
 	}
 
-	var changes, joins, joinBytes []float64
-	for i := range trials {
-		millis, err := timed(func() (func() bool, error) { return r.change("/" + strconv.Itoa(i)) })
-		if err != nil {
-			return c, fmt.Errorf("change: %w", err)
-		}
-		changes = append(changes, millis)
-		time.Sleep(3*time.Second + 137*time.Millisecond) // out of step with every timer
+	// The aftermaths are out of step with every timer.
+	const offbeat = 137 * time.Millisecond
+	idleRate := c.idle * float64(s.size)
+	doing("changes")
+	path := 0
+	c.changeMillis, c.changeBytes, err = medianCost(r, idleRate, 3*time.Second+offbeat, func() (func() bool, error) {
+		path++
+		return r.change("/" + strconv.Itoa(path))
+	})
+	if err != nil {
+		return c, fmt.Errorf("change: %w", err)
 	}
+	doing("joins")
+	if c.joinMillis, c.joinBytes, err = medianCost(r, idleRate, 10*time.Second+offbeat, r.arrive); err != nil {
+		return c, fmt.Errorf("join: %w", err)
+	}
+	return c, nil
+}
+
+// medianCost returns the time and the bytes of what begin begins. The bytes are
+// those of the whole room and include the aftermath, less idleRate each second.
+func medianCost(r room, idleRate float64, aftermath time.Duration, begin func() (done func() bool, err error)) (millis, bytes float64, err error) {
+	var times, sizes []float64
 	for range trials {
-		// The bytes of a join include its aftermath, less what idling costs.
-		const aftermath = 10*time.Second + 137*time.Millisecond
 		before, start := r.received(), time.Now()
-		millis, err := timed(r.arrive)
+		millis, err := timed(begin)
 		if err != nil {
-			return c, fmt.Errorf("join: %w", err)
+			return 0, 0, err
 		}
 		time.Sleep(aftermath)
-		joins = append(joins, millis)
-		joinBytes = append(joinBytes, float64(r.received()-before)-c.idle*float64(s.size)*time.Since(start).Seconds())
+		times = append(times, millis)
+		sizes = append(sizes, float64(r.received()-before)-idleRate*time.Since(start).Seconds())
 	}
-	c.changeMillis, c.joinMillis, c.joinBytes = median(changes), median(joins), median(joinBytes)
-	return c, nil
+	return median(times), median(sizes), nil
 }
 
 // rate is how much count rises in a second, over window.

@@ -2,27 +2,28 @@ package main
 
 import (
 	"fmt"
-	"math"
-	"strconv"
 	"time"
-
-	"github.com/presencenode/presence-node/internal/virtual"
 )
 
-// A bench remembers the rooms that it has measured, since rows share them.
-type bench struct {
-	inVirtualTime virtual.Runner
-	rooms         map[roomSpec]costs
-}
-
-var rows = []struct {
+// A row prints one or more lines of the table.
+type row struct {
 	name string
 	run  func(*bench) error
-}{
+}
+
+// rowNeeds is what rows need besides Go.
+var rowNeeds = map[string][]need{
+	"bytes":     {needNamespace, needNode},
+	"move-cpu":  {needNamespace, needHistory},
+	"slow-link": {needNamespace, needShaping},
+	"memory":    {needLinux},
+}
+
+var rows = []row{
 	{"idle", func(b *bench) error {
 		for _, size := range []int{50, 100} {
 			err := b.compare(roomSpec{ours, size}, roomSpec{theirs, size}, func(us, them costs) {
-				ratio(fmt.Sprintf("idle bytes received per node, %d peers", size), "B/s", us.idle, "memberlist", them.idle, atMost(0.8))
+				b.ratio(fmt.Sprintf("idle bytes received per node, %d peers", size), "B/s", us.idle, "memberlist", them.idle, atMost(0.8))
 			})
 			if err != nil {
 				return err
@@ -32,67 +33,79 @@ var rows = []struct {
 	}},
 	{"flat", func(b *bench) error {
 		return b.compare(roomSpec{ours, 200}, roomSpec{ours, 50}, func(large, small costs) {
-			ratio("the same, 200 peers", "B/s", large.idle, "ourselves at 50", small.idle, atMost(1.15))
+			b.ratio("the same, 200 peers", "B/s", large.idle, "ourselves at 50", small.idle, atMost(1.15))
 		})
 	}},
 	{"heartbeats", func(b *bench) error {
 		return b.compare(roomSpec{ours, 100}, roomSpec{plain, 100}, func(us, them costs) {
-			ratio("the same, 100 peers", "B/s", us.idle, "our broadcast heartbeats", them.idle, atMost(1.0/50))
+			b.ratio("the same, 100 peers", "B/s", us.idle, "our broadcast heartbeats", them.idle, atMost(1.0/50))
 		})
 	}},
 	{"datasets", func(b *bench) error {
 		return b.inVirtualTime(func() error {
+			b.doing("20 rooms of 30 in virtual time")
 			rate, err := manyDatasets(20, 30)
 			if err == nil {
-				absolute("one idle node in 20 datasets of 30 peers", "B/s", rate, atMost(6000))
+				b.absolute("one idle node in 20 datasets of 30 peers", "B/s", rate, atMost(6000))
 			}
 			return err
 		})
 	}},
 	{"inviter", func(b *bench) error {
 		return b.inVirtualTime(func() error {
+			b.doing("a room of 20 in virtual time, with and without its inviter")
 			before, after, err := inviterQuits(20)
 			if err == nil {
-				ratio("idle bytes sent per node, 20 peers whose inviter has quit", "B/s", after, "before it quit", before, atMost(1.25))
+				b.ratio("idle bytes sent per node, 20 peers whose inviter has quit", "B/s", after, "before it quit", before, atMost(1.25))
 			}
 			return err
 		})
 	}},
 	{"join", func(b *bench) error {
 		return b.compare(roomSpec{ours, 100}, roomSpec{theirs, 100}, func(us, them costs) {
-			ratio("a join, 100 peers: time", "ms", us.joinMillis, "memberlist", them.joinMillis, atMost(0.5))
-			absolute("a join, 100 peers: bytes over the whole network", "kB", us.joinBytes/1e3, atMost(1500))
+			b.ratio("a join, 100 peers: time", "ms", us.joinMillis, "memberlist", them.joinMillis, atMost(0.5))
+			b.absolute("a join, 100 peers: bytes over the whole network", "kB", us.joinBytes/1e3, atMost(700))
+			b.ratio("the same", "kB", us.joinBytes/1e3, "memberlist", them.joinBytes/1e3, noTarget)
 		})
 	}},
 	{"change", func(b *bench) error {
 		return b.compare(roomSpec{ours, 100}, roomSpec{theirs, 100}, func(us, them costs) {
-			ratio("a change reaching all 100", "ms", us.changeMillis, "memberlist", them.changeMillis, atMost(0.25))
+			b.ratio("a change reaching all 100", "ms", us.changeMillis, "memberlist", them.changeMillis, atMost(0.25))
+			b.ratio("a change, 100 peers: bytes over the whole network", "kB", us.changeBytes/1e3, "memberlist", them.changeBytes/1e3, noTarget)
 		})
 	}},
 	{"throughput", onLoopback("100-byte broadcasts, none lost", "/s", 5, throughput, "bare gossipsub", atLeast(10))},
 	{"latency", onLoopback("median latency of a lone broadcast", "µs", 1000, loneBroadcast, "bare gossipsub", atMost(1.3))},
-	{"unicast", onLoopback("acknowledged unicast round trip", "µs", 1000, roundTrip, "bare stream echo", atMost(2))},
+	{"unicast", onLoopback("acknowledged unicast round trip", "µs", 1000, roundTrip, "bare stream echo", atMost(1.4))},
 	{"cursors", func(b *bench) error {
 		return b.inVirtualTime(func() error {
+			b.doing("20 cursors for 20 s of virtual time")
 			result, err := moveCursors(20, 30, 20*time.Second)
 			if err == nil {
-				absolute("20 cursors at 30 Hz: age on arrival, 99th percentile", "ms", result.p99Millis, atMost(150))
-				absolute("20 cursors at 30 Hz: peers seen idle", "", result.idle, atMost(0))
+				b.absolute("20 cursors at 30 Hz: age on arrival, 99th percentile", "ms", result.p99Millis, atMost(150))
+				b.absolute("20 cursors at 30 Hz: peers seen idle", "", result.idle, atMost(0))
 			}
 			return err
 		})
 	}},
-	{"memory", func(*bench) error {
+	{"bytes", (*bench).bytesRow},
+	{"large-room", (*bench).largeRoomRow},
+	{"move-cpu", (*bench).moveCPURow},
+	{"age", (*bench).ageRow},
+	{"slow-link", (*bench).slowLinkRow},
+	{"memory", func(b *bench) error {
+		b.doing("idling in a room of 30, and then as a bare host")
 		us, them, err := idleMemory(30)
 		if err == nil {
-			ratio("memory of an idle process in a room of 30", "MB", us, "bare host with gossipsub", them, atMost(1.5))
+			b.ratio("memory of an idle process in a room of 30", "MB", us, "bare host with gossipsub", them, atMost(1.5))
 		}
 		return err
 	}},
-	{"cpu", func(*bench) error {
+	{"cpu", func(b *bench) error {
+		b.doing("running BenchmarkChange")
 		nanos, err := coreChange()
 		if err == nil {
-			ratio("CPU for one change in the core, 1,000 clients", "ns", nanos[1000], "ourselves at 100", nanos[100], atMost(2))
+			b.ratio("CPU for one change in the core, 1,000 clients", "ns", nanos[1000], "ourselves at 100", nanos[100], atMost(2))
 		}
 		return err
 	}},
@@ -104,7 +117,7 @@ func (b *bench) compare(first, second roomSpec, report func(first, second costs)
 			continue
 		}
 		err := b.inVirtualTime(func() (err error) {
-			b.rooms[spec], err = spec.measure()
+			b.rooms[spec], err = spec.measure(func(step string) { b.doing("%s with %d peers: %s", spec.system, spec.size, step) })
 			return err
 		})
 		if err != nil {
@@ -116,43 +129,12 @@ func (b *bench) compare(first, second roomSpec, report func(first, second costs)
 }
 
 func onLoopback(name, unit string, turns int, measure func(*pair) (float64, error), beside string, t target) func(*bench) error {
-	return func(*bench) error {
+	return func(b *bench) error {
+		b.doing("%d turns each with %s", turns, beside)
 		us, them, err := sideBySide(turns, measure)
 		if err == nil {
-			ratio(name, unit, us, beside, them, t)
+			b.ratio(name, unit, us, beside, them, t)
 		}
 		return err
 	}
-}
-
-type target struct {
-	sign  string
-	bound float64
-}
-
-func atMost(bound float64) target  { return target{"≤", bound} }
-func atLeast(bound float64) target { return target{"≥", bound} }
-
-func (t target) judge(value float64) string {
-	if t.sign == "≤" && value <= t.bound || t.sign == "≥" && value >= t.bound {
-		return "met"
-	}
-	return "**missed**"
-}
-
-// figure keeps three significant digits, and all of a whole number.
-func figure(value float64) string {
-	if value >= 100 {
-		return strconv.Itoa(int(math.Round(value)))
-	}
-	return strconv.FormatFloat(value, 'g', 3, 64)
-}
-
-func ratio(name, unit string, value float64, beside string, other float64, t target) {
-	fmt.Printf("| %s | %s %s | %s: %s %s | %s× | %s %s× | %s |\n",
-		name, figure(value), unit, beside, figure(other), unit, figure(value/other), t.sign, figure(t.bound), t.judge(value/other))
-}
-
-func absolute(name, unit string, value float64, t target) {
-	fmt.Printf("| %s | %s %s | | | %s %s %s | %s |\n", name, figure(value), unit, t.sign, figure(t.bound), unit, t.judge(value))
 }
