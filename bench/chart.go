@@ -9,9 +9,9 @@ import (
 
 // The layout, in pixels.
 const (
-	chartWidth  = 640
+	chartWidth  = 680
 	titleHeight = 34
-	barsLeft    = 270
+	barsLeft    = 300
 	longestBar  = 270
 	// cutBar is the length of a bar that is off the scale.
 	cutBar    = 320
@@ -26,7 +26,8 @@ const ink = "#777d85"
 
 // chartSystems are in the order of their bars.
 var chartSystems = []struct{ name, color string }{
-	{ourName, "#2f81f7"}, {yjsName, "#d9822b"}, {bareName, "#8c959f"}, {releaseName, "#a371f7"},
+	{ourName, "#2f81f7"}, {yjsName, "#d9822b"}, {namedName, "#e3b072"},
+	{bareName, "#8c959f"}, {releaseName, "#a371f7"},
 }
 
 type bar struct {

@@ -18,19 +18,20 @@ const (
 
 	// A load on real processes is counted in turns, each with other phases, since the
 	// phases decide which messages share an acknowledgement.
-	loadTurns  = 3
-	turnWindow = 5 * time.Second
-	// Virtual seconds are costly, and have no noise to average out.
-	virtualWindow   = 5 * time.Second
-	largeRoomWindow = 3 * time.Second
+	loadTurns = 3
+	// bytesWindow is short because bytes have little noise, and virtual seconds are costly.
+	bytesWindow = 3 * time.Second
+	// cpuWindow is long against the 10 ms in which the kernel reports the CPU of each process.
+	cpuWindow = 8 * time.Second
 )
 
 var (
 	lightLoad  = load{2, 10}
 	mediumLoad = load{5, 30}
 	heavyLoad  = load{20, 30}
-	// cpuLoad leaves the release well short of two cores.
-	cpuLoad = load{2, 30}
+	// cpuLoad has the release keep one core of two busy. With 2 movers at 30 Hz, or 5
+	// at 10 Hz, it saturates both.
+	cpuLoad = lightLoad
 
 	coalescing = ephemeral.ChannelOptions{Coalesce: true}
 )
@@ -39,6 +40,7 @@ var (
 const (
 	ourName     = "presence-node"
 	yjsName     = "y-websocket"
+	namedName   = "y-websocket + name, color"
 	bareName    = "bare server"
 	releaseName = "release " + release
 )
@@ -59,12 +61,12 @@ type contestant struct {
 
 // inTurns plays a load in one room after the other, several times over, so that
 // all see the same noise. It returns each one's total by name.
-func (b *bench) inTurns(l load, contestants ...contestant) (map[string]outcome, error) {
+func (b *bench) inTurns(l load, window time.Duration, contestants ...contestant) (map[string]outcome, error) {
 	totals := map[string]outcome{}
 	for turn := range loadTurns {
 		for _, c := range contestants {
 			b.doing("%v on %s, turn %d of %d", l, c.name, turn+1, loadTurns)
-			o, err := c.room.play(c.room, l, b.windowOr(turnWindow), uint64(turn))
+			o, err := c.room.play(c.room, l, b.windowOr(window), uint64(turn))
 			if err != nil {
 				return nil, fmt.Errorf("%v on %s: %w", l, c.name, err)
 			}
@@ -92,13 +94,13 @@ type simulation struct {
 }
 
 // simulate plays a load in a scattered crowd, once in each run.
-func (b *bench) simulate(size int, l load, window time.Duration) (outcome, error) {
+func (b *bench) simulate(size int, l load) (outcome, error) {
 	o, done := b.simulations[simulation{size, l}]
 	if done {
 		return o, nil
 	}
 	err := b.inScatteredCrowd(size, func(c *crowd) (err error) {
-		o, err = b.playIn(c, l, window, coalescing)
+		o, err = b.playIn(c, l, coalescing)
 		return err
 	})
 	if err == nil {
@@ -119,20 +121,20 @@ func (b *bench) inScatteredCrowd(size int, use func(*crowd) error) error {
 	})
 }
 
-func (b *bench) playIn(c *crowd, l load, window time.Duration, options ephemeral.ChannelOptions) (outcome, error) {
+func (b *bench) playIn(c *crowd, l load, options ephemeral.ChannelOptions) (outcome, error) {
 	what := fmt.Sprintf("%v in a simulated room of %d", l, len(c.members))
 	if !options.Coalesce {
 		what += ", flooding"
 	}
 	b.doing("%s", what)
-	o, err := c.play(l, b.windowOr(window), options)
+	o, err := c.play(l, b.windowOr(bytesWindow), options)
 	if err == nil {
 		b.doing("%s: %v", what, o)
 	}
 	return o, err
 }
 
-// bytesRow compares the bytes of a delivered move with those of the two servers.
+// bytesRow compares the bytes of a delivered move with those of the servers.
 func (b *bench) bytesRow() error {
 	scripts, err := b.serverScripts()
 	if err != nil {
@@ -143,31 +145,29 @@ func (b *bench) bytesRow() error {
 		return err
 	}
 	defer nodes.close()
-	yjs, err := newServerRoom(scripts, yWebsocket, roomSize)
-	if err != nil {
-		return err
+	all := []contestant{{ourName, nodes}}
+	for _, server := range servers {
+		r, err := newServerRoom(scripts, server, roomSize)
+		if err != nil {
+			return err
+		}
+		defer r.close()
+		all = append(all, contestant{server.name, r})
 	}
-	defer yjs.close()
-	bare, err := newServerRoom(scripts, bareServer, roomSize)
-	if err != nil {
-		return err
-	}
-	defer bare.close()
 	time.Sleep(realSettle)
 
-	all := []contestant{{ourName, nodes}, {yjsName, yjs}, {bareName, bare}}
-	light, err := b.inTurns(lightLoad, all...)
+	light, err := b.inTurns(lightLoad, bytesWindow, all...)
 	if err != nil {
 		return err
 	}
 	b.reportBytes(lightLoad, "real processes", light, atMost(1.1))
 
-	medium, err := b.inTurns(mediumLoad, all...)
+	medium, err := b.inTurns(mediumLoad, bytesWindow, all...)
 	if err != nil {
 		return err
 	}
 	b.reportBytes(mediumLoad, "real processes", medium, atMost(0.75))
-	simulated, err := b.simulate(roomSize, mediumLoad, virtualWindow)
+	simulated, err := b.simulate(roomSize, mediumLoad)
 	if err != nil {
 		return err
 	}
@@ -175,11 +175,11 @@ func (b *bench) bytesRow() error {
 
 	// Twenty real nodes would saturate a small machine under this load. Their frames
 	// would then share packets, which would flatter them.
-	heavy, err := b.inTurns(heavyLoad, all[1:]...)
+	heavy, err := b.inTurns(heavyLoad, bytesWindow, all[1:]...)
 	if err != nil {
 		return err
 	}
-	if heavy[ourName], err = b.simulate(roomSize, heavyLoad, virtualWindow); err != nil {
+	if heavy[ourName], err = b.simulate(roomSize, heavyLoad); err != nil {
 		return err
 	}
 	b.reportBytes(heavyLoad, "ours simulated", heavy, atMost(0.75))
@@ -195,15 +195,16 @@ func (b *bench) reportBytes(l load, method string, of map[string]outcome, t targ
 		b.ratio(name, "B", of[ourName].bytesPerMove(), other, of[other].bytesPerMove(), t, doubts...)
 	}
 	beside(fmt.Sprintf("bytes per delivered move, %v, %s", l, method), yjsName, t)
+	beside("the same", namedName, noTarget)
 	beside("the same", bareName, noTarget)
 }
 
 func (b *bench) largeRoomRow() error {
-	small, err := b.simulate(roomSize, heavyLoad, virtualWindow)
+	small, err := b.simulate(roomSize, heavyLoad)
 	if err != nil {
 		return err
 	}
-	large, err := b.simulate(largeRoomSize, heavyLoad, largeRoomWindow)
+	large, err := b.simulate(largeRoomSize, heavyLoad)
 	if err != nil {
 		return err
 	}
@@ -219,7 +220,7 @@ func (b *bench) ageRow() error {
 		links := c.links()
 		var ages []float64
 		for _, options := range []ephemeral.ChannelOptions{coalescing, {}} {
-			o, err := b.playIn(c, heavyLoad, virtualWindow, options)
+			o, err := b.playIn(c, heavyLoad, options)
 			if err != nil {
 				return err
 			}
@@ -248,7 +249,7 @@ func (b *bench) moveCPURow() error {
 	defer current.close()
 	time.Sleep(realSettle)
 
-	of, err := b.inTurns(cpuLoad, contestant{ourName, current}, contestant{releaseName, old})
+	of, err := b.inTurns(cpuLoad, cpuWindow, contestant{ourName, current}, contestant{releaseName, old})
 	if err != nil {
 		return err
 	}
@@ -256,15 +257,8 @@ func (b *bench) moveCPURow() error {
 	doubts := slices.Concat(us.doubts(ourName), them.doubts(releaseName))
 	b.ratio(fmt.Sprintf("CPU per delivered move, %v, real processes", cpuLoad), "µs", us.microsPerMove(), releaseName, them.microsPerMove(), atMost(0.3), doubts...)
 	b.ratio("bytes per delivered move, the same load", "B", us.bytesPerMove(), releaseName, them.bytesPerMove(), noTarget, doubts...)
-	if b.chartFile == "" {
-		return nil
-	}
-	// Of the loads in the chart, the release can bear only this one.
-	of, err = b.inTurns(lightLoad, contestant{releaseName, old})
-	if err == nil {
-		b.chart.add(lightLoad, releaseName, of[releaseName].bytesPerMove())
-	}
-	return err
+	b.chart.add(cpuLoad, releaseName, them.bytesPerMove())
+	return nil
 }
 
 // holdLoad keeps the current binary under the load of moveCPURow, for a profiler to look at.

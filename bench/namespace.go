@@ -101,6 +101,9 @@ func (n *namespace) meter() (reading, error) {
 		return reading{}, err
 	}
 	r := reading{bytes: int64(devices["lo"].TxBytes)}
+	if r.spare, err = spareTime(); err != nil {
+		return r, err
+	}
 	for _, p := range n.processes[1:] {
 		spent, err := p.cpu()
 		if err != nil {

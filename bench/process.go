@@ -107,3 +107,17 @@ func (p *process) stop() {
 	_ = p.cmd.Process.Kill() // it may have exited
 	<-p.exited
 }
+
+// spareTime is how long a core of the machine has been idle so far, on average.
+func spareTime() (time.Duration, error) {
+	proc, err := procfs.NewDefaultFS()
+	if err != nil {
+		return 0, err
+	}
+	stat, err := proc.Stat()
+	if err != nil {
+		return 0, err
+	}
+	seconds := (stat.CPUTotal.Idle + stat.CPUTotal.Iowait) / float64(len(stat.CPU))
+	return time.Duration(seconds * float64(time.Second)), nil
+}

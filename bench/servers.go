@@ -7,11 +7,16 @@ import (
 	"strconv"
 )
 
-// The kinds of server, as the scripts in websocket/ name them.
-const (
-	yWebsocket = "y-websocket"
-	bareServer = "bare"
-)
+// A server has the arguments that choose it in server.js and in clients.js.
+type server struct{ name, kind, clients string }
+
+var servers = []server{
+	{yjsName, "y-websocket", "y-websocket"},
+	// Yjs sends a client's whole state with every move, and an editor keeps more
+	// there than the cursor. Our presence sends that once.
+	{namedName, "y-websocket", "y-websocket-named"},
+	{bareName, "bare", "bare"},
+}
 
 // serverPort is free, since each server has a namespace to itself.
 const serverPort = "1234"
@@ -24,15 +29,15 @@ type serverRoom struct {
 }
 
 // newServerRoom needs the folder in which the scripts are installed.
-func newServerRoom(scripts, kind string, size int) (*serverRoom, error) {
+func newServerRoom(scripts string, s server, size int) (*serverRoom, error) {
 	n, err := newNamespace()
 	if err != nil {
 		return nil, err
 	}
 	r := &serverRoom{namespace: n, audience: audience{members: size}}
-	_, err = n.start(ignore, "node", filepath.Join(scripts, "server.js"), kind, serverPort)
+	_, err = n.start(ignore, "node", filepath.Join(scripts, "server.js"), s.kind, serverPort)
 	if err == nil {
-		r.clients, err = n.start(r.handle, "node", filepath.Join(scripts, "clients.js"), kind, serverPort, strconv.Itoa(size))
+		r.clients, err = n.start(r.handle, "node", filepath.Join(scripts, "clients.js"), s.clients, serverPort, strconv.Itoa(size))
 	}
 	if err != nil {
 		r.close()

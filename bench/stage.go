@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -53,6 +52,8 @@ type reading struct {
 	bytes int64
 	// cpu is the user and system time of each process, and empty in virtual time.
 	cpu []time.Duration
+	// spare is how long a core of the machine has been idle, on average.
+	spare time.Duration
 }
 
 // An audience plays loads on a stage, one at a time, and notes what its members receive.
@@ -113,9 +114,13 @@ func (a *audience) play(s stage, l load, window time.Duration, seed uint64) (out
 	if err := errors.Join(beforeErr, afterErr, mover.Wait()); err != nil {
 		return outcome{}, err
 	}
-	time.Sleep(drain)
+	expected := len(book.due) * (a.members - 1)
+	for end := time.Now().Add(drain); book.deliveries(0, never) < expected && time.Now().Before(end); {
+		time.Sleep(drain / 10)
+	}
 
-	o := outcome{window: to - from, bytes: after.bytes - before.bytes, deliveries: book.deliveries(from, to)}
+	o := outcome{window: to - from, deliveries: book.deliveries(from, to)}
+	o.bytes, o.spare = after.bytes-before.bytes, after.spare-before.spare
 	if o.deliveries == 0 {
 		return o, fmt.Errorf("no move of %v was delivered in %v", l, window)
 	}
@@ -133,6 +138,7 @@ type outcome struct {
 	window     time.Duration
 	bytes      int64
 	cpu        []time.Duration // by process
+	spare      time.Duration
 	deliveries int
 	receptions []reception // by member
 }
@@ -141,6 +147,7 @@ type outcome struct {
 func (o outcome) plus(next outcome) outcome {
 	next.window += o.window
 	next.bytes += o.bytes
+	next.spare += o.spare
 	next.deliveries += o.deliveries
 	next.cpu, next.receptions = slices.Clone(next.cpu), slices.Clone(next.receptions)
 	for i, spent := range o.cpu {
@@ -168,19 +175,23 @@ func (o outcome) cores() (busy float64) {
 
 // busiest is the share of a core that the busiest process took.
 func (o outcome) busiest() float64 {
-	if len(o.cpu) == 0 {
-		return 0
-	}
 	return slices.Max(o.cpu).Seconds() / o.window.Seconds()
 }
+
+// machineBusy is the share of all cores that was in use, by anyone.
+func (o outcome) machineBusy() float64 { return 1 - o.spare.Seconds()/o.window.Seconds() }
 
 // doubts gives the reasons not to trust a cost for each move, naming the system as who.
 func (o outcome) doubts(who string) (reasons []string) {
 	if share := together(o.receptions).share(); share < enoughDelivered {
 		reasons = append(reasons, fmt.Sprintf("%s delivered only %.1f%%", who, 100*share))
 	}
-	if o.busiest() > tooBusy || o.cores() > tooBusy*float64(runtime.NumCPU()) {
-		reasons = append(reasons, fmt.Sprintf("%s was saturated, with %.2f cores busy", who, o.cores()))
+	switch {
+	case len(o.cpu) == 0: // nothing saturates in virtual time
+	case o.machineBusy() > tooBusy:
+		reasons = append(reasons, fmt.Sprintf("the machine was %.0f%% busy while %s ran", 100*o.machineBusy(), who))
+	case o.busiest() > tooBusy:
+		reasons = append(reasons, fmt.Sprintf("one process of %s took %.0f%% of a core", who, 100*o.busiest()))
 	}
 	return reasons
 }
@@ -190,7 +201,8 @@ func (o outcome) String() string {
 	text := fmt.Sprintf("%s B a move, %.1f%% delivered, age %s ms at the median and %s ms at the 99th percentile",
 		figure(o.bytesPerMove()), 100*all.share(), figure(all.ageMillis(50)), figure(all.ageMillis(99)))
 	if len(o.cpu) > 0 {
-		text += fmt.Sprintf(", %s µs a move, %.2f cores busy (%.2f in one process)", figure(o.microsPerMove()), o.cores(), o.busiest())
+		text += fmt.Sprintf(", %s µs a move, %.2f cores busy (%.2f in one process), the machine %.0f%% busy",
+			figure(o.microsPerMove()), o.cores(), o.busiest(), 100*o.machineBusy())
 	}
 	return text
 }

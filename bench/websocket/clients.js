@@ -1,6 +1,6 @@
 // All the clients of a room on one of the servers of server.js:
 //
-//   node clients.js y-websocket|bare PORT COUNT
+//   node clients.js y-websocket|y-websocket-named|bare PORT COUNT
 //
 // It prints "ready" once all are connected. From then on a line "CLIENT CURSOR"
 // on its input moves that client's cursor, and it prints a line "CLIENT MOVE"
@@ -21,14 +21,18 @@ import { Doc } from "yjs";
  * @typedef {(url: string, receive: (cursor: Cursor) => void) => Promise<(cursor: string) => void>} Connect
  */
 
-/** @type {Connect} */
-async function connectYjs(url, receive) {
+/**
+ * @param {Record<string, unknown>} state what each client's awareness holds besides its cursor
+ * @returns {Connect}
+ */
+const yjsWith = (state) => async (url, receive) => {
   const provider = new WebsocketProvider(url, "bench", new Doc(), {
     WebSocketPolyfill: /** @type {any} */ (WebSocket),
     // Clients in one process would otherwise hear each other without the server.
     disableBc: true,
   });
   const { awareness } = provider;
+  awareness.setLocalState(state);
   awareness.on("change", (/** @type {{added: number[], updated: number[]}} */ { added, updated }) => {
     for (const id of [...added, ...updated]) {
       const cursor = awareness.getStates().get(id)?.cursor;
@@ -37,7 +41,7 @@ async function connectYjs(url, receive) {
   });
   await new Promise((resolve) => provider.once("sync", resolve));
   return (cursor) => awareness.setLocalStateField("cursor", JSON.parse(cursor));
-}
+};
 
 /** @type {Connect} */
 async function connectBare(url, receive) {
@@ -64,9 +68,16 @@ function print(line) {
   unprinted += `${line}\n`;
 }
 
+/** @type {Record<string, Connect>} */
+const kinds = {
+  "y-websocket": yjsWith({}),
+  "y-websocket-named": yjsWith({ user: { name: "Ana Lima", color: "#30bced" } }),
+  bare: connectBare,
+};
+
 const [kind, port, count] = process.argv.slice(2);
-const connect = { "y-websocket": connectYjs, bare: connectBare }[kind];
-if (!connect) throw new Error(`no server is called ${kind}: there are y-websocket and bare`);
+const connect = kinds[kind];
+if (!connect) throw new Error(`no client is called ${kind}: there are ${Object.keys(kinds).join(", ")}`);
 // Each provider listens for the exit of the process.
 process.setMaxListeners(0);
 
