@@ -47,8 +47,9 @@ func (b *bench) currentBinary() (string, error) { return b.built("presence-node"
 
 func (b *bench) releaseBinary() (string, error) {
 	return b.built("presence-node-"+release, func(root, binary string) error {
-		source, err := os.MkdirTemp("", "presence-node-release-")
-		if err != nil {
+		// The folder is the same in every run, so that Go's build cache applies.
+		source := binary + "-source"
+		if err := os.MkdirAll(source, 0o750); err != nil {
 			return err
 		}
 		defer os.RemoveAll(source)
