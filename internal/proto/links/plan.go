@@ -106,11 +106,9 @@ func (m *Machine) shed(now time.Duration) {
 			m.send(l, Frame{Kind: CrowdedFrame})
 		}
 	}
-	if keepers < MinLinks {
-		return
-	}
 	for _, l := range slices.Backward(m.neighbors) {
-		if l.crowded {
+		// A client that is full must leave some first, or it could never get others.
+		if l.crowded && (keepers >= MinLinks || len(m.neighbors) > MaxLinks-MinLinks) {
 			m.dismiss(now, l, Goodbye{Reason: Surplus})
 		}
 	}

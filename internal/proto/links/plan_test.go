@@ -51,6 +51,17 @@ func TestCrowdedNeighborIsLeftOnlyOnceItCanBeSpared(t *testing.T) {
 	want(t, "shed and unlinked", []int{d.count(Shed), d.count(Unlinked)}, []int{1, 0})
 }
 
+func TestFullClientThatAllHaveAskedToGoMakesRoomForOthers(t *testing.T) {
+	d := newDriver(t)
+	for _, l := range d.acceptCrowd(128) {
+		d.receive(l, Frame{Kind: CrowdedFrame})
+	}
+	for _, p := range crowd("other", 6) {
+		want(t, "goodbyes to a newcomer", d.goodbyes(d.accept(p.ID)), nil)
+	}
+	want(t, "neighbors", len(d.Neighbors()), 6)
+}
+
 func TestFullClientRefusesANewcomerButRefersItToOthers(t *testing.T) {
 	d := newDriver(t)
 	d.acceptCrowd(128)
