@@ -72,6 +72,13 @@ func (r *room) Tell(neighbor identity.ClientID, payload []byte) {
 	r.links.Tell(neighbor, payload)
 }
 
+// Keep implements overlay.Transport.
+func (r *room) Keep(neighbor identity.ClientID, kept bool) {
+	r.lock()
+	defer r.unlock()
+	r.links.Keep(neighbor, kept)
+}
+
 // Probe implements overlay.Transport.
 func (r *room) Probe() {
 	r.lock()

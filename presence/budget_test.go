@@ -68,6 +68,8 @@ func (g *rig) Probe()                                     {}
 
 func (*rig) Show(identity.ClientID, bool) {}
 
+func (*rig) Keep(identity.ClientID, bool) {}
+
 func (*rig) Seed() uint64 { return 1 }
 
 func (g *rig) Flood(overlay.Record) {

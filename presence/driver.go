@@ -115,6 +115,9 @@ func (r *Room) send(effects *session.Effects[Peer]) {
 			}
 		})
 	}
+	for _, keep := range effects.Keeps {
+		r.mu.Later(func() { r.net.Keep(keep.Neighbor, keep.Kept) })
+	}
 	if effects.Probe {
 		r.mu.Later(r.net.Probe)
 	}

@@ -148,6 +148,8 @@ func (f *fanout) Flood(r overlay.Record) {
 
 func (f *fanout) Tell(identity.ClientID, []byte) {}
 
+func (f *fanout) Keep(identity.ClientID, bool) {}
+
 func (f *fanout) Probe() {}
 
 func (f *fanout) Show(identity.ClientID, bool) {}

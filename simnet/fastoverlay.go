@@ -50,6 +50,12 @@ func (m *member) Show(client identity.ClientID, shown bool) {
 	}
 }
 
+func (m *member) Keep(neighbor identity.ClientID, kept bool) {
+	m.net.mu.Lock()
+	defer m.net.mu.Unlock()
+	m.sim.Links().Keep(neighbor, kept)
+}
+
 func (m *member) Seed() uint64 {
 	m.net.mu.Lock()
 	defer m.net.mu.Unlock()

@@ -79,6 +79,9 @@ type Transport interface {
 	// Tell sends payload to one neighbor, unsigned and in order while the link
 	// lives. It discloses no agent, and is dropped if there is no such link.
 	Tell(neighbor identity.ClientID, payload []byte)
+	// Keep says whether a neighbor should be among the last to be asked to go when
+	// there are too many. It holds until that neighbor is unlinked or shed.
+	Keep(neighbor identity.ClientID, kept bool)
 	// Probe is for when a neighbor has gone quiet. It checks every link, and looks
 	// for others in place of those that do not answer, without waiting for them
 	// to time out. They stay open meanwhile.

@@ -47,6 +47,7 @@ type contact struct {
 	pinnedAt time.Duration
 	link     *Link // nil unless it is a neighbor
 	met      bool  // whether it ever was
+	kept     bool  // whether presence relies on its being one
 	dial     *Dial // nil unless one is under way
 	linking  int   // proved links that are not yet ready
 	search

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/proto/timing"
 )
 
@@ -23,6 +24,12 @@ const (
 	// is started beside it, so that dead addresses do not hold up a join.
 	dialPatience = 500 * time.Millisecond
 	maxDials     = 32
+	// sparedLinks is how many of the newest are never asked to go.
+	sparedLinks = RoomyLinks / 2
+	// wantContacts is how many a client knows of before its dials stop asking for
+	// more. With one neighbor's sample alone, the same few early members would be
+	// passed from joiner to joiner, and be crowded by every one of them.
+	wantContacts = 4 * SampleSize
 	// maxAskEvery is the slowest that a room short of links asks for contacts.
 	maxAskEvery = 5 * time.Minute
 )
@@ -97,11 +104,7 @@ func (m *Machine) keepers(now time.Duration) (count int) {
 func (m *Machine) shed(now time.Duration) {
 	keepers := m.keepers(now)
 	if surplus := keepers - RoomyLinks; surplus > 0 {
-		// The newest are spared: they may be joining, or bridging a partition.
-		older := slices.DeleteFunc(slices.Clone(m.neighbors), func(l *Link) bool { return !l.keeper(now) })
-		older = older[:max(surplus, keepers/2)]
-		shuffle(m.dice, older)
-		for _, l := range older[:surplus] {
+		for _, l := range m.pickSurplus(now, surplus) {
 			l.nudged = true
 			m.send(l, Frame{Kind: CrowdedFrame})
 		}
@@ -111,6 +114,31 @@ func (m *Machine) shed(now time.Duration) {
 		if l.crowded && (keepers >= MinLinks || len(m.neighbors) > MaxLinks-MinLinks) {
 			m.dismiss(now, l, Goodbye{Reason: Surplus})
 		}
+	}
+}
+
+// pickSurplus picks so many keepers to ask to go. It spares the newest, which may be
+// joining or bridging a partition, and then those that presence relies on.
+func (m *Machine) pickSurplus(now time.Duration, surplus int) []*Link {
+	keepers := slices.DeleteFunc(slices.Clone(m.neighbors), func(l *Link) bool { return !l.keeper(now) })
+	older := keepers[:max(surplus, len(keepers)/2)]
+	shuffle(m.dice, older)
+	var free, kept []*Link
+	for _, l := range keepers[:len(keepers)-sparedLinks] {
+		if l.contact.kept {
+			kept = append(kept, l)
+		} else {
+			free = append(free, l)
+		}
+	}
+	return append(free, kept...)[:surplus]
+}
+
+// Keep says whether a neighbor should be among the last to be asked to go. It holds for
+// as long as that is a neighbor.
+func (m *Machine) Keep(neighbor identity.ClientID, kept bool) {
+	if l := m.LinkTo(neighbor); l != nil {
+		l.contact.kept = kept
 	}
 }
 
@@ -164,7 +192,7 @@ func (m *Machine) dial(now time.Duration) {
 }
 
 func (m *Machine) startDial(now time.Duration, c *contact) {
-	c.dial = &Dial{To: c.Peer, Timeout: c.dialTimeout(len(m.neighbors) == 0), WantPeers: len(m.book.all) < SampleSize, startedAt: now}
+	c.dial = &Dial{To: c.Peer, Timeout: c.dialTimeout(len(m.neighbors) == 0), WantPeers: len(m.book.all) < wantContacts, startedAt: now}
 	m.out = append(m.out, Effect{Kind: StartDial, Dial: c.dial})
 	if !c.lost() {
 		m.await(now, now+dialPatience)

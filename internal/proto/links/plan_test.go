@@ -51,6 +51,24 @@ func TestCrowdedNeighborIsLeftOnlyOnceItCanBeSpared(t *testing.T) {
 	want(t, "shed and unlinked", []int{d.count(Shed), d.count(Unlinked)}, []int{1, 0})
 }
 
+func TestKeptNeighborsAreAskedToGoLast(t *testing.T) {
+	for seed := range uint64(20) {
+		d := newSeededDriver(t, seed)
+		all := d.acceptCrowd(8)
+		for _, l := range all[:3] {
+			d.Keep(l.Peer, true)
+		}
+		d.accept("ninth")
+		want(t, "asked of the one older that is not kept", len(d.sent(all[3], CrowdedFrame)), 1)
+
+		for _, l := range all {
+			d.Keep(l.Peer, true)
+		}
+		d.accept("tenth")
+		want(t, "asked, with all the older kept", len(d.sent(nil, CrowdedFrame)), 2)
+	}
+}
+
 func TestFullClientThatAllHaveAskedToGoMakesRoomForOthers(t *testing.T) {
 	d := newDriver(t)
 	for _, l := range d.acceptCrowd(128) {
@@ -60,6 +78,14 @@ func TestFullClientThatAllHaveAskedToGoMakesRoomForOthers(t *testing.T) {
 		want(t, "goodbyes to a newcomer", d.goodbyes(d.accept(p.ID)), nil)
 	}
 	want(t, "neighbors", len(d.Neighbors()), 6)
+}
+
+func TestDialsAskForContactsUntilSeveralSamplesAreKnown(t *testing.T) {
+	for known, asks := range map[int]bool{17: true, 63: true, 64: false} {
+		d := newDriver(t)
+		d.learn(Hearsay, crowd("c", known)...)
+		want(t, "asks", d.effects(StartDial)[0].Dial.WantPeers, asks)
+	}
 }
 
 func TestFullClientRefusesANewcomerButRefersItToOthers(t *testing.T) {

@@ -82,6 +82,7 @@ func (a absence) next(now, longest time.Duration) time.Duration {
 func (b *book) unlinked(now time.Duration, l *Link, goodbye *Goodbye, lonely bool) {
 	c := l.contact
 	c.link, c.notBefore = nil, now+FirstRetry+b.upTo(FirstRetry)
+	c.kept = false
 	if l.QuickDial && l.RTT > 0 {
 		c.patience = l.patience()
 	}

@@ -75,6 +75,17 @@ func (b *beats) sendSoon(delay time.Duration) {
 	b.sendBy(max(b.env.now+delay, b.own.beatenAt+b.env.timings.Heartbeat))
 }
 
+// draft signs a beat that only gives this client a place in its own summaries, and has
+// the real one sent by a time.
+func (b *beats) draft(sendBy time.Duration) {
+	beat := &pb.Beat{HeartbeatMs: toMillis(b.env.timings.Heartbeat), Body: &pb.Beat_State{State: b.own.state}}
+	b.own.latest = b.out.sign(&pb.Frame{Kind: &pb.Frame_Beat{Beat: beat}})
+	b.own.announcedHash = b.own.stateHash
+	b.own.drafted = true
+	b.withState = true
+	b.nextAt = sendBy
+}
+
 // send beats now. With watchers the beat makes a promise.
 func (b *beats) send(takesPartners bool, watchers []key) {
 	now, heartbeat := b.env.now, b.env.timings.Heartbeat
@@ -92,6 +103,7 @@ func (b *beats) send(takesPartners bool, watchers []key) {
 	}
 
 	b.own.latest = b.out.flood(&pb.Frame{Kind: &pb.Frame_Beat{Beat: beat}})
+	b.own.drafted = false
 	b.own.beatenAt = now
 	b.own.watchers = watchers
 	if b.withState {

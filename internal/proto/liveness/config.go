@@ -37,6 +37,7 @@ type Config[S any] struct {
 type Effects[S any] struct {
 	Floods []overlay.Record
 	Tells  []Tell
+	Keeps  []Keep
 	Events []Event[S]
 	// Probe is true if a neighbor has gone quiet, so that the links need checking.
 	Probe bool
@@ -46,6 +47,13 @@ type Effects[S any] struct {
 type Tell struct {
 	To      identity.ClientID
 	Payload []byte
+}
+
+// A Keep says whether the link to a neighbor should be among the last to be shed. A new
+// neighbor's is not.
+type Keep struct {
+	Neighbor identity.ClientID
+	Kept     bool
 }
 
 // An Event adds another client to the roster, changes it, or with the rung
@@ -91,10 +99,12 @@ func New[S any](config Config[S]) *Machine[S] {
 		env: env, roster: roster, neighbors: neighbors, offers: offers, items: items,
 		open: map[key]request{}, giveUpAt: Never,
 	}
+	mainstays := &mainstays{env: env, own: own, roster: roster, neighbors: neighbors}
 	partners := &partners{
 		env: env, own: own, out: out, departures: departures, roster: roster, neighbors: neighbors,
-		pulseAt: Never, chooseAt: Never,
+		mainstays: mainstays, pulseAt: Never, chooseAt: Never,
 	}
+	debut := &debut{env: env, own: own, neighbors: neighbors, beats: beats, partners: partners}
 	polls := &polls{env: env, roster: roster, neighbors: neighbors, partners: partners}
 	doubts := &doubts{
 		env: env, own: own, out: out, roster: roster, beats: beats, partners: partners,
@@ -117,14 +127,15 @@ func New[S any](config Config[S]) *Machine[S] {
 	}
 	exchange := &exchange{
 		env: env, own: own, out: out, roster: roster, neighbors: neighbors, budgets: budgets, beats: beats,
-		offers: offers, greeting: greeting, items: items, requests: requests, doubts: doubts,
+		offers: offers, greeting: greeting, items: items, requests: requests, debut: debut, doubts: doubts,
 		anchors: anchors, transfer: transfer,
-		comparedAt: longAgo,
+		comparedAt: longAgo, sendDebutAt: Never,
 	}
 	return &Machine[S]{
 		env: env, own: own, out: out, departures: departures, roster: roster, neighbors: neighbors,
 		budgets: budgets, beats: beats, offers: offers, asks: asks, greeting: greeting, requests: requests,
-		partners: partners, polls: polls, doubts: doubts, cutoff: cutoff, anchors: anchors, vouching: vouching,
-		intake: intake, transfer: transfer, exchange: exchange, sleep: &sleep{env: env, roster: roster},
+		mainstays: mainstays, partners: partners, debut: debut, polls: polls, doubts: doubts, cutoff: cutoff,
+		anchors: anchors, vouching: vouching, intake: intake, transfer: transfer, exchange: exchange,
+		sleep: &sleep{env: env, roster: roster},
 	}
 }

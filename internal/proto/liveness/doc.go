@@ -45,7 +45,9 @@
 //	greeting    learning the room on the first link, or on waking
 //	items       what this client says that it holds of each client
 //	requests    records that were asked of a neighbor
+//	mainstays   the links that promises rest on
 //	partners    whom this client pulses and watches
+//	debut       holding back the first beat until it can name partners
 //	polls       asking a neighbor that does not pulse for a sign of life
 //	doubts      ending promises, and roll calls
 //	cutoff      noticing that no neighbor is heard

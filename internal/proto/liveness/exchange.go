@@ -22,12 +22,14 @@ type exchange struct {
 	greeting  *greeting
 	items     *items
 	requests  *requests
+	debut     *debut
 	doubts    *doubts
 	anchors   *anchors
 	transfer  *transfer
 
 	comparedAt   time.Duration
 	comparedWith *neighbor
+	sendDebutAt  time.Duration
 }
 
 // toldDigest compares rosters with a neighbor whose digest differs, at most once
@@ -52,7 +54,30 @@ func (x *exchange) sendSummary(n *neighbor) {
 	x.out.tell(n, &pb.Note{Summary: &pb.Summary{Kind: pb.Summary_COMPLETE, Items: x.items.present(nil)}})
 }
 
+// beaten sets a time to answer those that asked for a draft. The broadcast goes first,
+// since a record that overtook it would be offered on from neighbor to neighbor.
+func (x *exchange) beaten() {
+	if x.neighbors.any(func(n *neighbor) bool { return n.awaitsDebut }) {
+		x.sendDebutAt = min(x.sendDebutAt, x.env.now+x.env.timings.offerGap())
+	}
+}
+
+func (x *exchange) sendDebut() {
+	if !x.own.announced() || x.debut.underWay() {
+		return // it has turned invisible since
+	}
+	for _, n := range x.neighbors.all {
+		if n.awaitsDebut {
+			n.awaitsDebut = false
+			x.transfer.send(n, []key{x.env.self})
+		}
+	}
+}
+
 func (x *exchange) advance() {
+	if x.env.due(&x.sendDebutAt) {
+		x.sendDebut()
+	}
 	if x.env.due(&x.offers.sendAt) {
 		x.sendOffers()
 	}
@@ -79,6 +104,7 @@ func (x *exchange) sendOffers() {
 func (x *exchange) toldSummary(n *neighbor, summary *pb.Summary) {
 	if summary.GetKind() != pb.Summary_PARTIAL {
 		x.greeting.toldWholeRoster()
+		x.debut.toldWholeRoster(len(summary.GetItems()))
 	}
 	if summary.GetKind() == pb.Summary_COMPLETE {
 		x.answerComplete(n, summary.GetItems())
@@ -132,6 +158,10 @@ func (x *exchange) compare(n *neighbor, theirs *pb.Item) (reply *pb.Item, send b
 		outdated := clockOf(x.own.latest).after(theirClock)
 		if theyDoubt && !outdated {
 			x.beats.sendSoon(0)
+		}
+		if outdated && x.debut.underWay() {
+			n.awaitsDebut = true
+			return nil, false
 		}
 		return nil, outdated && x.own.announced()
 	}

@@ -12,7 +12,7 @@ type greeting struct {
 	env  *env
 	asks *asks
 
-	underWay  bool // until there is an answer, and the records that it showed have come
+	underWay  bool // until there is an answer, its records have come, and any debut is over
 	waitUntil time.Duration
 	askedRoom bool // whether the wait is for the room, and no longer for a neighbor
 	answered  bool // whether any greeting has had an answer, or has waited out the room
@@ -48,11 +48,12 @@ func (g *greeting) toldWholeRoster() {
 	g.waitUntil = Never
 }
 
-func (g *greeting) advance(awaitingRecords bool) {
+// advance is told whether records, or the client's own first beat, are still to come.
+func (g *greeting) advance(unfinished bool) {
 	if g.env.due(&g.waitUntil) {
 		g.stopWaiting()
 	}
-	if awaitingRecords {
+	if unfinished {
 		return
 	}
 	if g.answered {

@@ -22,7 +22,9 @@ type Machine[S any] struct {
 	asks       *asks
 	greeting   *greeting
 	requests   *requests
+	mainstays  *mainstays
 	partners   *partners
+	debut      *debut
 	polls      *polls
 	doubts     *doubts
 	cutoff     *cutoff
@@ -91,10 +93,11 @@ func (m *Machine[S]) Linked(now time.Duration, id identity.ClientID) {
 
 func (m *Machine[S]) gotFirstLink(welcome bool) {
 	m.beats.includeState()
-	if m.own.visible() && welcome {
-		m.beat() // at once, so that the first summary has this client in it
-	} else {
+	switch {
+	case !m.own.visible() || !welcome:
 		m.beats.sendSoon(0)
+	case !m.debut.start():
+		m.beat() // at once, so that the first summary has this client in it
 	}
 	m.cutoff.gotFirstLink()
 	m.greeting.start()
@@ -240,7 +243,7 @@ func (m *Machine[S]) WakeAt() time.Duration {
 	return min(
 		m.departures.auditAt, m.roster.wakeAt(), m.neighbors.wakeAt(), m.partners.pulseAt, m.partners.chooseAt,
 		m.cutoff.at, m.doubts.wakeAt(), m.beats.nextAt, m.asks.sendAt, m.offers.sendAt, m.requests.giveUpAt,
-		m.greeting.waitUntil,
+		m.greeting.waitUntil, m.exchange.sendDebutAt,
 	)
 }
 
@@ -253,20 +256,25 @@ func (m *Machine[S]) Advance(now time.Duration) Effects[S] {
 	}
 	m.noticeLateNeighbors()
 	m.advancePartners()
+	m.debut.advance()
 	m.cutoff.advance()
 	m.doubts.advance()
 	if m.env.due(&m.beats.nextAt) && !m.neighbors.none() { // a first link brings a beat
 		m.beat()
 	}
+	m.mainstays.advance()
 	m.asks.advance()
 	m.exchange.advance()
-	m.greeting.advance(m.requests.waiting())
+	m.greeting.advance(m.requests.waiting() || m.debut.underWay())
 
 	for _, c := range m.roster.changes.take() {
 		state, _ := c.state.(*S)
 		m.events.add(Event[S]{From: c.from, State: state, Rung: c.rung, Left: c.left})
 	}
-	return Effects[S]{Floods: m.out.floods.take(), Tells: m.out.tells.take(), Events: m.events.take(), Probe: m.out.takeProbe()}
+	return Effects[S]{
+		Floods: m.out.floods.take(), Tells: m.out.tells.take(), Keeps: m.mainstays.changes.take(),
+		Events: m.events.take(), Probe: m.out.takeProbe(),
+	}
 }
 
 // stepLadder does what a client's silence has come to call for.
@@ -308,4 +316,8 @@ func (m *Machine[S]) advancePartners() {
 	}
 }
 
-func (m *Machine[S]) beat() { m.beats.send(m.partners.enabled(), m.partners.watchers()) }
+func (m *Machine[S]) beat() {
+	m.beats.send(m.partners.enabled(), m.mainstays.arrange(m.partners.watchers()))
+	m.mainstays.reviewSoon()
+	m.exchange.beaten()
+}

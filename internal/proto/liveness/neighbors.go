@@ -18,9 +18,12 @@ type neighbor struct {
 	partnerAt time.Duration
 	pulsedAt  time.Duration // when it last pulsed as a partner
 	lateAt    time.Duration // when its next pulse or answer is overdue
+	kept      bool          // whether the driver was last told to keep its link
 
 	anchor  bool          // whether a chain of watchers starts at it
 	shownAt time.Duration // when it last showed first-hand that it is visible
+
+	awaitsDebut bool // whether it has asked for a record of this client that is only a draft
 
 	account account
 }

@@ -18,6 +18,8 @@ type own struct {
 	announcedHash     uint64
 	beatenAt          time.Duration
 	watchers          []key // those that its latest beat names
+	// drafted is true while those records are a draft, which is never passed on.
+	drafted bool
 }
 
 // unseen is a client that has no state and has announced none.
@@ -25,7 +27,7 @@ func unseen() own { return own{beatenAt: longAgo} }
 
 func (o *own) visible() bool { return o.state != nil }
 
-// announced reports whether the room has been sent a state since the last bye.
+// announced reports whether the room has been told of a state since the last bye.
 func (o *own) announced() bool { return o.announcedHash != 0 }
 
 // names reports whether the latest beat names n as a watcher.

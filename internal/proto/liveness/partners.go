@@ -25,6 +25,7 @@ type partners struct {
 	departures *departures
 	roster     *roster
 	neighbors  *neighbors
+	mainstays  *mainstays
 
 	pulseAt  time.Duration
 	chooseAt time.Duration
@@ -67,7 +68,10 @@ func (p *partners) promiseOutdated() bool {
 }
 
 // chooseSoon has the partners looked over in the next [Machine.Advance].
-func (p *partners) chooseSoon() { p.chooseAt = p.env.now }
+func (p *partners) chooseSoon() {
+	p.chooseAt = p.env.now
+	p.mainstays.reviewSoon()
+}
 
 // choose takes partners until there are enough that answer, or may yet. It also
 // takes each neighbor that is watched, whose pulses will spare it a doubt.
@@ -189,7 +193,11 @@ func (p *partners) reviewWatch(e *entry) {
 	default:
 		e.watched = named || n != nil && n.anchor
 	}
-	if n != nil && !n.partner && e.rung != Online {
+	if n == nil {
+		return
+	}
+	p.mainstays.reviewSoon()
+	if !n.partner && e.rung != Online {
 		p.chooseSoon()
 	}
 }

@@ -106,6 +106,10 @@ func (t Timings) rollCallEcho() time.Duration { return t.unit() / 10 }
 
 // Beats and promises.
 
+// debutTime is how long a first beat waits for partners. A client that has restarted
+// may be on the ladder meanwhile, so it is a small part of answerTime.
+func (t Timings) debutTime() time.Duration { return min(t.unit()/2, longestDebut) }
+
 // longestAnswerSpread bounds the time over which a room spreads its answers, so
 // that the last is on its way before a doubted client counts as lost.
 func (t Timings) longestAnswerSpread() time.Duration { return t.unit() * 7 / 10 }

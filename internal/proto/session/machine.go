@@ -54,6 +54,7 @@ type Effects[P any] struct {
 	Conceal, Reveal bool
 	Floods          []Flood
 	Tells           []liveness.Tell
+	Keeps           []liveness.Keep
 	// Probe is true if the links need checking.
 	Probe bool
 	// Events has the changes to the roster. The client itself is in it while it
@@ -195,6 +196,7 @@ func (m *Machine[S, P]) begin(now time.Duration) {
 	out.Conceal, out.Reveal, out.Probe, out.Synced = false, false, false, false
 	empty(&out.Floods)
 	empty(&out.Tells)
+	empty(&out.Keeps)
 	empty(&out.Events)
 	empty(&out.Keys)
 }
@@ -234,6 +236,9 @@ func (m *Machine[S, P]) advanceLiveness() {
 	}
 	if len(effects.Tells) > 0 {
 		m.out.Tells = append(m.out.Tells, effects.Tells...)
+	}
+	if len(effects.Keeps) > 0 {
+		m.out.Keeps = append(m.out.Keeps, effects.Keeps...)
 	}
 	m.out.Probe = m.out.Probe || effects.Probe
 	for _, event := range effects.Events {

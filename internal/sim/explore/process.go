@@ -144,6 +144,9 @@ func (p *process) Advance() {
 		}
 		links.Tell(tell.To, tell.Payload)
 	}
+	for _, keep := range effects.Keeps {
+		links.Keep(keep.Neighbor, keep.Kept)
+	}
 	if effects.Probe {
 		links.Probe(now)
 	}
