@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -34,6 +35,8 @@ type Channel struct {
 	id     channelID
 	once   sync.Once
 	done   chan struct{}
+	// checked is the latest valid recipient, since checking one decodes its id.
+	checked atomic.Pointer[Recipient]
 
 	mu         sync.Mutex
 	abandoned  []*Receipt // of Publish calls that did not wait
@@ -126,12 +129,23 @@ func (c *Channel) Post(ctx context.Context, out Outgoing) (*Receipt, error) {
 		if err != nil {
 			return nil, err
 		}
-		if out.To, err = out.To.check(); err != nil {
+		if out.To, err = c.checkRecipient(out.To); err != nil {
 			return nil, err
 		}
 	}
 	out.Payload = bytes.Clone(out.Payload)
 	return scope.outbox.post(ctx, c.shared, out)
+}
+
+func (c *Channel) checkRecipient(to Recipient) (Recipient, error) {
+	if last := c.checked.Load(); last != nil && *last == to {
+		return to, nil
+	}
+	valid, err := to.check()
+	if err == nil {
+		c.checked.Store(&valid)
+	}
+	return valid, err
 }
 
 // Flush returns once everything posted on this tag so far has left the machine.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -64,8 +65,9 @@ type laneID struct {
 	tag string
 }
 
-// A lane exists, with its goroutine, only while it has something to send.
+// A lane exists, and has a goroutine, only while it has something to send.
 type lane struct {
+	id       laneID
 	waiting  []*parcel
 	inFlight *parcel
 	bytes    int
@@ -83,13 +85,17 @@ type outbox struct {
 	scope    *sharedScope
 	senders  sync.WaitGroup
 	draining chan struct{} // closed when the dataset is being left
+	// One sender whose lane has ended waits for the next on spare, which is closed with
+	// draining. A new goroutine would have to grow its stack for a lone message.
+	spare    chan *lane
+	hasSpare atomic.Bool
 
 	mu    sync.Mutex
 	lanes map[laneID]*lane
 }
 
 func newOutbox(s *sharedScope) *outbox {
-	return &outbox{scope: s, draining: make(chan struct{}), lanes: map[laneID]*lane{}}
+	return &outbox{scope: s, draining: make(chan struct{}), spare: make(chan *lane), lanes: map[laneID]*lane{}}
 }
 
 func (o *outbox) post(ctx context.Context, ch *sharedChannel, out Outgoing) (*Receipt, error) {
@@ -128,9 +134,9 @@ func (o *outbox) tryPost(id laneID, ch *sharedChannel, out Outgoing) (*Receipt, 
 			o.scope.mux.drops.Add("queue-full", 1)
 			return nil, nil, fmt.Errorf("%w: that would be %d send queues, limit %d", ErrBusy, limit+1, limit)
 		}
-		l = &lane{slots: map[string]slot{}, freed: make(chan struct{})}
+		l = &lane{id: id, slots: map[string]slot{}, freed: make(chan struct{})}
 		o.lanes[id] = l
-		o.senders.Go(func() { o.run(id, l) })
+		o.start(l)
 	}
 	item := Item{Key: out.Key, Payload: out.Payload}
 	maxSize := limits.PayloadBytes + limits.TagBytes + itemFraming
@@ -205,6 +211,7 @@ func (o *outbox) unsent(tag string) []*Receipt {
 func (o *outbox) drain(ctx context.Context) {
 	o.mu.Lock()
 	close(o.draining)
+	close(o.spare)
 	o.mu.Unlock()
 	defer context.AfterFunc(ctx, o.scope.cancel)()
 	o.senders.Wait()

@@ -5,10 +5,32 @@ import (
 	"time"
 )
 
+// start gives a new lane a sender. It needs o.mu.
+func (o *outbox) start(l *lane) {
+	select {
+	case o.spare <- l:
+	default:
+		o.senders.Go(func() {
+			for ; l != nil; l = o.awaitLane() {
+				o.run(l)
+			}
+		})
+	}
+}
+
+// awaitLane returns nil if there is a spare sender already, or once the dataset is left.
+func (o *outbox) awaitLane() *lane {
+	if !o.hasSpare.CompareAndSwap(false, true) {
+		return nil
+	}
+	defer o.hasSpare.Store(false)
+	return <-o.spare
+}
+
 // run sends a lane's parcels one at a time, and ends when none is left.
-func (o *outbox) run(id laneID, l *lane) {
+func (o *outbox) run(l *lane) {
 	for {
-		since, ok := o.peek(id, l)
+		since, ok := o.peek(l)
 		if !ok {
 			return
 		}
@@ -20,7 +42,7 @@ func (o *outbox) run(id laneID, l *lane) {
 		}
 		started := time.Now()
 		if err == nil {
-			p.receipt.delivered, err = o.send(id.to, p.Batch)
+			p.receipt.delivered, err = o.send(l.id.to, p.Batch)
 		}
 		o.finish(l, p, err)
 		o.throttle(p.channel.opts.MinInterval - time.Since(started))
@@ -29,11 +51,11 @@ func (o *outbox) run(id laneID, l *lane) {
 
 // peek returns when the next parcel was last added to, or removes the lane if
 // it is empty.
-func (o *outbox) peek(id laneID, l *lane) (time.Time, bool) {
+func (o *outbox) peek(l *lane) (time.Time, bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if len(l.waiting) == 0 {
-		delete(o.lanes, id)
+		delete(o.lanes, l.id)
 		return time.Time{}, false
 	}
 	return l.waiting[0].touched, true

@@ -7,7 +7,6 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
-	"github.com/presencenode/presence-node/internal/net/conns"
 	"github.com/presencenode/presence-node/internal/net/direct"
 	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
@@ -24,12 +23,12 @@ func (r *room) Send(ctx context.Context, to ephemeral.Recipient, b ephemeral.Bat
 }
 
 // receiveDirect is a direct.Receiver.
-func (n *Node) receiveDirect(c *conns.Conn, m *wirepb.Direct, first bool) direct.Receipt {
-	r := n.room(m.GetTopic())
+func (n *Node) receiveDirect(in *direct.Inlet, m *wirepb.Direct) direct.Receipt {
+	c, r := in.Conn, n.room(m.GetTopic())
 	if r == nil {
 		return direct.Receipt{}
 	}
-	l, agent, ok := r.openDirect(c, m.GetEnvelope(), first)
+	l, agent, ok := r.openDirect(in, m.GetEnvelope())
 	if !ok {
 		r.drop("invalid")
 		return direct.Receipt{}
@@ -54,13 +53,13 @@ func (n *Node) receiveDirect(c *conns.Conn, m *wirepb.Direct, first bool) direct
 	return receipt
 }
 
-// openDirect reports whether an envelope is for this client, from the peer of c, and
+// openDirect reports whether an envelope is for this client, from the inlet's peer, and
 // with a grant.
-func (r *room) openDirect(c *conns.Conn, raw []byte, signed bool) (l envelope.Letter, agent identity.AgentID, ok bool) {
-	self := string(c.LocalPeer())
-	device, hasDevice := wire.DeviceOf(c.RemotePeer())
-	l, err := r.keys.Open(raw, self)
-	if err != nil || !hasDevice || string(l.Envelope.GetDevice()) != device || signed && r.keys.Verify(l, self) != nil {
+func (r *room) openDirect(in *direct.Inlet, raw []byte) (l envelope.Letter, agent identity.AgentID, ok bool) {
+	self := string(in.Conn.LocalPeer())
+	device, hasDevice := wire.DeviceOf(in.Conn.RemotePeer())
+	l, err := in.Opener.Open(r.keys, raw, self)
+	if err != nil || !hasDevice || string(l.Envelope.GetDevice()) != device || in.First && r.keys.Verify(l, self) != nil {
 		return l, "", false
 	}
 	r.lock()

@@ -122,6 +122,7 @@ func (c *Conn) retire() (ours bool) {
 	c.stopIdling()
 	if t.byID[c.id] == c {
 		delete(t.byID, c.id)
+		delete(t.byConn, c.Conn)
 	}
 	return c.ours || t.OwnsHost
 }

@@ -82,15 +82,17 @@ type Table struct {
 	mu       tasks.Guard
 	handlers map[protocol.ID]Handler
 	byID     map[string]*Conn
-	inUse    map[peer.ID]int // how many of a peer's connections have users
-	dialing  map[peer.ID]int // how many dials to a peer are under way
+	byConn   map[network.Conn]*Conn // the same, since to ask for an id costs a base58
+	inUse    map[peer.ID]int        // how many of a peer's connections have users
+	dialing  map[peer.ID]int        // how many dials to a peer are under way
 }
 
 // NewTable starts to follow the connections of a host.
 func NewTable(config Config) *Table {
 	t := &Table{
 		Config: config, tasks: tasks.NewGroup(), handlers: map[protocol.ID]Handler{},
-		byID: map[string]*Conn{}, inUse: map[peer.ID]int{}, dialing: map[peer.ID]int{},
+		byID: map[string]*Conn{}, byConn: map[network.Conn]*Conn{},
+		inUse: map[peer.ID]int{}, dialing: map[peer.ID]int{},
 	}
 	t.notifiee = &network.NotifyBundle{ConnectedF: t.connected, DisconnectedF: t.disconnected}
 	t.Host.Network().Notify(t.notifiee)
@@ -164,7 +166,7 @@ func (t *Table) add(c *Conn) *Conn {
 		return first
 	}
 	c.life, c.end = context.WithCancel(t.tasks.Context())
-	t.byID[c.id] = c
+	t.byID[c.id], t.byConn[c.Conn] = c, c
 	c.startIdling()
 	return c
 }
@@ -189,7 +191,13 @@ func (t *Table) disconnected(_ network.Network, raw network.Conn) {
 func (t *Table) Best(id peer.ID) *Conn {
 	var best *Conn
 	for _, raw := range t.Host.Network().ConnsToPeer(id) {
-		if c := t.Track(raw); !c.IsClosed() && (best == nil || best.Relayed || !c.Relayed) {
+		t.mu.Lock()
+		c := t.byConn[raw]
+		t.mu.Unlock()
+		if c == nil {
+			c = t.Track(raw)
+		}
+		if !c.IsClosed() && (best == nil || best.Relayed || !c.Relayed) {
 			best = c
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/presencenode/presence-node/internal/net/conns"
 	"github.com/presencenode/presence-node/internal/net/wire"
+	"github.com/presencenode/presence-node/internal/proto/envelope"
 	"github.com/presencenode/presence-node/internal/tasks"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
@@ -21,9 +22,17 @@ type Receipt struct {
 	Pause time.Duration
 }
 
-// A Receiver checks and delivers a message from the peer of c. Only the first on a
-// stream is signed: the connection vouches for the rest.
-type Receiver func(c *conns.Conn, m *wirepb.Direct, first bool) Receipt
+// An Inlet is the receiving end of one direct stream.
+type Inlet struct {
+	Conn *conns.Conn
+	// First is true until a message has been delivered. Only the first is signed: the
+	// connection vouches for the rest.
+	First  bool
+	Opener envelope.Opener
+}
+
+// A Receiver checks and delivers a message that has come in.
+type Receiver func(in *Inlet, m *wirepb.Direct) Receipt
 
 // Serve hands receive the messages, of up to maxBytes, on each stream that a peer
 // opens, and acknowledges them.
@@ -31,7 +40,8 @@ func Serve(table *conns.Table, maxBytes int, receive Receiver) {
 	table.Handle(Protocol, func(ctx context.Context, c *conns.Conn, raw network.Stream) {
 		s := wire.Framed(raw)
 		defer func() { _ = s.Close() }()
-		for first, patience := true, conns.HandshakeTimeout; ; first, patience = false, 2*outletIdle {
+		in := &Inlet{Conn: c, First: true}
+		for patience := conns.HandshakeTimeout; ; in.First, patience = false, 2*outletIdle {
 			_ = s.SetDeadline(time.Now().Add(patience))
 			var m wirepb.Direct
 			if s.Receive(&m, maxBytes) != nil {
@@ -39,14 +49,14 @@ func Serve(table *conns.Table, maxBytes int, receive Receiver) {
 			}
 			c.Arrived()
 			c.Meter().In.Count(len(m.GetEnvelope()))
-			receipt := receive(c, &m, first)
+			receipt := receive(in, &m)
 			if !receipt.Delivered {
 				// A stranger gets the same answer whether or not the topic is ours.
 				c.ChargeNoise(1, len(m.GetEnvelope()))
 				_ = s.Send(&wirepb.Ack{})
 				return
 			}
-			if first {
+			if in.First {
 				defer c.Hold()()
 			}
 			if s.Send(&wirepb.Ack{Delivered: true, Epoch: receipt.Epoch}) != nil {

@@ -85,6 +85,7 @@ func (s *Sender) takeOutlet(ctx context.Context, id peer.ID) (o *outlet, done fu
 		o.seq, o.suspendSeq = s.config.Identity.Sequence(s.config.Topic + string(id))
 		o.idle = time.AfterFunc(outletIdle, func() { s.retireOutlet(id, o) })
 		s.outlets[id] = o
+		s.peers[wire.ClientOf(id)] = id
 	}
 	o.waiting++
 	s.mu.Unlock()
@@ -110,6 +111,7 @@ func (s *Sender) retireOutlet(id peer.ID, o *outlet) {
 		o.idle.Stop()
 		o.suspendSeq(o.seq)
 		delete(s.outlets, id)
+		delete(s.peers, wire.ClientOf(id))
 	}
 	s.mu.Unlock()
 	if unused {

@@ -71,6 +71,7 @@ type Sender struct {
 	directory *simplelru.LRU[lookup, *listing]
 	questions map[uint64]*question
 	outlets   map[peer.ID]*outlet
+	peers     map[identity.ClientID]peer.ID // of the outlets
 }
 
 // NewSender returns a sender, which must be closed.
@@ -79,6 +80,7 @@ func NewSender(config Config) *Sender {
 	return &Sender{
 		config: config, tasks: tasks.NewGroup(), answerDials: semaphore.NewWeighted(maxAnswerDials),
 		directory: directory, questions: map[uint64]*question{}, outlets: map[peer.ID]*outlet{},
+		peers: map[identity.ClientID]peer.ID{},
 	}
 }
 
@@ -88,7 +90,7 @@ func (s *Sender) Send(ctx context.Context, to ephemeral.Recipient, b ephemeral.B
 		delivered, err = s.sendToAgent(ctx, to.Agent, b)
 	} else {
 		var id peer.ID
-		if id, err = peer.Decode(string(to.Client)); err == nil {
+		if id, err = s.peerOf(to.Client); err == nil {
 			delivered, err = 1, s.sendToClient(ctx, id, b, false)
 		}
 	}
@@ -96,6 +98,17 @@ func (s *Sender) Send(ctx context.Context, to ephemeral.Recipient, b ephemeral.B
 		return 0, fmt.Errorf("%w: %s on %q: %w", ephemeral.ErrUnreachable, to, b.Tag, err)
 	}
 	return delivered, nil
+}
+
+// peerOf spares a client that has an outlet the decoding of its id.
+func (s *Sender) peerOf(client identity.ClientID) (peer.ID, error) {
+	s.mu.Lock()
+	id, known := s.peers[client]
+	s.mu.Unlock()
+	if known {
+		return id, nil
+	}
+	return peer.Decode(string(client))
 }
 
 // Close ends the sender's streams and searches, once no Send is under way.

@@ -29,6 +29,7 @@ type Keys struct {
 	// services.
 	Topic, Token string
 	root         []byte
+	opener       *Opener // set only in the copy that [Opener.Open] makes
 }
 
 // DeriveKeys returns the keys of d, whose URI is in canonical form.
@@ -55,6 +56,13 @@ func (k Keys) expand(size int, label string, parts ...[]byte) []byte {
 
 // cipher is the one with which an author seals during one epoch.
 func (k Keys) cipher(device []byte, epoch uint64) cipher.AEAD {
+	if k.opener != nil {
+		return k.opener.cipherOf(k, device, epoch)
+	}
+	return k.deriveCipher(device, epoch)
+}
+
+func (k Keys) deriveCipher(device []byte, epoch uint64) cipher.AEAD {
 	block := must(aes.NewCipher(k.expand(32, "seal", device, epochBytes(epoch))))
 	return must(cipher.NewGCM(block))
 }
