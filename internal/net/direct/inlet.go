@@ -44,7 +44,7 @@ func Serve(table *conns.Table, maxBytes int, receive Receiver) {
 		for patience := conns.HandshakeTimeout; ; in.First, patience = false, 2*outletIdle {
 			_ = s.SetDeadline(time.Now().Add(patience))
 			var m wirepb.Direct
-			if s.Receive(&m, maxBytes) != nil {
+			if s.ReceiveCompiled(&m, maxBytes) != nil {
 				return
 			}
 			c.Arrived()
@@ -53,13 +53,13 @@ func Serve(table *conns.Table, maxBytes int, receive Receiver) {
 			if !receipt.Delivered {
 				// A stranger gets the same answer whether or not the topic is ours.
 				c.ChargeNoise(1, len(m.GetEnvelope()))
-				_ = s.Send(&wirepb.Ack{})
+				_ = s.SendCompiled(&wirepb.Ack{})
 				return
 			}
 			if in.First {
 				defer c.Hold()()
 			}
-			if s.Send(&wirepb.Ack{Delivered: true, Epoch: receipt.Epoch}) != nil {
+			if s.SendCompiled(&wirepb.Ack{Delivered: true, Epoch: receipt.Epoch}) != nil {
 				return
 			}
 			if receipt.Pause > 0 && !tasks.Sleep(ctx, receipt.Pause, nil) {

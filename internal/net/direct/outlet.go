@@ -146,10 +146,10 @@ func (s *Sender) exchange(ctx context.Context, o *outlet, c *conns.Conn, body *w
 	defer context.AfterFunc(ctx, func() { _ = stream.Reset() })()
 	_ = stream.SetDeadline(deadline)
 	var ack wirepb.Ack
-	err := stream.Send(&wirepb.Direct{Topic: s.config.Topic, Envelope: raw, ToAgent: toAgent})
+	err := stream.SendCompiled(&wirepb.Direct{Topic: s.config.Topic, Envelope: raw, ToAgent: toAgent})
 	if err == nil {
 		c.Meter().Out.Count(len(raw))
-		err = stream.Receive(&ack, maxAckBytes)
+		err = stream.ReceiveCompiled(&ack, maxAckBytes)
 	}
 	switch {
 	case err != nil && !time.Now().Before(deadline):

@@ -7,6 +7,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/binary"
+	"fmt"
 	"io"
 
 	"github.com/libp2p/go-libp2p/core/network"
@@ -65,4 +66,40 @@ func (s *Stream) Send(m proto.Message) error {
 // Receive reads the next message into m, and fails if it is over limit bytes.
 func (s *Stream) Receive(m proto.Message, limit int) error {
 	return protodelim.UnmarshalOptions{MaxSize: int64(limit)}.UnmarshalFrom(s.reader, m)
+}
+
+// A Compiled is a message with generated code to read and write it. That takes no
+// reflection, and does not check that strings are UTF-8.
+type Compiled interface {
+	SizeVT() int
+	MarshalToSizedBufferVT(buf []byte) (int, error)
+	UnmarshalVT(buf []byte) error
+}
+
+// SendCompiled is [Stream.Send].
+func (s *Stream) SendCompiled(m Compiled) error {
+	size := m.SizeVT()
+	buf := binary.AppendUvarint(make([]byte, 0, size+binary.MaxVarintLen32), uint64(size))
+	buf = buf[:len(buf)+size]
+	_, err := m.MarshalToSizedBufferVT(buf) // which fills it from the end
+	if err == nil {
+		_, err = s.Write(buf)
+	}
+	return err
+}
+
+// ReceiveCompiled is [Stream.Receive], for an m that is empty.
+func (s *Stream) ReceiveCompiled(m Compiled, limit int) error {
+	size, err := binary.ReadUvarint(s.reader)
+	if err != nil {
+		return err
+	}
+	if size > uint64(limit) {
+		return fmt.Errorf("a message is %d bytes, limit %d", size, limit)
+	}
+	buf := make([]byte, size)
+	if _, err := io.ReadFull(s.reader, buf); err != nil {
+		return err
+	}
+	return m.UnmarshalVT(buf)
 }

@@ -5,8 +5,6 @@ import (
 	"crypto/ed25519"
 	"io"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/proto/order"
@@ -69,7 +67,7 @@ func (a *Author) Body(seq uint64, b ephemeral.Batch) *wirepb.Body {
 
 // Seal returns body in an envelope that is not yet signed.
 func (a *Author) Seal(body *wirepb.Body, to string) *wirepb.Envelope {
-	return a.sealBytes(must(proto.Marshal(body)), to)
+	return a.sealBytes(must(body.MarshalVT()), to)
 }
 
 func (a *Author) sealBytes(plain []byte, to string) *wirepb.Envelope {
@@ -86,4 +84,4 @@ func (a *Author) Sign(e *wirepb.Envelope, to string) []byte {
 }
 
 // Marshal returns the wire form of e as it is.
-func Marshal(e *wirepb.Envelope) []byte { return must(proto.Marshal(e)) }
+func Marshal(e *wirepb.Envelope) []byte { return must(e.MarshalVT()) }

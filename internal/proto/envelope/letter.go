@@ -6,8 +6,7 @@ import (
 	"math"
 	"strings"
 	"time"
-
-	"google.golang.org/protobuf/proto"
+	"unicode/utf8"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
@@ -47,7 +46,7 @@ type Letter struct {
 func (k Keys) Open(raw []byte, to string) (Letter, error) {
 	l := Letter{&wirepb.Envelope{}, &wirepb.Body{}}
 	e := l.Envelope
-	if proto.Unmarshal(raw, e) != nil || len(e.GetDevice()) != ed25519.PublicKeySize || len(raw) > len(e.GetSealed())+slack {
+	if e.UnmarshalVT(raw) != nil || len(e.GetDevice()) != ed25519.PublicKeySize || len(raw) > len(e.GetSealed())+slack {
 		return l, errMalformed
 	}
 	if len(e.GetSealed()) < nonceBytes {
@@ -58,7 +57,7 @@ func (k Keys) Open(raw []byte, to string) (Letter, error) {
 	if err != nil {
 		return l, errSeal
 	}
-	if proto.Unmarshal(plain, l.Body) != nil {
+	if l.Body.UnmarshalVT(plain) != nil || !utf8.ValidString(l.Body.GetTag()) {
 		return l, errMalformed
 	}
 	return l, nil
