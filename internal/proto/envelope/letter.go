@@ -6,7 +6,6 @@ import (
 	"math"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
@@ -46,7 +45,7 @@ type Letter struct {
 func (k Keys) Open(raw []byte, to string) (Letter, error) {
 	l := Letter{&wirepb.Envelope{}, &wirepb.Body{}}
 	e := l.Envelope
-	if e.UnmarshalVT(raw) != nil || len(e.GetDevice()) != ed25519.PublicKeySize || len(raw) > len(e.GetSealed())+slack {
+	if k.unmarshal(raw, e) != nil || len(e.GetDevice()) != ed25519.PublicKeySize || len(raw) > len(e.GetSealed())+slack {
 		return l, errMalformed
 	}
 	if len(e.GetSealed()) < nonceBytes {
@@ -57,7 +56,7 @@ func (k Keys) Open(raw []byte, to string) (Letter, error) {
 	if err != nil {
 		return l, errSeal
 	}
-	if l.Body.UnmarshalVT(plain) != nil || !utf8.ValidString(l.Body.GetTag()) {
+	if k.unmarshal(plain, l.Body) != nil {
 		return l, errMalformed
 	}
 	return l, nil

@@ -3,11 +3,18 @@ package envelope
 import (
 	"bytes"
 	"crypto/cipher"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
-// An Opener unseals a run of envelopes that mostly have one author, as on a direct
-// stream, and derives that author's key only once. Its zero value is ready, and it is
-// not safe for concurrent use.
+// An Opener unseals the envelopes of one direct stream, and derives their author's key
+// only once. Its zero value is ready, and it is not safe for concurrent use.
+//
+// It is not for envelopes that are passed on. Its parser takes some overlong encodings,
+// which other nodes would refuse and [FingerprintOf] would read differently.
 type Opener struct {
 	root   []byte
 	device []byte
@@ -26,4 +33,22 @@ func (o *Opener) cipherOf(k Keys, device []byte, epoch uint64) cipher.AEAD {
 		*o = Opener{root: k.root, device: bytes.Clone(device), epoch: epoch, cipher: k.deriveCipher(device, epoch)}
 	}
 	return o.cipher
+}
+
+// A layer is an Envelope or a Body.
+type layer interface {
+	proto.Message
+	UnmarshalVT(raw []byte) error
+}
+
+// unmarshal spares an [Opener] the reflection.
+func (k Keys) unmarshal(raw []byte, m layer) error {
+	if k.opener == nil {
+		return proto.Unmarshal(raw, m)
+	}
+	err := m.UnmarshalVT(raw)
+	if body, ok := m.(*wirepb.Body); ok && !utf8.ValidString(body.GetTag()) {
+		return errMalformed
+	}
+	return err
 }
