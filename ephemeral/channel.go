@@ -96,11 +96,11 @@ func (c *Channel) Send(ctx context.Context, to Recipient, payload []byte) (deliv
 		_, err := to.check()
 		return 0, err
 	}
-	receipt, err := c.Post(ctx, Outgoing{Payload: payload, To: to})
+	out, err := c.prepare(Outgoing{Payload: payload, To: to})
 	if err != nil {
 		return 0, err
 	}
-	return receipt.Wait(ctx)
+	return c.scope.shared.outbox.postAndWait(ctx, c.shared, out)
 }
 
 // Post queues a payload and returns without waiting for the network. Payloads
@@ -108,9 +108,19 @@ func (c *Channel) Send(ctx context.Context, to Recipient, payload []byte) (deliv
 // those that queue behind a send in flight travel together. While the queue is
 // full Post waits, and fails with [ErrBusy] if ctx ends first.
 func (c *Channel) Post(ctx context.Context, out Outgoing) (*Receipt, error) {
+	out, err := c.prepare(out)
+	if err != nil {
+		return nil, err
+	}
+	outbox := c.scope.shared.outbox
+	return outbox.post(ctx, c.shared, out, outbox.start)
+}
+
+// prepare checks out, and returns it as it is to be queued.
+func (c *Channel) prepare(out Outgoing) (Outgoing, error) {
 	select {
 	case <-c.done:
-		return nil, c.closedError()
+		return out, c.closedError()
 	default:
 	}
 	scope := c.scope.shared
@@ -118,23 +128,23 @@ func (c *Channel) Post(ctx context.Context, out Outgoing) (*Receipt, error) {
 		out.Key = ""
 	}
 	if err := scope.mux.limits.checkItem(Item{Key: out.Key, Payload: out.Payload}); err != nil {
-		return nil, err
+		return out, err
 	}
 	direct := out.To != Recipient{}
 	if out.Anonymous && (direct || !reserved(c.shared.tag)) {
-		return nil, fmt.Errorf("%w: only a broadcast on a tag that starts with $ can be anonymous", ErrInvalid)
+		return out, fmt.Errorf("%w: only a broadcast on a tag that starts with $ can be anonymous", ErrInvalid)
 	}
 	if direct {
 		err := Plan(Requirements{Unicast: UnicastEmulated}, scope.mux.Capabilities()).Err()
 		if err != nil {
-			return nil, err
+			return out, err
 		}
 		if out.To, err = c.checkRecipient(out.To); err != nil {
-			return nil, err
+			return out, err
 		}
 	}
 	out.Payload = bytes.Clone(out.Payload)
-	return scope.outbox.post(ctx, c.shared, out)
+	return out, nil
 }
 
 func (c *Channel) checkRecipient(to Recipient) (Recipient, error) {

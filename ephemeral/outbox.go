@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -65,14 +64,14 @@ type laneID struct {
 	tag string
 }
 
-// A lane exists, and has a goroutine, only while it has something to send.
+// A lane exists, with a goroutine that sends for it, only while it has something to send.
 type lane struct {
 	id       laneID
 	waiting  []*parcel
 	inFlight *parcel
 	bytes    int
 	slots    map[string]slot // where each coalescing key's waiting value is
-	freed    chan struct{}   // closed and replaced when bytes falls
+	freed    chan struct{}   // closed when bytes falls; nil while nobody waits for that
 }
 
 type slot struct {
@@ -85,26 +84,23 @@ type outbox struct {
 	scope    *sharedScope
 	senders  sync.WaitGroup
 	draining chan struct{} // closed when the dataset is being left
-	// One sender whose lane has ended waits for the next on spare, which is closed with
-	// draining. A new goroutine would have to grow its stack for a lone message.
-	spare    chan *lane
-	hasSpare atomic.Bool
 
 	mu    sync.Mutex
 	lanes map[laneID]*lane
 }
 
 func newOutbox(s *sharedScope) *outbox {
-	return &outbox{scope: s, draining: make(chan struct{}), spare: make(chan *lane), lanes: map[laneID]*lane{}}
+	return &outbox{scope: s, draining: make(chan struct{}), lanes: map[laneID]*lane{}}
 }
 
-func (o *outbox) post(ctx context.Context, ch *sharedChannel, out Outgoing) (*Receipt, error) {
+// post queues out. A lane that it has to make for that is handed to start, under o.mu.
+func (o *outbox) post(ctx context.Context, ch *sharedChannel, out Outgoing, start func(*lane)) (*Receipt, error) {
 	id := laneID{to: out.To}
 	if ch.opts.Coalesce || out.To == (Recipient{}) {
 		id.tag = ch.tag
 	}
 	for {
-		receipt, freed, err := o.tryPost(id, ch, out)
+		receipt, freed, err := o.tryPost(id, ch, out, start)
 		if freed == nil {
 			return receipt, err
 		}
@@ -119,7 +115,7 @@ func (o *outbox) post(ctx context.Context, ch *sharedChannel, out Outgoing) (*Re
 }
 
 // tryPost queues out, or returns a channel to wait on if the lane is full.
-func (o *outbox) tryPost(id laneID, ch *sharedChannel, out Outgoing) (*Receipt, <-chan struct{}, error) {
+func (o *outbox) tryPost(id laneID, ch *sharedChannel, out Outgoing, start func(*lane)) (*Receipt, <-chan struct{}, error) {
 	limits := o.scope.mux.limits
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -134,9 +130,9 @@ func (o *outbox) tryPost(id laneID, ch *sharedChannel, out Outgoing) (*Receipt, 
 			o.scope.mux.drops.Add("queue-full", 1)
 			return nil, nil, fmt.Errorf("%w: that would be %d send queues, limit %d", ErrBusy, limit+1, limit)
 		}
-		l = &lane{id: id, slots: map[string]slot{}, freed: make(chan struct{})}
+		l = &lane{id: id}
 		o.lanes[id] = l
-		o.start(l)
+		start(l)
 	}
 	item := Item{Key: out.Key, Payload: out.Payload}
 	maxSize := limits.PayloadBytes + limits.TagBytes + itemFraming
@@ -144,6 +140,9 @@ func (o *outbox) tryPost(id laneID, ch *sharedChannel, out Outgoing) (*Receipt, 
 		return receipt, nil, nil
 	}
 	if l.bytes >= limits.QueueBytes {
+		if l.freed == nil {
+			l.freed = make(chan struct{})
+		}
 		return nil, l.freed, nil
 	}
 	return l.append(ch, item, out.Anonymous, maxSize), nil, nil
@@ -182,6 +181,9 @@ func (l *lane) append(ch *sharedChannel, item Item, anonymous bool, maxSize int)
 		l.waiting = append(l.waiting, p)
 	}
 	if p.Coalesce {
+		if l.slots == nil {
+			l.slots = map[string]slot{}
+		}
 		l.slots[item.Key] = slot{p, len(p.Items)}
 	}
 	l.bytes -= p.cost()
@@ -211,7 +213,6 @@ func (o *outbox) unsent(tag string) []*Receipt {
 func (o *outbox) drain(ctx context.Context) {
 	o.mu.Lock()
 	close(o.draining)
-	close(o.spare)
 	o.mu.Unlock()
 	defer context.AfterFunc(ctx, o.scope.cancel)()
 	o.senders.Wait()

@@ -5,27 +5,8 @@ import (
 	"time"
 )
 
-// start gives a new lane a sender. It needs o.mu.
-func (o *outbox) start(l *lane) {
-	select {
-	case o.spare <- l:
-	default:
-		o.senders.Go(func() {
-			for ; l != nil; l = o.awaitLane() {
-				o.run(l)
-			}
-		})
-	}
-}
-
-// awaitLane returns nil if there is a spare sender already, or once the dataset is left.
-func (o *outbox) awaitLane() *lane {
-	if !o.hasSpare.CompareAndSwap(false, true) {
-		return nil
-	}
-	defer o.hasSpare.Store(false)
-	return <-o.spare
-}
+// start gives a lane a goroutine of its own.
+func (o *outbox) start(l *lane) { o.senders.Go(func() { o.run(l) }) }
 
 // run sends a lane's parcels one at a time, and ends when none is left.
 func (o *outbox) run(l *lane) {
@@ -108,10 +89,15 @@ func (o *outbox) send(to Recipient, b Batch) (delivered int, err error) {
 			delivered, err = transport.Send(ctx, to, b)
 		}
 	}
-	if err != nil && ctx.Err() != nil {
-		err = fmt.Errorf("dataset %s was %w before the payload was sent", o.scope.dataset.URI, ErrClosed)
+	return delivered, o.explain(err)
+}
+
+// explain blames a failed send on the closing of the dataset, if it has closed.
+func (o *outbox) explain(err error) error {
+	if err != nil && o.scope.ctx.Err() != nil {
+		return fmt.Errorf("dataset %s was %w before the payload was sent", o.scope.dataset.URI, ErrClosed)
 	}
-	return delivered, err
+	return err
 }
 
 func (o *outbox) finish(l *lane, p *parcel, err error) {
@@ -127,8 +113,10 @@ func (o *outbox) finish(l *lane, p *parcel, err error) {
 	close(p.receipt.done)
 	l.inFlight = nil
 	l.bytes -= p.cost()
-	close(l.freed)
-	l.freed = make(chan struct{})
+	if l.freed != nil {
+		close(l.freed)
+		l.freed = nil
+	}
 }
 
 // throttle pauses a lane, except that leaving sends the last value at once.

@@ -22,6 +22,13 @@ func (r *room) Send(ctx context.Context, to ephemeral.Recipient, b ephemeral.Bat
 	return r.direct.Send(ctx, to, b)
 }
 
+// BeginSend lets package ephemeral send on its caller's goroutine.
+func (r *room) BeginSend(
+	ctx, patience context.Context, to ephemeral.Recipient, b ephemeral.Batch,
+) (delivered int, rest func() (int, error), err error) {
+	return r.direct.BeginSend(ctx, patience, to, b)
+}
+
 // receiveDirect is a direct.Receiver.
 func (n *Node) receiveDirect(in *direct.Inlet, m *wirepb.Direct) direct.Receipt {
 	c, r := in.Conn, n.room(m.GetTopic())

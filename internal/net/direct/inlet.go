@@ -39,10 +39,12 @@ type Receiver func(in *Inlet, m *wirepb.Direct) Receipt
 func Serve(table *conns.Table, maxBytes int, receive Receiver) {
 	table.Handle(Protocol, func(ctx context.Context, c *conns.Conn, raw network.Stream) {
 		s := wire.Framed(raw)
+		timeout := deadline{stream: s}
+		defer timeout.stop()
 		defer func() { _ = s.Close() }()
 		in := &Inlet{Conn: c, First: true}
 		for patience := conns.HandshakeTimeout; ; in.First, patience = false, 2*outletIdle {
-			_ = s.SetDeadline(time.Now().Add(patience))
+			timeout.extend(time.Now().Add(patience))
 			var m wirepb.Direct
 			if s.ReceiveCompiled(&m, maxBytes) != nil {
 				return

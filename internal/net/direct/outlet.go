@@ -8,6 +8,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/net/conns"
 	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
@@ -22,6 +23,9 @@ const (
 	// waits twice as long.
 	outletIdle  = time.Minute
 	maxAckBytes = 64
+	// A connection can die unnoticed, so a failure on one earns a second try. The
+	// receiver knows a repeat by its sequence number.
+	tries = 2
 )
 
 var errNoChannel = errors.New("it has no such channel open")
@@ -29,6 +33,7 @@ var errNoChannel = errors.New("it has no such channel open")
 // An outlet is the direct stream to one client in one dataset. Holding its turn
 // guards the rest, and keeps the messages in order.
 type outlet struct {
+	peer    peer.ID
 	turn    chan struct{}
 	waiting int // guarded by Sender.mu
 	idle    *time.Timer
@@ -40,12 +45,14 @@ type outlet struct {
 
 	conn    *conns.Conn
 	stream  *wire.Stream
+	timeout *deadline
 	release func()
 }
 
 func (o *outlet) hangUp() {
 	if o.stream != nil {
 		_ = o.stream.Reset()
+		o.timeout.stop()
 		o.release()
 		o.stream = nil
 	}
@@ -56,21 +63,30 @@ func (s *Sender) sendToClient(ctx context.Context, id peer.ID, b ephemeral.Batch
 	if id == s.config.Conns.Host.ID() {
 		return errors.New("that is this client, which never hears itself")
 	}
-	o, done, err := s.takeOutlet(ctx, id)
+	o, err := s.takeOutlet(ctx, id)
 	if err != nil {
 		return err
 	}
-	defer done()
+	defer s.releaseOutlet(o)
+	return s.try(ctx, o, s.nextBody(o, b), toAgent, tries)
+}
+
+func (s *Sender) nextBody(o *outlet, b ephemeral.Batch) *wirepb.Body {
 	o.seq++
-	body := s.config.Author.Body(o.seq, b)
-	// A connection can die unnoticed, so a failure on one earns a second try. The
-	// receiver knows a repeat by its sequence number.
-	for range 2 {
+	return s.config.Author.Body(o.seq, b)
+}
+
+// settled reports whether an exchange had an answer, so that another would not help.
+func settled(err error) bool { return err == nil || errors.Is(err, errNoChannel) }
+
+// try sends body until it is answered, at most so many times.
+func (s *Sender) try(ctx context.Context, o *outlet, body *wirepb.Body, toAgent bool, times int) (err error) {
+	for range times {
 		var c *conns.Conn
-		if c, err = s.reach(ctx, id); err != nil {
+		if c, err = s.reach(ctx, o.peer); err != nil {
 			break
 		}
-		if err = s.exchange(ctx, o, c, body, toAgent); err == nil || errors.Is(err, errNoChannel) {
+		if err = s.exchange(ctx, o, c, body, toAgent); settled(err) {
 			break
 		}
 		o.hangUp()
@@ -78,40 +94,66 @@ func (s *Sender) sendToClient(ctx context.Context, id peer.ID, b ephemeral.Batch
 	return err
 }
 
-func (s *Sender) takeOutlet(ctx context.Context, id peer.ID) (o *outlet, done func(), err error) {
+// takeOutlet waits for the turn of a client's outlet, which must then be released.
+func (s *Sender) takeOutlet(ctx context.Context, id peer.ID) (*outlet, error) {
 	s.mu.Lock()
-	if o = s.outlets[id]; o == nil {
-		o = &outlet{turn: make(chan struct{}, 1)}
+	o := s.outlets[id]
+	if o == nil {
+		o = &outlet{peer: id, turn: make(chan struct{}, 1)}
 		o.seq, o.suspendSeq = s.config.Identity.Sequence(s.config.Topic + string(id))
-		o.idle = time.AfterFunc(outletIdle, func() { s.retireOutlet(id, o) })
-		s.outlets[id] = o
-		s.peers[wire.ClientOf(id)] = id
+		o.idle = time.AfterFunc(outletIdle, func() { s.retireOutlet(o) })
+		s.outlets[id], s.byClient[wire.ClientOf(id)] = o, o
 	}
 	o.waiting++
 	s.mu.Unlock()
-	leave := func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		o.waiting--
-		o.idle.Reset(outletIdle)
-	}
 	select {
 	case o.turn <- struct{}{}:
-		return o, func() { <-o.turn; leave() }, nil
+		return o, nil
 	case <-ctx.Done():
-		leave()
-		return nil, nil, ctx.Err()
+		s.leaveOutlet(o)
+		return nil, ctx.Err()
 	}
 }
 
-func (s *Sender) retireOutlet(id peer.ID, o *outlet) {
+// takeOpenOutlet is takeOutlet if nobody else wants the outlet, and it has a stream on
+// the best connection. Otherwise it returns nil.
+func (s *Sender) takeOpenOutlet(client identity.ClientID) *outlet {
 	s.mu.Lock()
-	unused := o.waiting == 0 && s.outlets[id] == o
+	o := s.byClient[client]
+	if o == nil || o.waiting > 0 {
+		s.mu.Unlock()
+		return nil
+	}
+	o.waiting++
+	o.turn <- struct{}{} // free, since its holder counts as waiting
+	s.mu.Unlock()
+	if o.stream == nil || o.conn != s.config.Conns.Best(o.peer) {
+		s.releaseOutlet(o)
+		return nil
+	}
+	return o
+}
+
+func (s *Sender) releaseOutlet(o *outlet) {
+	<-o.turn
+	s.leaveOutlet(o)
+}
+
+func (s *Sender) leaveOutlet(o *outlet) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	o.waiting--
+	o.idle.Reset(outletIdle)
+}
+
+func (s *Sender) retireOutlet(o *outlet) {
+	s.mu.Lock()
+	unused := o.waiting == 0 && s.outlets[o.peer] == o
 	if unused {
 		o.idle.Stop()
 		o.suspendSeq(o.seq)
-		delete(s.outlets, id)
-		delete(s.peers, wire.ClientOf(id))
+		delete(s.outlets, o.peer)
+		delete(s.byClient, wire.ClientOf(o.peer))
 	}
 	s.mu.Unlock()
 	if unused {
@@ -124,13 +166,13 @@ func (s *Sender) retireOutlet(id peer.ID, o *outlet) {
 func (s *Sender) exchange(ctx context.Context, o *outlet, c *conns.Conn, body *wirepb.Body, toAgent bool) error {
 	author, to := s.config.Author, string(c.RemotePeer())
 	sealed := author.Seal(body, to)
-	deadline, unanswered := time.Now().Add(ackTimeout), c.WatchSilence()
+	due, unanswered := time.Now().Add(ackTimeout), c.WatchSilence()
 	var raw []byte
 	if o.stream != nil && o.conn == c {
 		raw = envelope.Marshal(sealed)
 	} else {
 		o.hangUp()
-		opening, cancel := context.WithDeadline(ctx, deadline)
+		opening, cancel := context.WithDeadline(ctx, due)
 		stream, err := c.Open(opening, Protocol)
 		cancel()
 		if errors.Is(err, context.DeadlineExceeded) {
@@ -140,11 +182,21 @@ func (s *Sender) exchange(ctx context.Context, o *outlet, c *conns.Conn, body *w
 			return err
 		}
 		o.conn, o.stream, o.release = c, stream, c.Hold()
+		o.timeout = &deadline{stream: stream}
 		raw = author.Sign(sealed, to)
 	}
-	stream := o.stream
+	err := s.deliver(ctx, o, raw, toAgent, due)
+	if errors.Is(err, links.ErrNoAnswer) {
+		unanswered()
+	}
+	return err
+}
+
+// deliver writes an envelope on o's stream, and reads the acknowledgement.
+func (s *Sender) deliver(ctx context.Context, o *outlet, raw []byte, toAgent bool, due time.Time) error {
+	c, stream := o.conn, o.stream
 	defer context.AfterFunc(ctx, func() { _ = stream.Reset() })()
-	_ = stream.SetDeadline(deadline)
+	o.timeout.extend(due)
 	var ack wirepb.Ack
 	err := stream.SendCompiled(&wirepb.Direct{Topic: s.config.Topic, Envelope: raw, ToAgent: toAgent})
 	if err == nil {
@@ -152,8 +204,7 @@ func (s *Sender) exchange(ctx context.Context, o *outlet, c *conns.Conn, body *w
 		err = stream.ReceiveCompiled(&ack, maxAckBytes)
 	}
 	switch {
-	case err != nil && !time.Now().Before(deadline):
-		unanswered()
+	case err != nil && !time.Now().Before(due):
 		return links.ErrNoAnswer
 	case err != nil:
 		return err

@@ -5,9 +5,11 @@ package direct
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -18,6 +20,7 @@ import (
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/net/conns"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
+	"github.com/presencenode/presence-node/internal/proto/links"
 	"github.com/presencenode/presence-node/internal/tasks"
 )
 
@@ -71,7 +74,7 @@ type Sender struct {
 	directory *simplelru.LRU[lookup, *listing]
 	questions map[uint64]*question
 	outlets   map[peer.ID]*outlet
-	peers     map[identity.ClientID]peer.ID // of the outlets
+	byClient  map[identity.ClientID]*outlet // the same, with no id to decode
 }
 
 // NewSender returns a sender, which must be closed.
@@ -80,7 +83,7 @@ func NewSender(config Config) *Sender {
 	return &Sender{
 		config: config, tasks: tasks.NewGroup(), answerDials: semaphore.NewWeighted(maxAnswerDials),
 		directory: directory, questions: map[uint64]*question{}, outlets: map[peer.ID]*outlet{},
-		peers: map[identity.ClientID]peer.ID{},
+		byClient: map[identity.ClientID]*outlet{},
 	}
 }
 
@@ -90,25 +93,54 @@ func (s *Sender) Send(ctx context.Context, to ephemeral.Recipient, b ephemeral.B
 		delivered, err = s.sendToAgent(ctx, to.Agent, b)
 	} else {
 		var id peer.ID
-		if id, err = s.peerOf(to.Client); err == nil {
+		if id, err = peer.Decode(string(to.Client)); err == nil {
 			delivered, err = 1, s.sendToClient(ctx, id, b, false)
 		}
 	}
+	return outcome(to, b, delivered, err)
+}
+
+func outcome(to ephemeral.Recipient, b ephemeral.Batch, delivered int, err error) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("%w: %s on %q: %w", ephemeral.ErrUnreachable, to, b.Tag, err)
 	}
 	return delivered, nil
 }
 
-// peerOf spares a client that has an outlet the decoding of its id.
-func (s *Sender) peerOf(client identity.ClientID) (peer.ID, error) {
-	s.mu.Lock()
-	id, known := s.peers[client]
-	s.mu.Unlock()
-	if known {
-		return id, nil
+// BeginSend is Send for a caller that waits only while patience lasts. It makes one try,
+// if a stream to the client is open and free. Unless that settles the matter it returns
+// rest, which must be called, and has the outcome.
+func (s *Sender) BeginSend(
+	ctx, patience context.Context, to ephemeral.Recipient, b ephemeral.Batch,
+) (delivered int, rest func() (int, error), err error) {
+	o := s.takeOpenOutlet(to.Client)
+	if o == nil {
+		return 0, func() (int, error) { return s.Send(ctx, to, b) }, nil
 	}
-	return peer.Decode(string(client))
+	body, stream, unanswered := s.nextBody(o, b), o.stream, o.conn.WatchSilence()
+	raw := envelope.Marshal(s.config.Author.Seal(body, string(o.peer)))
+	stop := context.AfterFunc(patience, func() { _ = stream.Reset() })
+	err = s.deliver(ctx, o, raw, false, time.Now().Add(ackTimeout))
+	interrupted := !stop()
+	if interrupted {
+		o.hangUp()
+	}
+	if settled(err) {
+		s.releaseOutlet(o)
+		delivered, failure := outcome(to, b, 1, err)
+		return delivered, nil, failure
+	}
+	return 0, func() (int, error) {
+		defer s.releaseOutlet(o)
+		triesLeft := tries - 1
+		if errors.Is(err, links.ErrNoAnswer) {
+			unanswered()
+		} else if interrupted {
+			triesLeft = tries
+		}
+		o.hangUp()
+		return outcome(to, b, 1, s.try(ctx, o, body, false, triesLeft))
+	}, nil
 }
 
 // Close ends the sender's streams and searches, once no Send is under way.
@@ -117,7 +149,7 @@ func (s *Sender) Close() {
 	s.mu.Lock()
 	outlets := maps.Clone(s.outlets)
 	s.mu.Unlock()
-	for id, o := range outlets {
-		s.retireOutlet(id, o)
+	for _, o := range outlets {
+		s.retireOutlet(o)
 	}
 }
