@@ -55,17 +55,21 @@ test("the vectors of feeds follow from the protocol page", async () => {
   );
   const self = await newIdentity(bytes(v1.agentSeed), bytes(v1.deviceSeed), v1.epoch);
   const keys = datasetKeys(readTicket(v1.ticket));
-  const [whole] = LinkFrame.decode(bytes(want.whole)).feeds.values;
-  const [compact] = LinkFrame.decode(bytes(want.compact)).feeds.values;
-  assert.equal(compact.alias, whole.alias);
+  const [whole] = LinkFrame.decode(bytes(want.whole)).feeds.whole;
+  const [compact] = LinkFrame.decode(bytes(want.compact)).feeds.compact;
+  // Each varint in it is one byte.
+  const [alias, seq] = compact;
+  const [signature, length, payload] = [compact.subarray(2, 66), compact[66], compact.subarray(67)];
+  assert.deepEqual([BigInt(alias), length], [whole.alias, payload.length]);
 
   const { grant, tag, coalesce, items } = (await open(keys, whole.envelope)).body;
   assert.equal(hex(Body.encode({ grant, tag, coalesce, items: items.map(({ key }) => ({ key })) })), want.form);
-  const filled = items.map(({ key }, i) => ({ key, payload: compact.payloads[i] }));
-  const body = { seq: compact.seq, grant, tag, coalesce, items: filled };
+  const body = { seq, grant, tag, coalesce, items: [{ key: items[0].key, payload }] };
   assert.equal(hex(Body.encode(body)), want.nextBody);
-  assert.equal(hex(await seal(keys, self, body, compact.proof.subarray(0, 12))), want.next);
-  assert.equal(hex(compact.proof.subarray(12)), hex(Envelope.decode(bytes(want.next)).signature));
+  const nonce = keys.nonce(self.device.publicKey.raw, self.epoch, Body.encode(body));
+  assert.equal(hex(nonce), want.nextNonce);
+  assert.equal(hex(await seal(keys, self, body, nonce)), want.next);
+  assert.equal(hex(signature), hex(Envelope.decode(bytes(want.next)).signature));
 });
 
 test("the js-libp2p peer reproduces the presence vectors", () => {

@@ -64,13 +64,14 @@ type laneID struct {
 	tag string
 }
 
-// A lane exists, with its goroutine, only while it has something to send.
+// A lane exists, with a goroutine that sends for it, only while it has something to send.
 type lane struct {
+	id       laneID
 	waiting  []*parcel
 	inFlight *parcel
 	bytes    int
 	slots    map[string]slot // where each coalescing key's waiting value is
-	freed    chan struct{}   // closed and replaced when bytes falls
+	freed    chan struct{}   // closed when bytes falls; nil while nobody waits for that
 }
 
 type slot struct {
@@ -92,13 +93,14 @@ func newOutbox(s *sharedScope) *outbox {
 	return &outbox{scope: s, draining: make(chan struct{}), lanes: map[laneID]*lane{}}
 }
 
-func (o *outbox) post(ctx context.Context, ch *sharedChannel, out Outgoing) (*Receipt, error) {
+// post queues out. A lane that it has to make for that is handed to start, under o.mu.
+func (o *outbox) post(ctx context.Context, ch *sharedChannel, out Outgoing, start func(*lane)) (*Receipt, error) {
 	id := laneID{to: out.To}
 	if ch.opts.Coalesce || out.To == (Recipient{}) {
 		id.tag = ch.tag
 	}
 	for {
-		receipt, freed, err := o.tryPost(id, ch, out)
+		receipt, freed, err := o.tryPost(id, ch, out, start)
 		if freed == nil {
 			return receipt, err
 		}
@@ -113,7 +115,7 @@ func (o *outbox) post(ctx context.Context, ch *sharedChannel, out Outgoing) (*Re
 }
 
 // tryPost queues out, or returns a channel to wait on if the lane is full.
-func (o *outbox) tryPost(id laneID, ch *sharedChannel, out Outgoing) (*Receipt, <-chan struct{}, error) {
+func (o *outbox) tryPost(id laneID, ch *sharedChannel, out Outgoing, start func(*lane)) (*Receipt, <-chan struct{}, error) {
 	limits := o.scope.mux.limits
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -128,9 +130,9 @@ func (o *outbox) tryPost(id laneID, ch *sharedChannel, out Outgoing) (*Receipt, 
 			o.scope.mux.drops.Add("queue-full", 1)
 			return nil, nil, fmt.Errorf("%w: that would be %d send queues, limit %d", ErrBusy, limit+1, limit)
 		}
-		l = &lane{slots: map[string]slot{}, freed: make(chan struct{})}
+		l = &lane{id: id}
 		o.lanes[id] = l
-		o.senders.Go(func() { o.run(id, l) })
+		start(l)
 	}
 	item := Item{Key: out.Key, Payload: out.Payload}
 	maxSize := limits.PayloadBytes + limits.TagBytes + itemFraming
@@ -138,6 +140,9 @@ func (o *outbox) tryPost(id laneID, ch *sharedChannel, out Outgoing) (*Receipt, 
 		return receipt, nil, nil
 	}
 	if l.bytes >= limits.QueueBytes {
+		if l.freed == nil {
+			l.freed = make(chan struct{})
+		}
 		return nil, l.freed, nil
 	}
 	return l.append(ch, item, out.Anonymous, maxSize), nil, nil
@@ -176,6 +181,9 @@ func (l *lane) append(ch *sharedChannel, item Item, anonymous bool, maxSize int)
 		l.waiting = append(l.waiting, p)
 	}
 	if p.Coalesce {
+		if l.slots == nil {
+			l.slots = map[string]slot{}
+		}
 		l.slots[item.Key] = slot{p, len(p.Items)}
 	}
 	l.bytes -= p.cost()

@@ -5,10 +5,13 @@ import (
 	"time"
 )
 
+// start gives a lane a goroutine of its own.
+func (o *outbox) start(l *lane) { o.senders.Go(func() { o.run(l) }) }
+
 // run sends a lane's parcels one at a time, and ends when none is left.
-func (o *outbox) run(id laneID, l *lane) {
+func (o *outbox) run(l *lane) {
 	for {
-		since, ok := o.peek(id, l)
+		since, ok := o.peek(l)
 		if !ok {
 			return
 		}
@@ -20,7 +23,7 @@ func (o *outbox) run(id laneID, l *lane) {
 		}
 		started := time.Now()
 		if err == nil {
-			p.receipt.delivered, err = o.send(id.to, p.Batch)
+			p.receipt.delivered, err = o.send(l.id.to, p.Batch)
 		}
 		o.finish(l, p, err)
 		o.throttle(p.channel.opts.MinInterval - time.Since(started))
@@ -29,11 +32,11 @@ func (o *outbox) run(id laneID, l *lane) {
 
 // peek returns when the next parcel was last added to, or removes the lane if
 // it is empty.
-func (o *outbox) peek(id laneID, l *lane) (time.Time, bool) {
+func (o *outbox) peek(l *lane) (time.Time, bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if len(l.waiting) == 0 {
-		delete(o.lanes, id)
+		delete(o.lanes, l.id)
 		return time.Time{}, false
 	}
 	return l.waiting[0].touched, true
@@ -86,10 +89,15 @@ func (o *outbox) send(to Recipient, b Batch) (delivered int, err error) {
 			delivered, err = transport.Send(ctx, to, b)
 		}
 	}
-	if err != nil && ctx.Err() != nil {
-		err = fmt.Errorf("dataset %s was %w before the payload was sent", o.scope.dataset.URI, ErrClosed)
+	return delivered, o.explain(err)
+}
+
+// explain blames a failed send on the closing of the dataset, if it has closed.
+func (o *outbox) explain(err error) error {
+	if err != nil && o.scope.ctx.Err() != nil {
+		return fmt.Errorf("dataset %s was %w before the payload was sent", o.scope.dataset.URI, ErrClosed)
 	}
-	return delivered, err
+	return err
 }
 
 func (o *outbox) finish(l *lane, p *parcel, err error) {
@@ -105,8 +113,10 @@ func (o *outbox) finish(l *lane, p *parcel, err error) {
 	close(p.receipt.done)
 	l.inFlight = nil
 	l.bytes -= p.cost()
-	close(l.freed)
-	l.freed = make(chan struct{})
+	if l.freed != nil {
+		close(l.freed)
+		l.freed = nil
+	}
 }
 
 // throttle pauses a lane, except that leaving sends the last value at once.

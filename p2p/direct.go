@@ -7,7 +7,6 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
-	"github.com/presencenode/presence-node/internal/net/conns"
 	"github.com/presencenode/presence-node/internal/net/direct"
 	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
@@ -23,13 +22,20 @@ func (r *room) Send(ctx context.Context, to ephemeral.Recipient, b ephemeral.Bat
 	return r.direct.Send(ctx, to, b)
 }
 
+// BeginSend lets package ephemeral send on its caller's goroutine.
+func (r *room) BeginSend(
+	ctx, patience context.Context, to ephemeral.Recipient, b ephemeral.Batch,
+) (delivered int, rest func() (int, error), err error) {
+	return r.direct.BeginSend(ctx, patience, to, b)
+}
+
 // receiveDirect is a direct.Receiver.
-func (n *Node) receiveDirect(c *conns.Conn, m *wirepb.Direct, first bool) direct.Receipt {
-	r := n.room(m.GetTopic())
+func (n *Node) receiveDirect(in *direct.Inlet, m *wirepb.Direct) direct.Receipt {
+	c, r := in.Conn, n.room(m.GetTopic())
 	if r == nil {
 		return direct.Receipt{}
 	}
-	l, agent, ok := r.openDirect(c, m.GetEnvelope(), first)
+	l, agent, ok := r.openDirect(in, m.GetEnvelope())
 	if !ok {
 		r.drop("invalid")
 		return direct.Receipt{}
@@ -54,13 +60,13 @@ func (n *Node) receiveDirect(c *conns.Conn, m *wirepb.Direct, first bool) direct
 	return receipt
 }
 
-// openDirect reports whether an envelope is for this client, from the peer of c, and
+// openDirect reports whether an envelope is for this client, from the inlet's peer, and
 // with a grant.
-func (r *room) openDirect(c *conns.Conn, raw []byte, signed bool) (l envelope.Letter, agent identity.AgentID, ok bool) {
-	self := string(c.LocalPeer())
-	device, hasDevice := wire.DeviceOf(c.RemotePeer())
-	l, err := r.keys.Open(raw, self)
-	if err != nil || !hasDevice || string(l.Envelope.GetDevice()) != device || signed && r.keys.Verify(l, self) != nil {
+func (r *room) openDirect(in *direct.Inlet, raw []byte) (l envelope.Letter, agent identity.AgentID, ok bool) {
+	self := string(in.Conn.LocalPeer())
+	device, hasDevice := wire.DeviceOf(in.Conn.RemotePeer())
+	l, err := in.Opener.Open(r.keys, raw, self)
+	if err != nil || !hasDevice || string(l.Envelope.GetDevice()) != device || in.First && r.keys.Verify(l, self) != nil {
 		return l, "", false
 	}
 	r.lock()

@@ -2,6 +2,8 @@ package p2p
 
 import (
 	"context"
+	"crypto/ed25519"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"slices"
@@ -103,8 +105,8 @@ func TestAMoveCostsEachMemberOneCompactCopy(t *testing.T) {
 		room[3].stroke(moves)
 		others := slices.Delete(slices.Clone(room), 3, 4)
 		wantShown(map[string]string{"mouse": strconv.Itoa(moves)}, others...)
-		if each := (received() - before) / moves / uint64(len(others)); each > 110 {
-			w.Errorf("a move costs each member %d bytes, where one compact copy is 94", each)
+		if each := (received() - before) / moves / uint64(len(others)); each > 88 {
+			w.Errorf("a move costs each member %d bytes, where one compact copy is 74", each)
 		}
 		for _, s := range others {
 			if got := s.arrived(); len(got) != 10+moves || got[len(got)-1].From != room[3].Self() {
@@ -197,43 +199,58 @@ func moved(author *envelope.Author, seq uint64, value string) []byte {
 	return author.Broadcast(seq, batch, order.Stamp{})
 }
 
-func (h *handmade) sendValues(values ...*wirepb.Value) {
-	h.w.check(h.link.Send(&wirepb.LinkFrame{Kind: &wirepb.LinkFrame_Feeds{Feeds: &wirepb.Feeds{Values: values}}}))
+// A sent is a value as a handmade neighbor sends it: whole if it has an envelope.
+type sent struct {
+	alias, seq     uint64
+	envelope, rest []byte
 }
 
-func compact(keys envelope.Keys, alias uint64, raw []byte) *wirepb.Value {
+func (v sent) compact() []byte {
+	return append(binary.AppendUvarint(binary.AppendUvarint(nil, v.alias), v.seq), v.rest...)
+}
+
+// sendValues sends each in a frame of its own.
+func (h *handmade) sendValues(values ...sent) {
+	for _, v := range values {
+		frame := &wirepb.Feeds{Compact: [][]byte{v.compact()}}
+		if v.envelope != nil {
+			frame = &wirepb.Feeds{Whole: []*wirepb.Whole{{Alias: v.alias, Envelope: v.envelope}}}
+		}
+		h.w.check(h.link.Send(&wirepb.LinkFrame{Kind: &wirepb.LinkFrame_Feeds{Feeds: frame}}))
+	}
+}
+
+func compact(keys envelope.Keys, raw []byte) sent {
 	v := keys.OpenValue(raw)
-	parts := v.Content.(*envelope.Parts)
-	return &wirepb.Value{Alias: alias, Seq: v.Seq, Proof: parts.Proof, Payloads: parts.Payloads}
+	return sent{alias: 1, seq: v.Seq, rest: v.Content.(*envelope.Parts).Compact}
 }
 
 func TestAForgedValueIsRefusedAndGoesNoFurther(t *testing.T) {
 	// Mal has passed on Zoe's first move under the alias 1, and alters her second.
-	for name, forge := range map[string]func(v *wirepb.Value, zoe, mal *envelope.Author, keys envelope.Keys){
-		"another payload":  func(v *wirepb.Value, _, _ *envelope.Author, _ envelope.Keys) { v.Payloads[0] = []byte("forged") },
-		"a later number":   func(v *wirepb.Value, _, _ *envelope.Author, _ envelope.Keys) { v.Seq = 1 << 60 },
-		"one more payload": func(v *wirepb.Value, _, _ *envelope.Author, _ envelope.Keys) { v.Payloads = append(v.Payloads, nil) },
-		"no signature":     func(v *wirepb.Value, _, _ *envelope.Author, _ envelope.Keys) { v.Proof = v.Proof[:12] },
-		"an unknown alias": func(v *wirepb.Value, _, _ *envelope.Author, _ envelope.Keys) { v.Alias = 513 },
-		"an ordered one":   func(v *wirepb.Value, zoe, _ *envelope.Author, _ envelope.Keys) { v.Envelope = said(zoe, 2, "hi") },
-		"its own signature": func(v *wirepb.Value, _, mal *envelope.Author, keys envelope.Keys) {
-			v.Proof = compact(keys, 1, moved(mal, 2, "2")).Proof
-		},
+	keys := envelope.DeriveKeys(lobby)
+	zoe, other := newAuthor(keys, identity.Guest()), newAuthor(keys, identity.Guest())
+	for name, forge := range map[string]func(*sent){
+		"another payload":      func(v *sent) { v.rest[len(v.rest)-1]++ },
+		"a later number":       func(v *sent) { v.seq = 1 << 60 },
+		"one more payload":     func(v *sent) { v.rest = append(v.rest, 0) },
+		"no signature":         func(v *sent) { v.rest = v.rest[ed25519.SignatureSize:] },
+		"another's signature":  func(v *sent) { *v = compact(keys, moved(other, 2, "2")) },
+		"an unknown alias":     func(v *sent) { v.alias = 513 },
+		"an ordered broadcast": func(v *sent) { v.envelope = said(zoe, 2, "hi") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
 				room := screensOf(w.room(2))
-				mal, keys := w.handmadeWith(room[0].member, links.Feeds), room[0].room.keys
-				zoe := newAuthor(keys, identity.Guest())
-				forged := compact(keys, 1, moved(zoe, 2, "2"))
-				forge(forged, zoe, newAuthor(keys, identity.Guest()), keys)
-				mal.sendValues(&wirepb.Value{Alias: 1, Envelope: moved(zoe, 1, "1")}, forged)
+				mal := w.handmadeWith(room[0].member, links.Feeds)
+				forged := compact(keys, moved(zoe, 2, "2"))
+				forge(&forged)
+				mal.sendValues(sent{alias: 1, envelope: moved(zoe, 1, "1")}, forged)
 				wantShown(map[string]string{"mouse": "1"}, room...)
 				room[0].wantHeard()
 				if near, far := room[0].Stats().Drops["invalid"], room[1].Stats().Drops["invalid"]; near != 1 || far != 0 {
 					w.Errorf("%d were invalid at its neighbor, and %d beyond", near, far)
 				}
-				mal.sendValues(compact(keys, 1, moved(zoe, 3, "3")))
+				mal.sendValues(compact(keys, moved(zoe, 3, "3")))
 				wantShown(map[string]string{"mouse": "3"}, room...)
 			})
 		})
@@ -245,9 +262,11 @@ func TestANeighborThatKeepsForgingValuesIsBanned(t *testing.T) {
 		ana := w.join(w.start(Config{})).screen()
 		mal, keys := w.handmadeWith(ana.member, links.Feeds), ana.room.keys
 		zoe := newAuthor(keys, identity.Guest())
-		forged := compact(keys, 1, moved(zoe, 2, "2"))
-		forged.Seq++
-		mal.sendValues(append([]*wirepb.Value{{Alias: 1, Envelope: moved(zoe, 1, "1")}}, slices.Repeat([]*wirepb.Value{forged}, 1000)...)...)
+		forged := compact(keys, moved(zoe, 2, "2"))
+		forged.seq++
+		mal.sendValues(sent{alias: 1, envelope: moved(zoe, 1, "1")})
+		frame := &wirepb.Feeds{Compact: slices.Repeat([][]byte{forged.compact()}, 1000)}
+		w.check(mal.link.Send(&wirepb.LinkFrame{Kind: &wirepb.LinkFrame_Feeds{Feeds: frame}}))
 		wantShown(map[string]string{"mouse": "1"}, ana)
 		if stats := ana.Stats(); stats.Links > 0 || stats.Drops["invalid"] > 40 {
 			w.Errorf("%d links are left, after %d signatures were checked", stats.Links, stats.Drops["invalid"])
@@ -260,11 +279,11 @@ func TestAReplayedValueIsRefusedEvenOnceItsFeedIsForgotten(t *testing.T) {
 		ana := w.join(w.start(Config{})).screen()
 		mal, keys := w.handmadeWith(ana.member, links.Feeds), ana.room.keys
 		zoe, loud := newAuthor(keys, identity.Guest()), newAuthor(keys, identity.Guest())
-		second := compact(keys, 1, moved(zoe, 2, "2"))
-		mal.sendValues(&wirepb.Value{Alias: 1, Envelope: moved(zoe, 1, "1")}, second, second)
+		second := compact(keys, moved(zoe, 2, "2"))
+		mal.sendValues(sent{alias: 1, envelope: moved(zoe, 1, "1")}, second, second)
 		for i := range uint64(1100) {
 			batch := ephemeral.Batch{Tag: "other", Coalesce: true, Items: []ephemeral.Item{{Key: fmt.Sprint(i)}}}
-			mal.sendValues(&wirepb.Value{Alias: 2, Envelope: loud.Broadcast(1+i, batch, order.Stamp{})})
+			mal.sendValues(sent{alias: 2, envelope: loud.Broadcast(1+i, batch, order.Stamp{})})
 		}
 		time.Sleep(time.Second)
 		before := ana.Stats().Drops["duplicate"]

@@ -56,7 +56,7 @@ func (r *room) receive(c *conns.Conn, raw []byte, onLink bool) gossip.Verdict {
 	if err != nil {
 		return r.strike(c, err)
 	}
-	head, value := l.Head(), l.Value(raw)
+	head, value := l.Head(), r.keys.Value(l, raw)
 	if head.Value = value != nil; onLink && !head.Value {
 		return r.strike(c, errNoValue)
 	}

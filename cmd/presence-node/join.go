@@ -32,7 +32,10 @@ func joinCommand() *cobra.Command {
   presence-node join team://acme/design --private --web
   presence-node join @ticket.txt --path /board --availability busy`,
 		Args: arguments,
-		RunE: func(cmd *cobra.Command, args []string) error { return f.join(cmd.Context(), args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			useOneCore()
+			return f.join(cmd.Context(), args[0])
+		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.path, "path", "", "the `PATH` that you are looking at")

@@ -26,6 +26,7 @@ func serveCommand() *cobra.Command {
 	cmd.MarkFlagsOneRequired("stdio", "http")
 	flags.add(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		useOneCore()
 		parentEnded := watchParent()
 		if err := flags.readSecret(); err != nil {
 			return err

@@ -1,6 +1,6 @@
 // Identities and the keys of a dataset.
 
-import { hkdfSync, randomBytes } from "node:crypto";
+import { hash, hkdfSync, randomBytes } from "node:crypto";
 import { generateKeyPairFromSeed, publicKeyFromRaw } from "@libp2p/crypto/keys";
 import { peerIdFromPublicKey } from "@libp2p/peer-id";
 import { base58btc } from "multiformats/bases/base58";
@@ -35,6 +35,8 @@ export function datasetKeys({ uri, secret = new Uint8Array() }) {
     proof: (from, to) => derive(labelled("proof", from.toMultihash().bytes, to.toMultihash().bytes), 32),
     /** @type {(device: Uint8Array, epoch: bigint) => Buffer} */
     sealKey: (device, epoch) => derive(labelled("seal", device, epoch), 32),
+    /** @type {(device: Uint8Array, epoch: bigint, body: Uint8Array) => Buffer} */
+    nonce: (device, epoch, body) => derive(labelled("nonce", device, epoch, hash("sha256", body, "buffer")), 12),
   };
 }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/presencenode/presence-node/internal/proto/links"
 )
 
-// compactOverhead is roughly what a nonce, a signature and an alias add to a value.
-const compactOverhead = 92
+// compactOverhead is roughly what a signature and an alias add to a value.
+const compactOverhead = 73
 
 // valueOf returns f as a value of a feed, or nil if it floods.
 func valueOf(f *flood) *feeds.Value {

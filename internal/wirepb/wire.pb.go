@@ -702,11 +702,13 @@ func (x *Hello) GetFeatures() uint64 {
 
 // Feeds carries coalesced broadcasts. Each end gives its own aliases.
 type Feeds struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Values        []*Value               `protobuf:"bytes,1,rep,name=values,proto3" json:"values,omitempty"`
-	Offers        []*Offer               `protobuf:"bytes,2,rep,name=offers,proto3" json:"offers,omitempty"`
-	Mute          []uint64               `protobuf:"varint,3,rep,packed,name=mute,proto3" json:"mute,omitempty"` // aliases of the receiver's: only offer these
-	Unmute        []uint64               `protobuf:"varint,4,rep,packed,name=unmute,proto3" json:"unmute,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Offers []*Offer               `protobuf:"bytes,1,rep,name=offers,proto3" json:"offers,omitempty"`
+	// Each is an alias and a seq as varints, a signature, and each payload after its length.
+	Compact       [][]byte `protobuf:"bytes,2,rep,name=compact,proto3" json:"compact,omitempty"`
+	Whole         []*Whole `protobuf:"bytes,3,rep,name=whole,proto3" json:"whole,omitempty"`
+	Mute          []uint64 `protobuf:"varint,4,rep,packed,name=mute,proto3" json:"mute,omitempty"` // aliases of the receiver's: only offer these
+	Unmute        []uint64 `protobuf:"varint,5,rep,packed,name=unmute,proto3" json:"unmute,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -741,16 +743,23 @@ func (*Feeds) Descriptor() ([]byte, []int) {
 	return file_wirepb_wire_proto_rawDescGZIP(), []int{8}
 }
 
-func (x *Feeds) GetValues() []*Value {
+func (x *Feeds) GetOffers() []*Offer {
 	if x != nil {
-		return x.Values
+		return x.Offers
 	}
 	return nil
 }
 
-func (x *Feeds) GetOffers() []*Offer {
+func (x *Feeds) GetCompact() [][]byte {
 	if x != nil {
-		return x.Offers
+		return x.Compact
+	}
+	return nil
+}
+
+func (x *Feeds) GetWhole() []*Whole {
+	if x != nil {
+		return x.Whole
 	}
 	return nil
 }
@@ -769,32 +778,29 @@ func (x *Feeds) GetUnmute() []uint64 {
 	return nil
 }
 
-// Value has either an envelope, which defines its alias, or the last three fields.
-type Value struct {
+// Whole is a value, and defines an alias for its feed.
+type Whole struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Alias         uint64                 `protobuf:"varint,1,opt,name=alias,proto3" json:"alias,omitempty"`
 	Envelope      []byte                 `protobuf:"bytes,2,opt,name=envelope,proto3" json:"envelope,omitempty"`
-	Seq           uint64                 `protobuf:"varint,3,opt,name=seq,proto3" json:"seq,omitempty"`
-	Proof         []byte                 `protobuf:"bytes,4,opt,name=proof,proto3" json:"proof,omitempty"` // nonce, then signature
-	Payloads      [][]byte               `protobuf:"bytes,5,rep,name=payloads,proto3" json:"payloads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Value) Reset() {
-	*x = Value{}
+func (x *Whole) Reset() {
+	*x = Whole{}
 	mi := &file_wirepb_wire_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Value) String() string {
+func (x *Whole) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Value) ProtoMessage() {}
+func (*Whole) ProtoMessage() {}
 
-func (x *Value) ProtoReflect() protoreflect.Message {
+func (x *Whole) ProtoReflect() protoreflect.Message {
 	mi := &file_wirepb_wire_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -806,42 +812,21 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Value.ProtoReflect.Descriptor instead.
-func (*Value) Descriptor() ([]byte, []int) {
+// Deprecated: Use Whole.ProtoReflect.Descriptor instead.
+func (*Whole) Descriptor() ([]byte, []int) {
 	return file_wirepb_wire_proto_rawDescGZIP(), []int{9}
 }
 
-func (x *Value) GetAlias() uint64 {
+func (x *Whole) GetAlias() uint64 {
 	if x != nil {
 		return x.Alias
 	}
 	return 0
 }
 
-func (x *Value) GetEnvelope() []byte {
+func (x *Whole) GetEnvelope() []byte {
 	if x != nil {
 		return x.Envelope
-	}
-	return nil
-}
-
-func (x *Value) GetSeq() uint64 {
-	if x != nil {
-		return x.Seq
-	}
-	return 0
-}
-
-func (x *Value) GetProof() []byte {
-	if x != nil {
-		return x.Proof
-	}
-	return nil
-}
-
-func (x *Value) GetPayloads() [][]byte {
-	if x != nil {
-		return x.Payloads
 	}
 	return nil
 }
@@ -1498,18 +1483,16 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\n" +
 	"want_peers\x18\x04 \x01(\bR\twantPeers\x12\x14\n" +
 	"\x05waits\x18\x05 \x01(\bR\x05waits\x12\x1a\n" +
-	"\bfeatures\x18\x06 \x01(\x04R\bfeatures\"\x9d\x01\n" +
+	"\bfeatures\x18\x06 \x01(\x04R\bfeatures\"\xb5\x01\n" +
 	"\x05Feeds\x123\n" +
-	"\x06values\x18\x01 \x03(\v2\x1b.presencenode.wire.v1.ValueR\x06values\x123\n" +
-	"\x06offers\x18\x02 \x03(\v2\x1b.presencenode.wire.v1.OfferR\x06offers\x12\x12\n" +
-	"\x04mute\x18\x03 \x03(\x04R\x04mute\x12\x16\n" +
-	"\x06unmute\x18\x04 \x03(\x04R\x06unmute\"}\n" +
-	"\x05Value\x12\x14\n" +
+	"\x06offers\x18\x01 \x03(\v2\x1b.presencenode.wire.v1.OfferR\x06offers\x12\x18\n" +
+	"\acompact\x18\x02 \x03(\fR\acompact\x121\n" +
+	"\x05whole\x18\x03 \x03(\v2\x1b.presencenode.wire.v1.WholeR\x05whole\x12\x12\n" +
+	"\x04mute\x18\x04 \x03(\x04R\x04mute\x12\x16\n" +
+	"\x06unmute\x18\x05 \x03(\x04R\x06unmute\"9\n" +
+	"\x05Whole\x12\x14\n" +
 	"\x05alias\x18\x01 \x01(\x04R\x05alias\x12\x1a\n" +
-	"\benvelope\x18\x02 \x01(\fR\benvelope\x12\x10\n" +
-	"\x03seq\x18\x03 \x01(\x04R\x03seq\x12\x14\n" +
-	"\x05proof\x18\x04 \x01(\fR\x05proof\x12\x1a\n" +
-	"\bpayloads\x18\x05 \x03(\fR\bpayloads\"C\n" +
+	"\benvelope\x18\x02 \x01(\fR\benvelope\"C\n" +
 	"\x05Offer\x12\x14\n" +
 	"\x05alias\x18\x01 \x01(\x04R\x05alias\x12\x10\n" +
 	"\x03seq\x18\x02 \x01(\x04R\x03seq\x12\x12\n" +
@@ -1581,7 +1564,7 @@ var file_wirepb_wire_proto_goTypes = []any{
 	(*Empty)(nil),        // 7: presencenode.wire.v1.Empty
 	(*Hello)(nil),        // 8: presencenode.wire.v1.Hello
 	(*Feeds)(nil),        // 9: presencenode.wire.v1.Feeds
-	(*Value)(nil),        // 10: presencenode.wire.v1.Value
+	(*Whole)(nil),        // 10: presencenode.wire.v1.Whole
 	(*Offer)(nil),        // 11: presencenode.wire.v1.Offer
 	(*Peers)(nil),        // 12: presencenode.wire.v1.Peers
 	(*Ping)(nil),         // 13: presencenode.wire.v1.Ping
@@ -1603,8 +1586,8 @@ var file_wirepb_wire_proto_depIdxs = []int32{
 	7,  // 6: presencenode.wire.v1.LinkFrame.want_peers:type_name -> presencenode.wire.v1.Empty
 	7,  // 7: presencenode.wire.v1.LinkFrame.crowded:type_name -> presencenode.wire.v1.Empty
 	9,  // 8: presencenode.wire.v1.LinkFrame.feeds:type_name -> presencenode.wire.v1.Feeds
-	10, // 9: presencenode.wire.v1.Feeds.values:type_name -> presencenode.wire.v1.Value
-	11, // 10: presencenode.wire.v1.Feeds.offers:type_name -> presencenode.wire.v1.Offer
+	11, // 9: presencenode.wire.v1.Feeds.offers:type_name -> presencenode.wire.v1.Offer
+	10, // 10: presencenode.wire.v1.Feeds.whole:type_name -> presencenode.wire.v1.Whole
 	5,  // 11: presencenode.wire.v1.Peers.peers:type_name -> presencenode.wire.v1.Peer
 	0,  // 12: presencenode.wire.v1.Goodbye.reason:type_name -> presencenode.wire.v1.Goodbye.Reason
 	5,  // 13: presencenode.wire.v1.Ticket.peers:type_name -> presencenode.wire.v1.Peer

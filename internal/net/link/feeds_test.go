@@ -120,7 +120,7 @@ func FuzzFeedsFrames(f *testing.F) {
 				if !bytes.Equal(sealed(got), sealed(v.Next)) {
 					t.Fatalf("%x passes as new", got)
 				}
-				m.Take(0, letter.Value(got), l)
+				m.Take(0, keys.Value(letter, got), l)
 			}
 		}
 	})

@@ -5,8 +5,6 @@ import (
 	"crypto/ed25519"
 	"io"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/proto/order"
@@ -48,6 +46,9 @@ func (a *Author) Epoch() uint64 { return a.epoch }
 // broadcast depends on no other.
 func (a *Author) Broadcast(seq uint64, b ephemeral.Batch, stamp order.Stamp) []byte {
 	body := a.Body(seq, b)
+	if b.Coalesce {
+		return a.Sign(a.sealValue(must(body.MarshalVT())), Everyone)
+	}
 	body.Offset = stamp.Offset
 	body.BurstMs = uint64(stamp.Burst.Milliseconds())
 	return a.Sign(a.Seal(body, Everyone), Everyone)
@@ -69,12 +70,20 @@ func (a *Author) Body(seq uint64, b ephemeral.Batch) *wirepb.Body {
 
 // Seal returns body in an envelope that is not yet signed.
 func (a *Author) Seal(body *wirepb.Body, to string) *wirepb.Envelope {
-	return a.sealBytes(must(proto.Marshal(body)), to)
+	return a.sealBytes(must(body.MarshalVT()), to)
 }
 
 func (a *Author) sealBytes(plain []byte, to string) *wirepb.Envelope {
 	nonce := make([]byte, nonceBytes, nonceBytes+len(plain)+a.cipher.Overhead())
 	must(io.ReadFull(a.nonces, nonce))
+	return a.sealWith(nonce, plain, to)
+}
+
+func (a *Author) sealValue(plain []byte) *wirepb.Envelope {
+	return a.sealWith(a.keys.nonceOf(a.device, a.epoch, plain), plain, Everyone)
+}
+
+func (a *Author) sealWith(nonce, plain []byte, to string) *wirepb.Envelope {
 	sealed := a.cipher.Seal(nonce, nonce, plain, a.keys.binding(to))
 	return &wirepb.Envelope{Device: a.device, Epoch: a.epoch, Sealed: sealed}
 }
@@ -86,4 +95,4 @@ func (a *Author) Sign(e *wirepb.Envelope, to string) []byte {
 }
 
 // Marshal returns the wire form of e as it is.
-func Marshal(e *wirepb.Envelope) []byte { return must(proto.Marshal(e)) }
+func Marshal(e *wirepb.Envelope) []byte { return must(e.MarshalVT()) }

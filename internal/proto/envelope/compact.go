@@ -26,26 +26,23 @@ const (
 	seqField, itemsField = 1, 4
 	payloadField         = 1
 
-	proofBytes = nonceBytes + ed25519.SignatureSize
 	// compactOverhead is about what an alias, a seq and framing take.
-	compactOverhead = 16
+	compactOverhead = 8
 )
 
 var errNotCompact = errors.New("compact value does not fit its feed")
 
-// Parts is the Content of a [feeds.Value]. One that has arrived has either the envelope
-// or the rest.
+// Parts is the Content of a [feeds.Value]. One that has arrived has only one of them.
 type Parts struct {
 	Envelope []byte
-	// Proof is the nonce and then the signature. With the payloads, the seq and the name
-	// of the feed, it gives the envelope.
-	Proof    []byte
-	Payloads [][]byte
+	// Compact is the signature, and then each payload after its length. With the seq and
+	// the name of the feed, it gives the envelope.
+	Compact []byte
 }
 
 // Value returns l, whose wire form is raw, as a value of a feed. It returns nil unless l
 // is a small coalesced broadcast on an ordinary tag.
-func (l Letter) Value(raw []byte) *feeds.Value {
+func (k Keys) Value(l Letter, raw []byte) *feeds.Value {
 	e := l.Envelope
 	if !l.Body.GetCoalesce() || IsReserved(l.Body.GetTag()) || len(e.GetSealed()) > MaxValueBytes {
 		return nil
@@ -54,17 +51,19 @@ func (l Letter) Value(raw []byte) *feeds.Value {
 	if len(form) > maxFormBytes {
 		return nil
 	}
-	parts := &Parts{Envelope: raw, Proof: slices.Concat(e.GetSealed()[:nonceBytes], e.GetSignature())}
+	parts := &Parts{Envelope: raw}
 	v := &feeds.Value{
 		Feed: feeds.Name{Author: string(e.GetDevice()), Epoch: e.GetEpoch(), Form: string(form)},
-		Seq:  l.Body.GetSeq(), WholeBytes: len(raw), CompactBytes: compactOverhead + proofBytes, Content: parts,
+		Seq:  l.Body.GetSeq(), WholeBytes: len(raw), Content: parts,
 	}
+	var payloads []byte
 	for _, item := range l.Body.GetItems() {
-		parts.Payloads = append(parts.Payloads, item.GetPayload())
-		v.CompactBytes += len(item.GetPayload())
+		payloads = protowire.AppendBytes(payloads, item.GetPayload())
 	}
-	if body, ok := fill(form, v.Seq, parts.Payloads); !ok || !bytes.Equal(body, l.plain) {
-		v.CompactBytes = 0
+	body, ok := fill(form, v.Seq, payloads)
+	if ok && bytes.Equal(body, l.plain) && bytes.HasPrefix(e.GetSealed(), k.nonceOf(e.GetDevice(), e.GetEpoch(), body)) {
+		parts.Compact = slices.Concat(e.GetSignature(), payloads)
+		v.CompactBytes = compactOverhead + len(parts.Compact)
 	}
 	return v
 }
@@ -76,7 +75,7 @@ func (k Keys) OpenValue(raw []byte) *feeds.Value {
 	if err != nil {
 		return nil
 	}
-	return l.Value(raw)
+	return k.Value(l, raw)
 }
 
 // Expand returns the envelope of a value that has arrived, sealing it again if it came
@@ -86,13 +85,18 @@ func (k Keys) Expand(v feeds.Value) ([]byte, error) {
 	if parts.Envelope != nil {
 		return parts.Envelope, nil
 	}
-	body, ok := fill([]byte(v.Feed.Form), v.Seq, parts.Payloads)
-	if !ok || len(parts.Proof) != proofBytes || len(body) > MaxValueBytes {
+	if len(parts.Compact) < ed25519.SignatureSize || len(parts.Compact) > MaxValueBytes {
 		return nil, errNotCompact
 	}
-	device, nonce := []byte(v.Feed.Author), parts.Proof[:nonceBytes]
-	sealed := k.cipher(device, v.Feed.Epoch).Seal(slices.Clip(nonce), nonce, body, k.binding(Everyone))
-	return Marshal(&wirepb.Envelope{Device: device, Epoch: v.Feed.Epoch, Sealed: sealed, Signature: parts.Proof[nonceBytes:]}), nil
+	signature, payloads := parts.Compact[:ed25519.SignatureSize], parts.Compact[ed25519.SignatureSize:]
+	body, ok := fill([]byte(v.Feed.Form), v.Seq, payloads)
+	if !ok {
+		return nil, errNotCompact
+	}
+	device, epoch := []byte(v.Feed.Author), v.Feed.Epoch
+	nonce := k.nonceOf(device, epoch, body)
+	sealed := k.cipher(device, epoch).Seal(slices.Clip(nonce), nonce, body, k.binding(Everyone))
+	return Marshal(&wirepb.Envelope{Device: device, Epoch: epoch, Sealed: sealed, Signature: signature}), nil
 }
 
 // formOf returns a body without its seq and its payloads. It keeps the fields that it
@@ -117,22 +121,23 @@ func formOf(body []byte) (form []byte) {
 }
 
 // fill is the reverse of formOf, for a body whose seq comes first, as each payload does
-// in its item. It reports false unless there is one payload for each item.
-func fill(form []byte, seq uint64, payloads [][]byte) (body []byte, ok bool) {
+// in its item. It reports false unless payloads has one for each item, after its length.
+func fill(form []byte, seq uint64, payloads []byte) (body []byte, ok bool) {
 	body = protowire.AppendVarint(protowire.AppendTag(nil, seqField, protowire.VarintType), seq)
 	for f := range fieldsOf(form) {
 		if f.number != itemsField || f.kind != protowire.BytesType {
 			body = append(body, f.whole...)
 			continue
 		}
-		if len(payloads) == 0 {
+		payload, size := protowire.ConsumeBytes(payloads)
+		if size < 0 {
 			return nil, false
 		}
 		var item []byte
-		if len(payloads[0]) > 0 {
-			item = appendField(nil, payloadField, payloads[0])
+		if len(payload) > 0 {
+			item = appendField(nil, payloadField, payload)
 		}
-		body, payloads = appendField(body, itemsField, append(item, f.content()...)), payloads[1:]
+		body, payloads = appendField(body, itemsField, append(item, f.content()...)), payloads[size:]
 	}
 	return body, len(payloads) == 0
 }

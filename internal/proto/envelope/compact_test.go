@@ -12,12 +12,13 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/internal/proto/feeds"
 	"github.com/presencenode/presence-node/internal/proto/order"
+	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
 // compacted returns v as it arrives under an alias.
 func compacted(v *feeds.Value) feeds.Value {
 	parts := v.Content.(*Parts)
-	return feeds.Value{Feed: v.Feed, Seq: v.Seq, Content: &Parts{Proof: parts.Proof, Payloads: parts.Payloads}}
+	return feeds.Value{Feed: v.Feed, Seq: v.Seq, Content: &Parts{Compact: parts.Compact}}
 }
 
 func TestOnlySmallCoalescedBroadcastsOfApplicationsAreValues(t *testing.T) {
@@ -60,17 +61,21 @@ func FuzzCompactBody(f *testing.F) {
 	f.Add([]byte(slices.Concat(v.Body, []byte("\x7a\x05later"))))
 	f.Add([]byte(slices.Concat(v.Body, []byte("\x22\x06\x12\x01k\x0a\x01p"))))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		raw := author.Sign(author.sealBytes(body, Everyone), Everyone)
+		raw := author.Sign(author.sealValue(body), Everyone)
 		value := keys.OpenValue(raw)
 		if value == nil {
 			return
 		}
-		again, err := keys.Expand(compacted(value))
-		if value.CompactBytes > 0 && !bytes.Equal(again, raw) {
+		if again, err := keys.Expand(compacted(value)); value.CompactBytes > 0 && !bytes.Equal(again, raw) {
 			t.Fatalf("it would go compact, and comes back as %x (%v)", again, err)
 		}
 		// Regular or not, its feed stands for the same tag and keys.
-		if err == nil && !proto.Equal(must(keys.Open(again, Everyone)).Body, must(keys.Open(raw, Everyone)).Body) {
+		bare, form := must(keys.Open(raw, Everyone)).Body, &wirepb.Body{}
+		bare.Seq = 0
+		for _, item := range bare.GetItems() {
+			item.Payload = nil
+		}
+		if proto.Unmarshal([]byte(value.Feed.Form), form) != nil || !proto.Equal(form, bare) {
 			t.Fatalf("its form %x stands for another body", value.Feed.Form)
 		}
 	})
@@ -80,12 +85,19 @@ func TestAFieldOfALaterVersionRidesInTheForm(t *testing.T) {
 	v := readVectors()
 	author := NewAuthor(v.keys(), v.identity(), rand.Reader)
 	open := func(body ...[]byte) *feeds.Value {
-		return v.keys().OpenValue(author.Sign(author.sealBytes(slices.Concat(body...), Everyone), Everyone))
+		return v.keys().OpenValue(author.Sign(author.sealValue(slices.Concat(body...)), Everyone))
 	}
 	if value := open(v.Body, []byte("\x7a\x05later")); value.CompactBytes == 0 || !strings.HasSuffix(value.Feed.Form, "later") {
 		t.Errorf("the value is %+v", value)
 	}
 	if value := open(v.Body[2:], v.Body[:2]); value.CompactBytes != 0 || value.Feed != open(v.Body).Feed {
 		t.Errorf("with its seq last, the value is %+v", value)
+	}
+}
+
+func TestAValueWithARandomNonceGoesWhole(t *testing.T) {
+	v := readVectors()
+	if value := v.keys().OpenValue(v.Broadcast); value.CompactBytes != 0 {
+		t.Errorf("the value is %+v", value)
 	}
 }

@@ -34,7 +34,7 @@ type Head struct {
 	Epoch, Seq uint64
 	// Reserved is true on the protocol's own tags; see [IsReserved].
 	Reserved bool
-	// Value is true if it belongs to a feed; see [Letter.Value].
+	// Value is true if it belongs to a feed; see [Keys.Value].
 	Value bool
 }
 

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/overlay"
@@ -48,7 +46,7 @@ type Letter struct {
 func (k Keys) Open(raw []byte, to string) (Letter, error) {
 	l := Letter{Envelope: &wirepb.Envelope{}, Body: &wirepb.Body{}}
 	e := l.Envelope
-	if proto.Unmarshal(raw, e) != nil || len(e.GetDevice()) != ed25519.PublicKeySize || len(raw) > len(e.GetSealed())+slack {
+	if k.unmarshal(raw, e) != nil || len(e.GetDevice()) != ed25519.PublicKeySize || len(raw) > len(e.GetSealed())+slack {
 		return l, errMalformed
 	}
 	if len(e.GetSealed()) < nonceBytes {
@@ -59,7 +57,7 @@ func (k Keys) Open(raw []byte, to string) (Letter, error) {
 	if err != nil {
 		return l, errSeal
 	}
-	if l.plain = plain; proto.Unmarshal(plain, l.Body) != nil {
+	if l.plain = plain; k.unmarshal(plain, l.Body) != nil {
 		return l, errMalformed
 	}
 	return l, nil

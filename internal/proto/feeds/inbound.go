@@ -101,6 +101,14 @@ type Intake struct {
 
 // Receive takes a frame that has arrived on l.
 func (m *Machine) Receive(now time.Duration, l *Link, frame *Frame) (intake Intake) {
+	// The offers come first, since an entry may end the alias of one.
+	for _, offer := range frame.Offers {
+		if name, ok := l.meaningOf(offer.Alias); ok {
+			m.offered(now, l, name, offer)
+		} else {
+			intake.Faults++
+		}
+	}
 	for _, e := range frame.Entries {
 		if e.Whole && e.Value != nil {
 			l.define(e.Alias, e.Value.Feed)
@@ -114,13 +122,6 @@ func (m *Machine) Receive(now time.Duration, l *Link, frame *Frame) (intake Inta
 			v := *e.Value
 			v.Feed = name
 			intake.News = append(intake.News, v)
-		}
-	}
-	for _, offer := range frame.Offers {
-		if name, ok := l.meaningOf(offer.Alias); ok {
-			m.offered(now, l, name, offer)
-		} else {
-			intake.Faults++
 		}
 	}
 	for _, alias := range frame.Mute {

@@ -147,7 +147,7 @@ func (m *Machine) take(now time.Duration, v *Value, via *Link, own bool) {
 		f = &feed{at: timing.LongAgo, triedAt: timing.LongAgo, own: own}
 	}
 	m.table.Add(v.Feed, f)
-	floods, before := now-f.at >= restAfter, f.newest
+	restsAt, before := f.at+restAfter, f.newest
 	f.fedBy(now, v.Feed, via)
 	f.newest, f.at = v, now
 
@@ -168,13 +168,16 @@ func (m *Machine) take(now time.Duration, v *Value, via *Link, own bool) {
 		switch {
 		case l == via:
 			r.has = v.Seq
-		case floods:
+		case now >= restsAt:
 			r.push()
 		case r.muted:
 			m.watch(now, f)
 		default:
 			r.enqueue()
 		}
+	}
+	if f.moving && restsAt == m.wakeAt {
+		m.schedule() // or the client would be woken four times a second for nothing
 	}
 }
 
@@ -222,9 +225,7 @@ func (m *Machine) Advance(now time.Duration) {
 				r.enqueue()
 			}
 		}
-		if f.moving = !rests; f.moving {
-			m.wakeAt = min(m.wakeAt, f.at+restAfter)
-		}
+		f.moving = !rests
 		return rests
 	})
 	switch {
@@ -233,5 +234,12 @@ func (m *Machine) Advance(now time.Duration) {
 	case offering:
 		m.offersAt = now + offerEvery
 	}
-	m.wakeAt = min(m.wakeAt, m.offersAt)
+	m.schedule()
+}
+
+func (m *Machine) schedule() {
+	m.wakeAt = m.offersAt
+	for _, f := range m.moving {
+		m.wakeAt = min(m.wakeAt, f.at+restAfter)
+	}
 }

@@ -307,6 +307,24 @@ func TestAliasesAndFeedsAreBoundedAndLoseNoLastValue(t *testing.T) {
 	}
 }
 
+func TestAnOfferCountsInTheFrameThatEndsItsAlias(t *testing.T) {
+	_, _, bo := tree(t)
+	successor := Entry{Alias: 1 + MaxAliases, Whole: true, Value: value("loud", "", 1)}
+	if intake := bo.says(Frame{Offers: []Offer{{Alias: 1, Seq: 1}}, Entries: []Entry{successor}}); intake.Faults > 0 {
+		t.Errorf("the intake is %+v", intake)
+	}
+}
+
+func TestAMovingFeedWakesTheClientOnlyForItsOffers(t *testing.T) {
+	c, ana, _ := tree(t)
+	for seq := range uint64(9) {
+		ana.brings(cursor(2 + seq))
+		if c.now += 100 * ms; c.WakeAt() <= c.now {
+			t.Fatalf("it asks to be woken at %v", c.WakeAt())
+		}
+	}
+}
+
 func TestALateMuteFallsOnNoOtherFeedAndAFeedWithNoAliasIsNotForgotten(t *testing.T) {
 	c, ana, bo := tree(t)
 	ana.brings(cursor(2))

@@ -159,6 +159,9 @@ func (p *process) Advance() {
 		}
 		neighbors.Tell(tell.To, tell.Payload)
 	}
+	for _, keep := range effects.Keeps {
+		neighbors.Keep(keep.Neighbor, keep.Kept)
+	}
 	if effects.Probe {
 		neighbors.Probe(now)
 	}

@@ -1,0 +1,15 @@
+package main
+
+import (
+	"os"
+	"runtime"
+)
+
+// useOneCore is for a command that runs one node beside other programs. Its work comes in
+// small pieces that pass from goroutine to goroutine, and with more cores Go wakes a thread
+// at each step, which costs more than the step. GOMAXPROCS in the environment overrides it.
+func useOneCore() {
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
+	}
+}
