@@ -53,7 +53,7 @@ type Machine struct {
 	config Config
 	links  []*Link
 	table  *simplelru.LRU[Name, *feed]
-	// moving is the feeds that are not at rest, and that a muted link lags behind.
+	// moving is the feeds that are not at rest, and are held back from some link.
 	moving           []*feed
 	wakeAt, offersAt time.Duration
 }
@@ -170,7 +170,7 @@ func (m *Machine) take(now time.Duration, v *Value, via *Link, own bool) {
 			r.has = v.Seq
 		case now >= restsAt:
 			r.push()
-		case r.muted:
+		case r.heldBack():
 			m.watch(now, f)
 		default:
 			r.enqueue()
@@ -221,7 +221,7 @@ func (m *Machine) Advance(now time.Duration) {
 	m.moving = slices.DeleteFunc(m.moving, func(f *feed) bool {
 		rests := now-f.at >= restAfter
 		for _, r := range f.routes {
-			if r.lags() && (rests || offering && r.muted) {
+			if r.lags() && (rests || offering && r.heldBack()) {
 				r.enqueue()
 			}
 		}

@@ -24,6 +24,8 @@ type neighbor struct {
 	to      *client
 	relayed []uint64
 	aliases map[Name]uint64
+	// slow is true if its receipts do not come at once.
+	slow bool
 }
 
 func newClient(t *testing.T) *client {
@@ -85,6 +87,10 @@ func (n *neighbor) read() (words []string) {
 		words = append(words, slices.Repeat([]string{"mute"}, len(f.Mute))...)
 		words = append(words, slices.Repeat([]string{"unmute"}, len(f.Unmute))...)
 	}
+	if !n.slow {
+		n.Asked()
+		n.Answered()
+	}
 	return words
 }
 
@@ -124,6 +130,46 @@ func TestAValueGoesWholeOnceAndThenCompact(t *testing.T) {
 	if !slices.Equal(old.relayed, []uint64{1, 3}) {
 		t.Errorf("the plain neighbor was sent %v", old.relayed)
 	}
+}
+
+func TestANewFeedWaitsUntilTheNeighborCouldHaveMutedIt(t *testing.T) {
+	c := newClient(t)
+	ana, bo, cy := c.link(), c.link(), c.link()
+	bo.slow, cy.slow = true, true
+	ana.brings(cursor(1))
+	for _, n := range []*neighbor{bo, cy} {
+		n.gets("whole 1")
+		n.Asked()
+	}
+	ana.brings(value("zoe", "pen", 2))
+	bo.gets("whole 2")
+	cy.gets("whole 2")
+	ana.brings(cursor(3))
+	ana.brings(value("zoe", "pen", 4))
+	bo.gets("")
+	bo.Answered()
+	bo.gets("compact 3") // the pen came after the question
+	cy.mutes()
+	cy.Answered()
+	cy.gets("")
+}
+
+func TestANewFeedWithNoReceiptGoesOnceASecondAndAtRest(t *testing.T) {
+	c := newClient(t)
+	ana, bo := c.link(), c.link()
+	bo.slow = true
+	var got []string
+	for seq := range uint64(15) {
+		ana.brings(cursor(1 + seq))
+		got = append(got, bo.read()...)
+		c.wait(110 * ms)
+		got = append(got, bo.read()...)
+	}
+	if want := []string{"whole 1", "compact 10"}; !slices.Equal(got, want) {
+		t.Errorf("while it moved Bo got %q, want %q", got, want)
+	}
+	c.wait(restAfter)
+	bo.gets("compact 15")
 }
 
 func TestAMutedLinkIsOfferedOnceASecondAndAtRest(t *testing.T) {

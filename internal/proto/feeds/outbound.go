@@ -11,6 +11,9 @@ type outbound struct {
 	// cannot fall on another feed.
 	ours      []*route
 	lastAlias uint64
+	// The neighbor has had its chance to mute the aliases up to answered, and will have
+	// had it for those up to asked when its receipt comes.
+	asked, answered uint64
 	// Authors take turns, so that one with many feeds holds up only its own.
 	queues map[string]*queue
 	turns  []*queue // none is empty
@@ -50,6 +53,10 @@ func (f *feed) addRoute(l *Link) *route {
 }
 
 func (r *route) lags() bool { return r.has < r.feed.newest.Seq }
+
+// heldBack reports whether a feed that keeps moving waits. A new one does, for a round
+// trip: all links but one are about to be muted, and meanwhile would fill a slow line.
+func (r *route) heldBack() bool { return r.muted || r.alias > r.link.answered }
 
 // underWay reports whether the newest value may have yet to reach the neighbor.
 func (r *route) underWay(now time.Duration) bool { return r.queued || now-r.feed.at < underWayFor }
@@ -134,11 +141,28 @@ func (out *outbound) toldMuted(alias uint64, muted bool) {
 	}
 }
 
+// WantsReceipt reports whether l has been given an alias since [Link.Asked].
+func (l *Link) WantsReceipt() bool { return l.asked < l.lastAlias }
+
+// Asked says that the neighbor has been asked for a receipt of all frames so far.
+func (l *Link) Asked() { l.asked = l.lastAlias }
+
+// Answered says that the receipt has come, so the new feeds that are not muted are wanted.
+func (l *Link) Answered() {
+	for _, r := range l.ours {
+		if r != nil && l.answered < r.alias && r.alias <= l.asked && !r.muted && r.lags() {
+			r.enqueue()
+		}
+	}
+	l.answered = l.asked
+}
+
 // Waiting reports whether [Link.Next] may have something.
 func (l *Link) Waiting() bool { return l.untold || len(l.turns) > 0 }
 
 // Next returns the frame to send now, or nil. It has every mute and unmute, and takes
-// values and offers while it is under room bytes. Frames must arrive in order, and none may be lost while the link lasts.
+// values and offers while it is under room bytes. Frames must arrive in order, and none
+// may be lost while the link lasts.
 func (l *Link) Next(now time.Duration, room int) *Frame {
 	f := &Frame{}
 	l.tell(f)

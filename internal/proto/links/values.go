@@ -145,8 +145,9 @@ func (m *Machine) sendValues(now time.Duration, l *Link, room int) {
 }
 
 func (m *Machine) askReceipt(now time.Duration, l *Link) {
-	if l.unreceipted >= l.window && !l.awaitsReceipt(now) {
+	if (l.unreceipted >= l.window || l.feeds.WantsReceipt()) && !l.awaitsReceipt(now) {
 		m.ping(now, l, 0, 0)
+		l.feeds.Asked()
 		l.unreceipted, l.receipt, l.receiptAt = 0, l.lastPing, now
 	}
 }
@@ -163,6 +164,10 @@ func (m *Machine) toldReceipt(now time.Duration, l *Link) {
 		l.window = min(2*l.window, mostWindow)
 	}
 	l.receipt = 0
+	l.feeds.Answered()
+	if l.feeds.WantsReceipt() {
+		m.askReceipt(now, l)
+	}
 	m.stir()
 }
 

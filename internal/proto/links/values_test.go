@@ -23,6 +23,17 @@ func (d *driver) written(l *Link) {
 	d.turn()
 }
 
+// acceptWatching returns a link that has had the first value of the mouse, and wants more.
+func (d *driver) acceptWatching(id identity.ClientID) *Link {
+	l := d.acceptWithFeeds(id)
+	d.publish("mouse", 1)
+	d.written(l)
+	d.wait(40 * ms)
+	d.receive(l, pong(l.lastPing))
+	d.log = nil
+	return l
+}
+
 // story returns the values, pings and goodbyes that l was sent.
 func (d *driver) story(l *Link) (words []string) {
 	for _, e := range d.log {
@@ -55,42 +66,57 @@ func TestFeedsAreUsedOnlyWhereBothEndsHaveThem(t *testing.T) {
 	d := newDriver(t)
 	ana, old := d.acceptWithFeeds("ana"), d.accept("old")
 	d.publish("mouse", 1)
-	want(t, "to a neighbor with feeds", d.story(ana), []string{"value 1"})
+	want(t, "to a neighbor with feeds", d.story(ana), []string{"value 1", "ping after 0"})
 	want(t, "to one without", d.story(old), []string{"broadcast 1"})
 	frame := Frame{Kind: FeedsFrame, Feeds: &feeds.Frame{Entries: []feeds.Entry{{Alias: 1, Whole: true, Value: &feeds.Value{Seq: 1}}}}}
 	want(t, "from one without", d.Received(d.now, old, frame), feeds.Intake{})
 }
 
-func TestValuesAreReplacedWhileTheStreamIsBusy(t *testing.T) {
+func TestEachNewFeedWaitsForAReceiptThatFollowsIt(t *testing.T) {
 	d := newDriver(t)
 	ana := d.acceptWithFeeds("ana")
-	for seq := range uint64(5) {
-		d.publish("mouse", 1+seq)
+	for i, key := range []string{"mouse", "pen", "mouse", "pen"} {
+		d.publish(key, uint64(1+i))
+		d.written(ana)
+	}
+	want(t, "at first", d.story(ana), []string{"value 1", "ping after 0", "value 2"})
+	d.after(0).receive(ana, pong(1))
+	d.written(ana)
+	want(t, "after one receipt", d.story(ana), []string{"ping after 0", "value 3"})
+	d.after(0).receive(ana, pong(2))
+	want(t, "after two", d.story(ana), []string{"value 4"})
+}
+
+func TestValuesAreReplacedWhileTheStreamIsBusy(t *testing.T) {
+	d := newDriver(t)
+	ana := d.acceptWatching("ana")
+	for seq := range uint64(4) {
+		d.publish("mouse", 2+seq)
 	}
 	d.written(ana)
-	want(t, "sent", d.story(ana), []string{"value 1", "value 5"})
+	want(t, "sent", d.story(ana), []string{"value 2", "value 5"})
 }
 
 func TestFramesStayWithinTheRateAtWhichTheyAreRead(t *testing.T) {
 	d := newDriver(t)
-	ana := d.acceptWithFeeds("ana")
+	ana := d.acceptWatching("ana")
 	for seq := range uint64(2000) {
-		d.Publish(d.now, &feeds.Value{Feed: feeds.Name{Author: self}, Seq: 1 + seq, WholeBytes: 1, CompactBytes: 1})
+		d.Publish(d.now, &feeds.Value{Feed: feeds.Name{Author: self, Form: "mouse"}, Seq: 2 + seq, WholeBytes: 1, CompactBytes: 1})
 		d.written(ana)
 		d.wait(ms / 2)
 	}
 	d.written(ana)
 	d.wait(2 * ms)
 	story := d.story(ana)
-	if len(story) < 700 || len(story) > 850 || story[len(story)-1] != "value 2000" {
+	if len(story) < 700 || len(story) > 850 || story[len(story)-1] != "value 2001" {
 		t.Errorf("%d frames in a second, ending with %s", len(story), story[len(story)-1])
 	}
 }
 
 func TestValuesKeepWithinAWindowThatFollowsTheReceipts(t *testing.T) {
 	d := newDriver(t)
-	ana := d.acceptWithFeeds("ana")
-	var seq uint64
+	ana := d.acceptWatching("ana")
+	seq := uint64(1)
 	sentOf := func(count int) int {
 		d.log = nil
 		for range count {
@@ -127,12 +153,12 @@ func TestAFlushFollowsItsValuesAndAsksOnlyForTheTopic(t *testing.T) {
 	d.receive(ana, muteFirst)
 	d.publish("mouse", 3)
 	d.confirms(3)
-	want(t, "while the stream is busy", d.story(ana), []string{"value 2"})
+	want(t, "while the stream is busy", d.story(ana), []string{"value 2", "ping after 0"})
 	d.after(0).written(ana)
 	want(t, "progress", d.count(Progressed), 1)
 	d.confirms(3)
 	want(t, "once it is free", d.story(ana), []string{"value 3", "ping after 1"})
-	d.receive(ana, pong(1))
+	d.receive(ana, pong(ana.lastPing))
 	want(t, "confirmed", d.confirms(3), true)
 }
 
@@ -157,7 +183,7 @@ func TestANeighborWithoutFeedsCannotConfirmWhatAValueMayHaveOvertaken(t *testing
 	d.confirms(2)
 	d.receive(old, pong(1))
 	want(t, "confirmed by it", d.confirms(2), false)
-	d.receive(ana, pong(1))
+	d.receive(ana, pong(ana.lastPing))
 	want(t, "confirmed by the other", d.confirms(2), true)
 }
 
@@ -180,5 +206,5 @@ func TestWaitingValuesGoBeforeAGoodbye(t *testing.T) {
 	d.publish("mouse", 2)
 	d.Leave(d.now)
 	d.turn()
-	want(t, "sent", d.story(ana), []string{"value 1", "value 2", "goodbye"})
+	want(t, "sent", d.story(ana), []string{"value 1", "ping after 0", "value 2", "goodbye"})
 }
