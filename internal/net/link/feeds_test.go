@@ -69,6 +69,8 @@ func TestTheFramesOfTheVectorsAreWritten(t *testing.T) {
 		if !bytes.Equal(got, step.frame) || value.Feed.Form != string(v.Form) {
 			t.Errorf("got %x of the form %x, want %x", got, value.Feed.Form, step.frame)
 		}
+		l.Asked()
+		l.Answered()
 	}
 }
 
