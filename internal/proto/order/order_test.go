@@ -88,6 +88,15 @@ func TestAGapIsWaitedForWhileItNarrowsAndThenCounted(t *testing.T) {
 	}
 }
 
+func TestAFirstBatchThatComesTooLateIsCountedAndNotDeliveredOutOfOrder(t *testing.T) {
+	r, b := newReader(), burst(0, 5)
+	r.add(b[1], b[3])
+	r.wait(Patience)
+	r.want(t, "1", "missed 1", "3")
+	r.add(b[0], b[2], b[4])
+	r.want(t, "missed 1", "4")
+}
+
 func TestManyGapsAreWaitedForTogether(t *testing.T) {
 	r, b := newReader(), burst(0, 5)
 	r.add(b[0], b[2], b[4])

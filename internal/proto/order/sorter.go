@@ -42,6 +42,10 @@ type stream struct {
 	held        []arrival
 	bytes       int
 	narrowedAt  time.Time // when a batch last arrived in its turn
+	// awaited is true if the run began after a wait in vain for what came before it. The
+	// size of that gap is unknown, so its items are uncounted until they come.
+	awaited   bool
+	uncounted int
 }
 
 type version struct{ epoch, seq uint64 }
@@ -69,7 +73,7 @@ func NewSorter(streams int, deliver func(ephemeral.Delivery)) *Sorter {
 
 // Add takes a batch that has not arrived before. Since is when the receiver began
 // to get all of this author's: what was sent earlier is not waited for. Add reports
-// false if it drops the batch, which has been counted as missed already.
+// false if it drops the batch, which then counts as missed.
 func (s *Sorter) Add(now time.Time, d ephemeral.Delivery, stamp Stamp, since time.Time) bool {
 	id := streamID{d.From.Client, d.Batch.Tag}
 	st, ok := s.streams.Get(id)
@@ -79,11 +83,7 @@ func (s *Sorter) Add(now time.Time, d ephemeral.Delivery, stamp Stamp, since tim
 	}
 	a := arrival{Delivery: d, Stamp: stamp, at: now}
 	if st.running && a.version().compare(st.last) < 0 {
-		counted := a.version().compare(st.first) > 0
-		if !counted {
-			s.deliver(d)
-		}
-		return !counted
+		return s.addLate(st, a)
 	}
 
 	place := s.hold(st, a)
@@ -98,6 +98,19 @@ func (s *Sorter) Add(now time.Time, d ephemeral.Delivery, stamp Stamp, since tim
 	return true
 }
 
+// addLate takes a batch that a later one has been delivered before.
+func (s *Sorter) addLate(st *stream, a arrival) bool {
+	switch {
+	case a.version().compare(st.first) > 0:
+		return false
+	case st.awaited && a.Epoch == st.first.epoch:
+		st.uncounted += len(a.Batch.Items)
+		return false
+	}
+	s.deliver(a.Delivery)
+	return true
+}
+
 // Forget ends an author's stream on a tag that is no longer listened to.
 func (s *Sorter) Forget(client identity.ClientID, tag string) {
 	s.streams.Remove(streamID{client, tag})
@@ -108,7 +121,9 @@ func (s *Sorter) Forget(client identity.ClientID, tag string) {
 func (s *Sorter) Advance(now time.Time) (wakeAt time.Time) {
 	for st := range s.waiting {
 		for len(st.held) > 0 && !st.deadline().After(now) {
+			head := st.held[0].version()
 			s.release(st)
+			st.awaited = st.awaited || st.first == head
 		}
 		if len(st.held) > 0 && (wakeAt.IsZero() || st.deadline().Before(wakeAt)) {
 			wakeAt = st.deadline()
@@ -158,8 +173,9 @@ func (s *Sorter) release(st *stream) {
 		if st.running && a.Epoch == st.last.epoch && a.Offset >= st.next {
 			a.Missed = int(min(a.Offset-st.next, math.MaxInt32))
 		} else {
-			st.running, st.first = true, a.version()
+			st.running, st.first, st.awaited = true, a.version(), false
 		}
+		a.Missed, st.uncounted = a.Missed+st.uncounted, 0
 		st.last, st.next = a.version(), a.Offset+uint64(len(a.Batch.Items))
 		s.deliver(a.Delivery)
 	}
