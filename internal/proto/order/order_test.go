@@ -119,6 +119,16 @@ func TestAnAuthorThatStartsAfreshOrDoesNotStampIsNeverHeld(t *testing.T) {
 	r.want(t, "0", "1", "10", "11", "22", "21", "20")
 }
 
+func TestAnOffsetFollowsNoneFromBeforeTheAuthorRestarted(t *testing.T) {
+	r, again := newReader(), burst(10, 3)
+	r.add(burst(0, 2)...)
+	for i := range again {
+		again[i].Epoch++
+	}
+	r.add(again[2], again[0], again[1])
+	r.want(t, "0", "1", "10", "11", "12")
+}
+
 func TestAPauseEndsABurst(t *testing.T) {
 	s := NewStamper(1)
 	got := []Stamp{s.Stamp(start, "a", 2), s.Stamp(start.Add(time.Second), "a", 3), s.Stamp(start.Add(time.Second+Patience), "a", 1)}

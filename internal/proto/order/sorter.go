@@ -137,7 +137,7 @@ func (s *Sorter) Waiting() bool { return len(s.waiting) > 0 }
 
 // due reports whether nothing that may still be on its way comes before a.
 func (st *stream) due(a arrival) bool {
-	return a.Burst == 0 || st.running && a.Offset == st.next
+	return a.Burst == 0 || st.running && a.Epoch == st.last.epoch && a.Offset == st.next
 }
 
 func (st *stream) deadline() time.Time {
