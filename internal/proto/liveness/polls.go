@@ -57,7 +57,7 @@ func (p *polls) pollInPlaceOfPartners() {
 // The list is valid until the next call.
 func (p *polls) listCandidates() []*neighbor {
 	p.candidates = p.neighbors.appendMatching(p.candidates[:0], p.shouldAnswer)
-	if len(p.candidates) == 0 && !p.env.plain {
+	if len(p.candidates) == 0 {
 		p.candidates = p.neighbors.appendMatching(p.candidates, (*neighbor).speaks)
 	}
 	slices.SortStableFunc(p.candidates, func(a, b *neighbor) int { return cmp.Compare(b.toldAt, a.toldAt) })
