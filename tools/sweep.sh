@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Plays the explorer's long sweep on every core: a million histories in small rooms,
-# and 10,000 in large ones. It takes about an hour on two.
+# and 10,000 in large ones. It takes over an hour on two.
 #
 #   tools/sweep.sh            from seed 1
 #   tools/sweep.sh 2000000    from another
