@@ -50,6 +50,8 @@ type contact struct {
 	kept     bool  // whether presence relies on its being one
 	dial     *Dial // nil unless one is under way
 	linking  int   // proved links that are not yet ready
+	// patience, unless zero, is enough for a dial that retraces its last link.
+	patience time.Duration
 	search
 }
 
@@ -68,10 +70,8 @@ type search struct {
 	// shelvedAt is when it ran out of quick tries.
 	shelvedAt time.Duration
 	absence   absence
-	// patience, unless zero, is enough for a dial that retraces its last link.
-	patience time.Duration
-	failures int
-	err      error // of the last dial
+	failures  int
+	err       error // of the last dial
 }
 
 var notSought = search{

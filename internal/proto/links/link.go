@@ -109,6 +109,9 @@ func (m *Machine) Proved(now time.Duration, h Handshake, own []Addr) *Link {
 	m.startCarrying(l)
 	m.others = append(m.others, l)
 	m.send(l, Frame{Kind: PeersFrame, Peers: peers})
+	if m.leaving {
+		m.sayLeft(now, l)
+	}
 	return l
 }
 
@@ -119,10 +122,7 @@ func (m *Machine) Ready(now time.Duration, l *Link) {
 		return
 	}
 	m.replan()
-	l.contact.linking--
 	switch old := m.LinkTo(l.Peer); {
-	case m.leaving:
-		m.dismiss(now, l, Goodbye{Reason: Left})
 	case old != nil && !m.replaces(l, old):
 		m.dismiss(now, l, Goodbye{Reason: Replaced})
 	case old == nil && len(m.neighbors) >= MaxLinks:
@@ -130,6 +130,7 @@ func (m *Machine) Ready(now time.Duration, l *Link) {
 		l.contact.notBefore = now + SurplusRest
 		m.dismiss(now, l, Goodbye{Reason: Surplus})
 	default:
+		l.contact.linking--
 		m.feeds.Open(&l.feeds)
 		if old != nil {
 			m.replace(now, old, l)
@@ -178,11 +179,14 @@ func (m *Machine) replace(now time.Duration, old, successor *Link) {
 	}
 }
 
-// dismiss stops using l. The neighbor closes the stream when the goodbye arrives.
+// dismiss ends a link that counts, or is not yet ready. The peer closes the stream when
+// the goodbye arrives.
 func (m *Machine) dismiss(now time.Duration, l *Link, goodbye Goodbye) {
 	if l.counts() {
 		m.drain(now, l)
 		m.unlink(now, l, &goodbye)
+	} else {
+		l.contact.linking--
 	}
 	m.sayGoodbye(now, l, goodbye)
 }

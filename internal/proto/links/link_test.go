@@ -59,23 +59,3 @@ func TestOnlyTheDiallerMovesALinkOffItsRelay(t *testing.T) {
 	want(t, "dials to bo", d.dialTimes("bo"), nil)
 	want(t, "neighbors", len(d.Neighbors()), 2)
 }
-
-func TestLeaverDealsOutTurnsAndWaitsBrieflyForItsGoodbyes(t *testing.T) {
-	d := newDriver(t)
-	d.seen.Topic = 7
-	ana := d.shake(Handshake{Peer: "ana", Hello: Hello{Waits: true}})
-	d.accept("bo")
-	d.shake(Handshake{Peer: "cy", Hello: Hello{Waits: true}})
-	d.Leave(d.now)
-	d.lose(ana)
-	d.accept("late")
-	d.learn(Configured, peer("di"))
-	want(t, "goodbyes", d.goodbyes(nil), []Goodbye{
-		{SeenSeq: 7, Turn: 0, Turns: 2}, {SeenSeq: 7}, {SeenSeq: 7, Turn: 1, Turns: 2}, {SeenSeq: 7},
-	})
-	d.wait(499 * ms)
-	want(t, "left early", d.Left(), false)
-	d.wait(ms)
-	want(t, "left", d.Left(), true)
-	want(t, "closed and dialled", []int{d.count(Close), d.count(StartDial)}, []int{4, 0})
-}

@@ -16,8 +16,8 @@
 //  5. After Ready, or a failure, it reports the dial with [Machine.Dialed].
 //
 // The address book is in book.go, how many links to have in plan.go, when to dial
-// again in redial.go, the life of one link in link.go, and when it takes the values of
-// package feeds in values.go.
+// again in redial.go, the life of one link in link.go, when it takes the values of
+// package feeds in values.go, and the end of them all in leave.go.
 package links
 
 import (
@@ -80,7 +80,7 @@ const (
 	Told
 	// StatusChanged reports a new [Machine.Status].
 	StatusChanged
-	// Progressed reports that [Machine.Confirm] may have a new answer.
+	// Progressed reports that [Machine.Confirm] or [Machine.Left] may have a new answer.
 	Progressed
 )
 
@@ -105,7 +105,7 @@ type Machine struct {
 	openedAt time.Duration
 	outlook  Outlook
 	status   ephemeral.Status
-	leaving  bool
+	farewell
 	// wakeAt is when to plan again, which is at once after most news.
 	wakeAt time.Duration
 }
@@ -183,34 +183,4 @@ func (m *Machine) Heard(now time.Duration, author identity.ClientID) {
 	default:
 		c.heard(now)
 	}
-}
-
-// Leave says goodbye on every link, and ends all dialling. It deals out turns to
-// the neighbors that will look for the client's return.
-func (m *Machine) Leave(now time.Duration) {
-	m.leaving = true
-	var turn, turns uint32
-	for _, l := range m.neighbors {
-		if l.Hello.Waits {
-			turns++
-		}
-	}
-	for len(m.neighbors) > 0 {
-		l, goodbye := m.neighbors[0], Goodbye{Reason: Left}
-		if l.Hello.Waits {
-			goodbye.Turn, goodbye.Turns = turn, turns
-			turn++
-		}
-		m.dismiss(now, l, goodbye)
-	}
-}
-
-// Left reports whether every goodbye has arrived, or been given up on.
-func (m *Machine) Left() bool {
-	for _, l := range m.others {
-		if l.stage == dismissed {
-			return false
-		}
-	}
-	return m.leaving
 }

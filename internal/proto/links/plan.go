@@ -55,7 +55,9 @@ func (m *Machine) plan(now time.Duration) {
 		m.await(now, min(l.closeAt, l.resyncAt))
 		m.await(now, l.silentAt())
 	}
-	if !m.leaving {
+	if m.leaving {
+		m.giveUpDials(now)
+	} else {
 		m.dial(now)
 		m.report(now)
 	}

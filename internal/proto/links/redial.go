@@ -83,7 +83,10 @@ func (b *book) unlinked(now time.Duration, l *Link, goodbye *Goodbye, lonely boo
 	c := l.contact
 	c.link, c.notBefore = nil, now+FirstRetry+b.upTo(FirstRetry)
 	c.kept = false
-	if l.QuickDial && l.RTT > 0 {
+	switch {
+	case !l.QuickDial:
+		c.patience = 0
+	case l.RTT > 0: // the end that was dialled may not have measured one
 		c.patience = l.patience()
 	}
 	switch {
@@ -142,6 +145,8 @@ func (m *Machine) Dialed(now time.Duration, d *Dial, err error) {
 	}
 	c.dial = nil
 	switch {
+	case m.leaving:
+		m.emit(Progressed, nil)
 	case err == nil || errors.Is(err, ErrAbandoned):
 	case c.link != nil:
 		c.notBefore = now + slowRedial // it stays on the link that it has

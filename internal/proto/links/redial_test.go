@@ -129,3 +129,23 @@ func TestPinnedPeerThatHadLinksEnoughIsLeftAloneWhileInTheRoster(t *testing.T) {
 	d.Show("ana", false)
 	want(t, "dials once it is not", len(d.after(time.Minute).dialTimes("ana")), 1)
 }
+
+func TestLookForAPeerThatLeftIsAsBriefAsItsLastMeasuredLinkAllows(t *testing.T) {
+	for name, c := range map[string]struct {
+		last    Handshake
+		timeout time.Duration
+	}{
+		"measured":     {Handshake{QuickDial: true, RTT: 100 * ms}, 600 * ms},
+		"not measured": {Handshake{QuickDial: true}, 480 * ms},
+		"not QUIC":     {Handshake{RTT: 100 * ms}, DialTimeout},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := deafDriver(t, 6)
+			d.Learn(d.now, Invited, peer("ana"))
+			d.hearGoodbye(d.shake(Handshake{Peer: "ana", QuickDial: true, RTT: 40 * ms}), Goodbye{Reason: Surplus})
+			c.last.Peer = "ana"
+			d.hearGoodbye(d.shake(c.last), Goodbye{Reason: Left})
+			want(t, "timeout", d.after(sec).effects(StartDial)[0].Dial.Timeout, c.timeout)
+		})
+	}
+}
