@@ -51,8 +51,9 @@ export class Channel {
 
     life.on("channel.message", dataset, (params) => {
       if (params.tag !== tag) return;
-      const { from, direct, key } = params;
-      this.#messages.emit({ from, direct, ...(key && { key }), payload: decodePayload(params) });
+      const { from, member, direct, key } = params;
+      const payload = decodePayload(params);
+      this.#messages.emit({ from, ...(member && { member }), direct, ...(key && { key }), payload });
     });
     life.on("channel.lagged", dataset, (params) => {
       if (params.tag === tag) this.#lagged.emit(params.missed);

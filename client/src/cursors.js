@@ -66,7 +66,7 @@ export class Cursors {
 
   /**
    * Moves this window's cursor to any JSON value, or hides it with null. Call it on every move.
-   * It is shared only at the `precise` focus depth, and never while invisible.
+   * It is shared only at the `precise` focus depth, and never while invisible or by a viewer.
    * @param {unknown} position
    */
   move(position) {
@@ -91,6 +91,8 @@ export class Cursors {
   }
 
   #publish() {
+    const { member, status } = this.#roster.scope;
+    if (member?.role === "viewer" || status.removed) return;
     const { availability, focusDepth } = this.#settings.current;
     const position = focusDepth === "precise" ? this.#own : null;
     if (availability === "invisible" || (position === null && !this.#shown)) return;

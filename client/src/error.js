@@ -1,6 +1,6 @@
 /**
- * @typedef {"invalid" | "too-large" | "not-open" | "unreachable" | "busy" | "internal"
- *   | "disconnected" | "closed"} ErrorKind
+ * @typedef {"invalid" | "too-large" | "not-open" | "unreachable" | "busy" | "forbidden"
+ *   | "internal" | "disconnected" | "closed"} ErrorKind
  */
 
 /** Why a call failed: `message` is for people and `kind` for programs. */

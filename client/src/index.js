@@ -16,6 +16,10 @@ export { connect } from "./websocket.js";
 /** @typedef {import("./port.js").PublishResult} PublishResult */
 /** @typedef {import("./room.js").Claim} Claim */
 /** @typedef {import("./room.js").Room} Room */
+/** @typedef {import("./rooms.js").InviteOptions} InviteOptions */
+/** @typedef {import("./rooms.js").RememberedRoom} RememberedRoom */
+/** @typedef {import("./rooms.js").Rooms} Rooms */
+/** @typedef {import("./rooms.js").Seat} Seat */
 /** @typedef {import("./roster.js").Roster} Roster */
 /** @typedef {import("./rpc.js").Connection} Connection */
 /** @typedef {import("./scope.js").Scope} Scope */
@@ -25,11 +29,14 @@ export { connect } from "./websocket.js";
 /** @typedef {import("./types.js").Change} Change */
 /** @typedef {import("./types.js").ChannelOptions} ChannelOptions */
 /** @typedef {import("./types.js").Dataset} Dataset */
+/** @typedef {import("./types.js").DatasetOptions} DatasetOptions */
 /** @typedef {import("./types.js").Focus} Focus */
 /** @typedef {import("./types.js").FocusDepth} FocusDepth */
 /** @typedef {import("./types.js").Link} Link */
+/** @typedef {import("./types.js").Member} Member */
 /** @typedef {import("./types.js").Message} Message */
 /** @typedef {import("./types.js").NodeInfo} NodeInfo */
+/** @typedef {import("./types.js").Opened} Opened */
 /** @typedef {import("./types.js").Peer} Peer */
 /** @typedef {import("./types.js").Recipient} Recipient */
 /** @typedef {import("./types.js").Settings} Settings */

@@ -1,6 +1,6 @@
 import { PresenceError } from "./error.js";
 
-/** @import { Rpc } from "./rpc.js" */
+/** @import { Access } from "./access.js" */
 
 /** Ties a handle's subscriptions, and the handles made from it, to the time that it is open. */
 export class Lifetime {
@@ -12,7 +12,7 @@ export class Lifetime {
   #open = true;
 
   /**
-   * @param {Rpc} rpc
+   * @param {Access} rpc
    * @param {string} name What the handle is, for errors.
    */
   constructor(rpc, name) {
@@ -48,7 +48,7 @@ export class Lifetime {
    */
   on(method, dataset, handle) {
     this.defer(
-      this.rpc.notified.add((name, params) => {
+      this.rpc.onNotification((name, params) => {
         if (name === method && params.dataset === dataset) handle(params);
       }),
     );

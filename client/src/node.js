@@ -1,6 +1,9 @@
+import { PresenceError } from "./error.js";
+import { Opener } from "./opener.js";
 import { copyJson } from "./payload.js";
 import { ephemeralScope } from "./port.js";
 import { Room } from "./room.js";
+import { Rooms } from "./rooms.js";
 import { firstSnapshot, Roster } from "./roster.js";
 import { Rpc } from "./rpc.js";
 import { openScope } from "./scope.js";
@@ -35,6 +38,7 @@ export async function start(dial) {
  */
 export class PresenceNode {
   #rpc;
+  #opener;
   #shared;
   /** @type {NodeInfo} */
   #info;
@@ -49,12 +53,15 @@ export class PresenceNode {
    */
   constructor(rpc, settings, info) {
     this.#rpc = rpc;
+    this.#opener = new Opener(rpc);
     this.#shared = { settings, claimed: new Set() };
     this.#info = infoOf(info);
     /** @readonly */
     this.capabilities = Object.freeze(info.capabilities);
     /** @readonly */
     this.window = new AppWindow(rpc);
+    /** @readonly */
+    this.rooms = new Rooms(rpc, this.#opener);
     rpc.ready.add((ready, restarted) => {
       this.#info = infoOf(ready);
       if (restarted) for (const addr of this.#dialled) rpc.tell("node.connect", { addr });
@@ -79,11 +86,13 @@ export class PresenceNode {
   /**
    * The ephemeral port. Returns null if there is no URI, as for a personal space. It can be passed
    * around without the node.
-   * @type {(datasetUri?: string | null) => EphemeralScope | null}
+   * @type {(dataset?: Dataset | null) => EphemeralScope | null}
    */
-  ephemeral = (datasetUri) => {
-    if (String(datasetUri ?? "").trim() === "") return null;
-    return ephemeralScope(this.open(String(datasetUri)), this.capabilities, (error) => this.#rpc.report(error));
+  ephemeral = (dataset) => {
+    const given = dataset && typeof dataset === "object" && "uri" in dataset ? dataset : { uri: dataset };
+    const uri = String(given.uri ?? "");
+    if (uri.trim() === "") return null;
+    return ephemeralScope(this.open({ ...given, uri }), this.capabilities, (error) => this.#rpc.report(error));
   };
 
   /**
@@ -91,7 +100,7 @@ export class PresenceNode {
    * @param {Dataset} dataset
    */
   async open(dataset) {
-    return (await openScope(this.#rpc, dataset)).scope;
+    return (await openScope(this.#rpc, this.#opener, dataset)).scope;
   }
 
   /**
@@ -101,6 +110,7 @@ export class PresenceNode {
    */
   async join(dataset, state = {}) {
     const update = copyJson(state ?? {});
+    refuseOpenOptions(update);
     return this.#follow(dataset, async (scope, life) => {
       const room = new Room(scope, life, this.#shared, update.focus);
       await Room.enter(room, update);
@@ -116,9 +126,9 @@ export class PresenceNode {
     return this.#follow(dataset, async (scope, life) => {
       const roster = new Roster(scope, life);
       const params = { dataset: scope.uri };
-      await this.#rpc.call("presence.observe", params);
-      life.onReconnect(() => this.#rpc.tell("presence.observe", params));
-      life.defer(() => this.#rpc.tell("presence.unobserve", params));
+      await life.rpc.call("presence.observe", params);
+      life.onReconnect(() => life.rpc.tell("presence.observe", params));
+      life.defer(() => life.rpc.tell("presence.unobserve", params));
       return roster;
     });
   }
@@ -188,7 +198,7 @@ export class PresenceNode {
    * @param {(scope: Scope, life: Lifetime) => Promise<R>} enter
    */
   async #follow(dataset, enter) {
-    const { scope, life } = await openScope(this.#rpc, dataset);
+    const { scope, life } = await openScope(this.#rpc, this.#opener, dataset);
     try {
       const listed = firstSnapshot(life, scope.uri);
       const roster = await enter(scope, life);
@@ -199,6 +209,15 @@ export class PresenceNode {
       throw error;
     }
   }
+}
+
+/**
+ * Ignoring these in a join's state would put the user in a public room, or one that does not last.
+ * @param {Record<string, unknown>} state
+ */
+function refuseOpenOptions(state) {
+  const option = ["private", "remember"].find((name) => state[name] === true);
+  if (option) throw new PresenceError("invalid", `"${option}" goes with the URI: join({uri, ${option}: true}, state)`);
 }
 
 /** @type {(ready: NodeInfo) => NodeInfo} */

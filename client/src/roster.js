@@ -21,6 +21,7 @@ const byId = (a, b) => Number(a > b) - Number(a < b);
 export function firstSnapshot(life, dataset) {
   return new Promise((resolve) => {
     life.on("presence.changed", dataset, ({ snapshot }) => snapshot && resolve());
+    life.defer(life.rpc.refused.add(() => resolve()));
     life.defer(life.rpc.connectionChanged.add((connection) => connection === "closed" && resolve()));
   });
 }
@@ -53,6 +54,7 @@ export class Roster {
     this.scope = scope;
     this.#life = life;
     life.on("presence.changed", scope.uri, (params) => this.#apply(params));
+    life.defer(life.rpc.refused.add(({ kind }) => this.#empty(kind === "forbidden" ? "removed" : "timeout")));
   }
 
   /** How many agents are here. */
@@ -127,6 +129,11 @@ export class Roster {
   /** Stops observing, or leaves the room, and closes the scope. Closing twice succeeds. */
   close() {
     return this.scope.close();
+  }
+
+  /** @param {Change["removed"][number]["reason"]} reason */
+  #empty(reason) {
+    this.#apply({ added: [], updated: [], removed: this.peers.map((peer) => ({ ...peer, reason })) });
   }
 
   /** @param {Change & {snapshot?: boolean}} notified */

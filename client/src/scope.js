@@ -1,28 +1,29 @@
+import { Access } from "./access.js";
 import { Channel, closeParams } from "./channel.js";
+import { PresenceError } from "./error.js";
 import { Lifetime } from "./lifetime.js";
 import { Listeners } from "./listeners.js";
 
+/** @import { Opener, Reopen } from "./opener.js" */
 /** @import { Rpc } from "./rpc.js" */
-/** @import { ChannelOptions, Dataset, Link, Status, Unsubscribe } from "./types.js" */
+/** @import { ChannelOptions, Dataset, Link, Opened, Status, Unsubscribe } from "./types.js" */
 
 /**
  * Opens a dataset. The lifetime is for handles that must end with the scope.
  * @param {Rpc} rpc
+ * @param {Opener} opener
  * @param {Dataset} dataset
  */
-export async function openScope(rpc, dataset) {
-  // Unknown members go along, so that the node can warn of a misspelt secret.
-  const { uri, ...rest } = typeof dataset === "object" ? { ...dataset } : { uri: dataset };
-  const params = { ...rest, dataset: uri };
-  const opened = await rpc.call("dataset.open", params);
-  const life = new Lifetime(rpc, `dataset ${opened.dataset}`);
-  return { scope: new Scope(life, params, opened), life };
+export async function openScope(rpc, opener, dataset) {
+  const { opened, reopen } = await opener.open(dataset);
+  const life = new Lifetime(new Access(rpc), `dataset ${opened.dataset}`);
+  return { scope: new Scope(life, opened, reopen), life };
 }
 
 /** An open dataset: its channels, its connection status and its invitation. */
 export class Scope {
   #life;
-  #ticket;
+  #opened;
   /** @type {Status} */
   #status = { status: "connecting", neighbors: 0 };
   /** @type {Listeners<[Status]>} */
@@ -31,30 +32,47 @@ export class Scope {
   /**
    * Use `node.open`.
    * @param {Lifetime} life
-   * @param {object} params What opened it.
-   * @param {{dataset: string, ticket: string}} opened
+   * @param {Opened} opened
+   * @param {Reopen} reopen
    */
-  constructor(life, params, opened) {
+  constructor(life, opened, reopen) {
     /**
      * The dataset's URI, also when it was opened by ticket.
      * @readonly
      */
     this.uri = opened.dataset;
     this.#life = life;
-    this.#ticket = opened.ticket;
-    life.on("dataset.statusChanged", this.uri, ({ dataset: _, ...status }) => {
-      this.#status = status;
-      this.#statusChanged.emit(status);
-    });
-    life.onReconnect(async () => {
-      const reopened = await life.rpc.tell("dataset.open", params);
-      this.#ticket = reopened?.ticket ?? this.#ticket;
-    });
+    this.#opened = opened;
+    life.on("dataset.statusChanged", this.uri, ({ dataset: _, ...status }) => this.#setStatus(status));
+    life.onReconnect(() => this.#restore(reopen));
   }
 
-  /** An invitation, with the node's addresses as of opening or the last {@link inspect}. */
+  /**
+   * An invitation, with the node's addresses as of opening or the last {@link inspect}. That of an
+   * owned room has no seat and lets nobody new in: use `node.rooms.invite`.
+   */
   get ticket() {
-    return this.#ticket;
+    return this.#opened.ticket;
+  }
+
+  /** Whether it takes a secret to enter. Undefined if the node is too old to say. */
+  get private() {
+    return this.#opened.private;
+  }
+
+  /** Whether the node remembered the room, as of opening, so that its URI is enough to come back. */
+  get remembered() {
+    return this.#opened.remembered ?? false;
+  }
+
+  /** The owner's agent id, if the room has an owner. */
+  get owner() {
+    return this.#opened.owner;
+  }
+
+  /** This node's seat, if the room has an owner. */
+  get member() {
+    return this.#opened.member;
   }
 
   /** How the node is connected to the dataset's other members. */
@@ -78,7 +96,7 @@ export class Scope {
   async inspect() {
     this.#life.check();
     const answer = await this.#life.rpc.once("dataset.status", { dataset: this.uri });
-    this.#ticket = answer.ticket;
+    this.#opened = { ...this.#opened, ticket: answer.ticket };
     return answer;
   }
 
@@ -98,5 +116,35 @@ export class Scope {
   /** Closes the scope and everything that was made from it. Closing twice succeeds. */
   close() {
     return this.#life.end(() => this.#life.rpc.tell("dataset.close", { dataset: this.uri }));
+  }
+
+  /** @param {Reopen} reopen */
+  async #restore(reopen) {
+    const access = this.#life.rpc;
+    // A removal is final, though a guest that has restarted no longer knows of it.
+    if (this.#status.removed) return access.refuse(new PresenceError("forbidden", this.#status.reason ?? "removed"));
+    access.restore();
+    try {
+      this.#opened = await reopen(this.#opened);
+    } catch (error) {
+      this.#notReopened(/** @type {PresenceError} */ (error));
+    }
+  }
+
+  /** @param {PresenceError} error */
+  #notReopened(error) {
+    if (error.kind === "disconnected" || error.kind === "closed") return;
+    const access = this.#life.rpc;
+    access.refuse(error);
+    if (!this.#life.open) return;
+    const removed = error.kind === "forbidden";
+    this.#setStatus({ status: "disconnected", neighbors: 0, reason: error.message, ...(removed && { removed }) });
+    access.report(error);
+  }
+
+  /** @param {Status} status */
+  #setStatus(status) {
+    this.#status = status;
+    this.#statusChanged.emit(status);
   }
 }

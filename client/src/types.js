@@ -1,6 +1,33 @@
 /**
- * A dataset URI, an invite ticket, or a URI with the secret that makes it private.
- * @typedef {string | {uri: string, secret?: string}} Dataset
+ * A dataset URI or an invite ticket, alone or with options.
+ * @typedef {string | DatasetOptions} Dataset
+ */
+
+/**
+ * @typedef {object} DatasetOptions
+ * @property {string} uri A URI or a ticket.
+ * @property {string} [secret] Makes the room private to those who have the same.
+ * @property {boolean} [private] Have the node make a secret, unless the room has one.
+ * @property {boolean} [remember] Keep the room in the profile, so that its URI is enough next time.
+ */
+
+/**
+ * A seat in an owned room. The owner vouches for all of it.
+ * @typedef {object} Member
+ * @property {string} seat Its id. Several agents can hold one seat, by sharing its ticket.
+ * @property {string} name
+ * @property {"owner" | "member" | "viewer"} role
+ */
+
+/**
+ * What the node says of a dataset. An older node gives only `dataset` and `ticket`.
+ * @typedef {object} Opened
+ * @property {string} dataset The URI.
+ * @property {string} ticket That of an owned room has no seat, and lets nobody new in.
+ * @property {boolean} [private]
+ * @property {boolean} [remembered]
+ * @property {string} [owner] The owner's agent id.
+ * @property {Member} [member] This node's seat.
  */
 
 /** @typedef {"available" | "busy" | "away" | "invisible"} Availability */
@@ -26,6 +53,7 @@
  * @typedef {object} Peer
  * @property {string} agentId The person.
  * @property {string} clientId The running node.
+ * @property {Member} [member] Its seat, in an owned room.
  * @property {boolean} self
  * @property {"online" | "idle" | "stale" | "offline"} liveness Offline only once removed.
  * @property {"success" | "warning" | "danger" | "neutral"} tone
@@ -42,7 +70,7 @@
  * @typedef {object} Change
  * @property {Peer[]} added
  * @property {Peer[]} updated
- * @property {(Peer & {reason: "left" | "timeout"})[]} removed
+ * @property {(Peer & {reason: "left" | "timeout" | "removed"})[]} removed
  */
 
 /**
@@ -81,7 +109,7 @@
  * @property {string} clientId
  * @property {string[]} addrs
  * @property {string} version
- * @property {{dataset: string, ticket: string}[]} datasets Those open when this window connected.
+ * @property {Opened[]} datasets Those open when this window connected.
  */
 
 /**
@@ -90,6 +118,7 @@
  * @property {"connecting" | "connected" | "alone" | "disconnected"} status
  * @property {number} neighbors
  * @property {string} [reason] Why nobody can be reached, for people.
+ * @property {boolean} [removed] True once this node's seat has been removed or has expired.
  */
 
 /** @typedef {{clientId: string, addr: string, relayed: boolean, rttMs?: number}} Link */
@@ -99,6 +128,7 @@
 /**
  * @typedef {object} Message
  * @property {{agentId: string, clientId: string}} from Proven by signature.
+ * @property {Member} [member] The sender's seat, in an owned room.
  * @property {boolean} direct True if it was addressed to this client or its agent.
  * @property {string} [key]
  * @property {unknown} payload A JSON value, or a `Uint8Array`.

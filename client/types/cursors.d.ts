@@ -25,7 +25,7 @@ export declare class Cursors {
     }[];
     /**
      * Moves this window's cursor to any JSON value, or hides it with null. Call it on every move.
-     * It is shared only at the `precise` focus depth, and never while invisible.
+     * It is shared only at the `precise` focus depth, and never while invisible or by a viewer.
      * @param {unknown} position
      */
     move(position: unknown): void;

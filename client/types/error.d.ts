@@ -1,8 +1,8 @@
 /**
- * @typedef {"invalid" | "too-large" | "not-open" | "unreachable" | "busy" | "internal"
- *   | "disconnected" | "closed"} ErrorKind
+ * @typedef {"invalid" | "too-large" | "not-open" | "unreachable" | "busy" | "forbidden"
+ *   | "internal" | "disconnected" | "closed"} ErrorKind
  */
-export type ErrorKind = "invalid" | "too-large" | "not-open" | "unreachable" | "busy" | "internal" | "disconnected" | "closed";
+export type ErrorKind = "invalid" | "too-large" | "not-open" | "unreachable" | "busy" | "forbidden" | "internal" | "disconnected" | "closed";
 /** Why a call failed: `message` is for people and `kind` for programs. */
 export declare class PresenceError extends Error {
     /**

@@ -1,14 +1,14 @@
-import type { Rpc } from "./rpc.js";
-/** @import { Rpc } from "./rpc.js" */
+import type { Access } from "./access.js";
+/** @import { Access } from "./access.js" */
 /** Ties a handle's subscriptions, and the handles made from it, to the time that it is open. */
 export declare class Lifetime {
     #private;
-    rpc: Rpc;
+    rpc: Access;
     /**
-     * @param {Rpc} rpc
+     * @param {Access} rpc
      * @param {string} name What the handle is, for errors.
      */
-    constructor(rpc: Rpc, name: string);
+    constructor(rpc: Access, name: string);
     get open(): boolean;
     /** Throws if the handle is closed. */
     check(): void;

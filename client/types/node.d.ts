@@ -1,4 +1,5 @@
 import { Room } from "./room.js";
+import { Rooms } from "./rooms.js";
 import { Roster } from "./roster.js";
 import { Rpc } from "./rpc.js";
 import { SettingsMirror } from "./settings.js";
@@ -27,6 +28,8 @@ export declare class PresenceNode {
     readonly capabilities: Readonly<Capabilities>;
     /** @readonly */
     readonly window: AppWindow;
+    /** @readonly */
+    readonly rooms: Rooms;
     /**
      * Use `connect` or `spawn`.
      * @param {Rpc} rpc
@@ -45,9 +48,9 @@ export declare class PresenceNode {
     /**
      * The ephemeral port. Returns null if there is no URI, as for a personal space. It can be passed
      * around without the node.
-     * @type {(datasetUri?: string | null) => EphemeralScope | null}
+     * @type {(dataset?: Dataset | null) => EphemeralScope | null}
      */
-    ephemeral: (datasetUri?: string | null) => EphemeralScope | null;
+    ephemeral: (dataset?: Dataset | null) => EphemeralScope | null;
     /**
      * Opens a dataset for its channels, without being present in it.
      * @param {Dataset} dataset

@@ -1,15 +1,18 @@
 import { Channel } from "./channel.js";
 import { Lifetime } from "./lifetime.js";
+import type { Opener, Reopen } from "./opener.js";
 import type { Rpc } from "./rpc.js";
-import type { ChannelOptions, Dataset, Link, Status, Unsubscribe } from "./types.js";
+import type { ChannelOptions, Dataset, Link, Opened, Status, Unsubscribe } from "./types.js";
+/** @import { Opener, Reopen } from "./opener.js" */
 /** @import { Rpc } from "./rpc.js" */
-/** @import { ChannelOptions, Dataset, Link, Status, Unsubscribe } from "./types.js" */
+/** @import { ChannelOptions, Dataset, Link, Opened, Status, Unsubscribe } from "./types.js" */
 /**
  * Opens a dataset. The lifetime is for handles that must end with the scope.
  * @param {Rpc} rpc
+ * @param {Opener} opener
  * @param {Dataset} dataset
  */
-export declare function openScope(rpc: Rpc, dataset: Dataset): Promise<{
+export declare function openScope(rpc: Rpc, opener: Opener, dataset: Dataset): Promise<{
     scope: Scope;
     life: Lifetime;
 }>;
@@ -24,15 +27,23 @@ export declare class Scope {
     /**
      * Use `node.open`.
      * @param {Lifetime} life
-     * @param {object} params What opened it.
-     * @param {{dataset: string, ticket: string}} opened
+     * @param {Opened} opened
+     * @param {Reopen} reopen
      */
-    constructor(life: Lifetime, params: object, opened: {
-        dataset: string;
-        ticket: string;
-    });
-    /** An invitation, with the node's addresses as of opening or the last {@link inspect}. */
+    constructor(life: Lifetime, opened: Opened, reopen: Reopen);
+    /**
+     * An invitation, with the node's addresses as of opening or the last {@link inspect}. That of an
+     * owned room has no seat and lets nobody new in: use `node.rooms.invite`.
+     */
     get ticket(): string;
+    /** Whether it takes a secret to enter. Undefined if the node is too old to say. */
+    get private(): boolean | undefined;
+    /** Whether the node remembered the room, as of opening, so that its URI is enough to come back. */
+    get remembered(): boolean;
+    /** The owner's agent id, if the room has an owner. */
+    get owner(): string | undefined;
+    /** This node's seat, if the room has an owner. */
+    get member(): import("./types.js").Member | undefined;
     /** How the node is connected to the dataset's other members. */
     get status(): Status;
     /**

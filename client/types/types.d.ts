@@ -1,10 +1,53 @@
 /**
- * A dataset URI, an invite ticket, or a URI with the secret that makes it private.
- * @typedef {string | {uri: string, secret?: string}} Dataset
+ * A dataset URI or an invite ticket, alone or with options.
+ * @typedef {string | DatasetOptions} Dataset
  */
-export type Dataset = string | {
+export type Dataset = string | DatasetOptions;
+export type DatasetOptions = {
+    /**
+     * A URI or a ticket.
+     */
     uri: string;
+    /**
+     * Makes the room private to those who have the same.
+     */
     secret?: string;
+    /**
+     * Have the node make a secret, unless the room has one.
+     */
+    private?: boolean;
+    /**
+     * Keep the room in the profile, so that its URI is enough next time.
+     */
+    remember?: boolean;
+};
+export type Member = {
+    /**
+     * Its id. Several agents can hold one seat, by sharing its ticket.
+     */
+    seat: string;
+    name: string;
+    role: "owner" | "member" | "viewer";
+};
+export type Opened = {
+    /**
+     * The URI.
+     */
+    dataset: string;
+    /**
+     * That of an owned room has no seat, and lets nobody new in.
+     */
+    ticket: string;
+    private?: boolean;
+    remembered?: boolean;
+    /**
+     * The owner's agent id.
+     */
+    owner?: string;
+    /**
+     * This node's seat.
+     */
+    member?: Member;
 };
 export type Availability = "available" | "busy" | "away" | "invisible";
 export type FocusDepth = "off" | "space" | "route" | "precise";
@@ -28,6 +71,10 @@ export type Peer = {
      * The running node.
      */
     clientId: string;
+    /**
+     * Its seat, in an owned room.
+     */
+    member?: Member;
     self: boolean;
     /**
      * Offline only once removed.
@@ -44,7 +91,7 @@ export type Change = {
     added: Peer[];
     updated: Peer[];
     removed: (Peer & {
-        reason: "left" | "timeout";
+        reason: "left" | "timeout" | "removed";
     })[];
 };
 export type Update = {
@@ -83,10 +130,7 @@ export type NodeInfo = {
     /**
      * Those open when this window connected.
      */
-    datasets: {
-        dataset: string;
-        ticket: string;
-    }[];
+    datasets: Opened[];
 };
 export type Status = {
     status: "connecting" | "connected" | "alone" | "disconnected";
@@ -95,6 +139,10 @@ export type Status = {
      * Why nobody can be reached, for people.
      */
     reason?: string;
+    /**
+     * True once this node's seat has been removed or has expired.
+     */
+    removed?: boolean;
 };
 export type Link = {
     clientId: string;
@@ -115,6 +163,10 @@ export type Message = {
         agentId: string;
         clientId: string;
     };
+    /**
+     * The sender's seat, in an owned room.
+     */
+    member?: Member;
     /**
      * True if it was addressed to this client or its agent.
      */
@@ -145,6 +197,30 @@ export type ChannelOptions = {
     hidden?: boolean;
 };
 export type Unsubscribe = () => void;
+/**
+ * @typedef {object} DatasetOptions
+ * @property {string} uri A URI or a ticket.
+ * @property {string} [secret] Makes the room private to those who have the same.
+ * @property {boolean} [private] Have the node make a secret, unless the room has one.
+ * @property {boolean} [remember] Keep the room in the profile, so that its URI is enough next time.
+ */
+/**
+ * A seat in an owned room. The owner vouches for all of it.
+ * @typedef {object} Member
+ * @property {string} seat Its id. Several agents can hold one seat, by sharing its ticket.
+ * @property {string} name
+ * @property {"owner" | "member" | "viewer"} role
+ */
+/**
+ * What the node says of a dataset. An older node gives only `dataset` and `ticket`.
+ * @typedef {object} Opened
+ * @property {string} dataset The URI.
+ * @property {string} ticket That of an owned room has no seat, and lets nobody new in.
+ * @property {boolean} [private]
+ * @property {boolean} [remembered]
+ * @property {string} [owner] The owner's agent id.
+ * @property {Member} [member] This node's seat.
+ */
 /** @typedef {"available" | "busy" | "away" | "invisible"} Availability */
 /**
  * How much of the focus leaves the machine: none, the dataset, also the path, or also the node.
@@ -164,6 +240,7 @@ export type Unsubscribe = () => void;
  * @typedef {object} Peer
  * @property {string} agentId The person.
  * @property {string} clientId The running node.
+ * @property {Member} [member] Its seat, in an owned room.
  * @property {boolean} self
  * @property {"online" | "idle" | "stale" | "offline"} liveness Offline only once removed.
  * @property {"success" | "warning" | "danger" | "neutral"} tone
@@ -179,7 +256,7 @@ export type Unsubscribe = () => void;
  * @typedef {object} Change
  * @property {Peer[]} added
  * @property {Peer[]} updated
- * @property {(Peer & {reason: "left" | "timeout"})[]} removed
+ * @property {(Peer & {reason: "left" | "timeout" | "removed"})[]} removed
  */
 /**
  * A change of presence: an absent field is kept, null clears it and an object replaces it whole.
@@ -214,7 +291,7 @@ export type Unsubscribe = () => void;
  * @property {string} clientId
  * @property {string[]} addrs
  * @property {string} version
- * @property {{dataset: string, ticket: string}[]} datasets Those open when this window connected.
+ * @property {Opened[]} datasets Those open when this window connected.
  */
 /**
  * How a scope is connected to its peers.
@@ -222,12 +299,14 @@ export type Unsubscribe = () => void;
  * @property {"connecting" | "connected" | "alone" | "disconnected"} status
  * @property {number} neighbors
  * @property {string} [reason] Why nobody can be reached, for people.
+ * @property {boolean} [removed] True once this node's seat has been removed or has expired.
  */
 /** @typedef {{clientId: string, addr: string, relayed: boolean, rttMs?: number}} Link */
 /** @typedef {{agentId: string} | {clientId: string}} Recipient */
 /**
  * @typedef {object} Message
  * @property {{agentId: string, clientId: string}} from Proven by signature.
+ * @property {Member} [member] The sender's seat, in an owned room.
  * @property {boolean} direct True if it was addressed to this client or its agent.
  * @property {string} [key]
  * @property {unknown} payload A JSON value, or a `Uint8Array`.
