@@ -11,6 +11,9 @@ type Backend struct {
 	Self         Sender
 	Capabilities Capabilities
 	Limits       Limits
+	// OwnedRooms is true if Attach honors a dataset's Owner and Seat. If not, a
+	// dataset that has them is [ErrUnsupported].
+	OwnedRooms bool
 	// Logger gets send failures. Nil discards them.
 	Logger *slog.Logger
 	// Attach joins a dataset, whose URI is in canonical form, and feeds inbox
@@ -64,6 +67,8 @@ type Item struct {
 type Delivery struct {
 	// From has no Agent if the batch is anonymous.
 	From Sender
+	// Member is as in a [Message].
+	Member *Member
 	// Epoch and Seq are assigned by the sender's transport; see [Message].
 	Epoch, Seq uint64
 	Direct     bool
@@ -105,6 +110,12 @@ func (in *Inbox) IsOpen(tag string) bool { return in.shared.channel(tag) != nil 
 // Answers reports whether a message to this client's agent on tag is for this
 // client: the tag is open, and not hidden while the client is invisible.
 func (in *Inbox) Answers(tag string) bool { return in.shared.answers(tag) }
+
+// SetMember records this client's seat in an owned room, before Attach returns.
+// Permits says why the seat may not send on a tag now, or returns nil. It must not wait.
+func (in *Inbox) SetMember(self Member, permits func(tag string) error) {
+	in.shared.member, in.shared.permits = &self, permits
+}
 
 // SetStatus records how the dataset is connected. It starts as [Connecting].
 func (in *Inbox) SetStatus(s Status) { in.shared.status.set(s) }

@@ -124,6 +124,11 @@ func (c *Channel) prepare(out Outgoing) (Outgoing, error) {
 	default:
 	}
 	scope := c.scope.shared
+	if scope.permits != nil {
+		if err := scope.permits(c.shared.tag); err != nil {
+			return out, err
+		}
+	}
 	if !c.shared.opts.Coalesce {
 		out.Key = ""
 	}

@@ -3,12 +3,15 @@ package ephemeral
 import (
 	"bytes"
 	"cmp"
+	"crypto/subtle"
 	"fmt"
 	"log/slog"
 	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/presencenode/presence-node/identity"
 )
 
 const minSecretBytes = 16
@@ -21,14 +24,30 @@ type Dataset struct {
 	// Secret makes the dataset private, and must be 16 bytes or more. Without
 	// one, anyone who knows or guesses the URI can enter.
 	Secret []byte
+	// Owner makes it an owned room, which admits only those to whom that agent has
+	// given a seat. The same URI and secret with another owner, or none, is another room.
+	Owner identity.AgentID
+	// Seat is this client's way into an owned room, from an invitation. Keep it
+	// as you would the secret.
+	Seat []byte
 }
 
-// String returns the URI, marked if the dataset is private, and never the secret.
+// String returns the URI, marked if the dataset is private or owned, and never the
+// secret or the seat.
 func (d Dataset) String() string {
-	if len(d.Secret) > 0 {
+	switch {
+	case d.Owner != "":
+		return d.URI + " (owned)"
+	case len(d.Secret) > 0:
 		return d.URI + " (private)"
 	}
 	return d.URI
+}
+
+// SameRoom reports whether d and other have one URI, secret and owner, whatever
+// their seats. The URIs must be in canonical form; see [ParseURI].
+func (d Dataset) SameRoom(other Dataset) bool {
+	return d.URI == other.URI && d.Owner == other.Owner && subtle.ConstantTimeCompare(d.Secret, other.Secret) == 1
 }
 
 // LogValue keeps the secret out of structured logs.
@@ -116,7 +135,16 @@ func (l Limits) checkDataset(d Dataset) (Dataset, error) {
 	if n := len(d.Secret); n > 0 && n < minSecretBytes {
 		return d, fmt.Errorf("%w secret: it is %d bytes, minimum %d", ErrInvalid, n, minSecretBytes)
 	}
-	return Dataset{URI: uri, Secret: bytes.Clone(d.Secret)}, checkSize("dataset URI", len(uri), l.URIBytes)
+	switch {
+	case d.Owner == "" && len(d.Seat) > 0:
+		return d, fmt.Errorf("%w dataset %s: it has a seat and no owner", ErrInvalid, uri)
+	case d.Owner != "" && d.Owner.PublicKey() == nil:
+		return d, fmt.Errorf("%w owner %.80q: want an agent id", ErrInvalid, d.Owner)
+	case d.Owner != "" && len(d.Secret) == 0:
+		return d, fmt.Errorf("%w dataset %s: it has an owner and no secret", ErrInvalid, uri)
+	}
+	d.URI, d.Secret, d.Seat = uri, bytes.Clone(d.Secret), bytes.Clone(d.Seat)
+	return d, checkSize("dataset URI", len(uri), l.URIBytes)
 }
 
 func (l Limits) checkTag(tag string) error {

@@ -17,6 +17,9 @@ var (
 	ErrBusy = errors.New("busy")
 	// ErrClosed means that the port, scope or channel has been closed.
 	ErrClosed = errors.New("closed")
+	// ErrForbidden means that an owned room does not allow it: the caller is not
+	// the owner, is a viewer, or has a seat that was removed or has expired.
+	ErrForbidden = errors.New("forbidden")
 	// ErrUnsupported means that the backend lacks a capability.
 	ErrUnsupported = errors.New("unsupported")
 )

@@ -64,6 +64,9 @@ type Message struct {
 	// From is what the backend proved, never a claim in the payload. Its Agent
 	// is empty only in an anonymous message; see [Outgoing].
 	From Sender
+	// Member is the sender's seat in an owned room, and otherwise nil. It is shared
+	// by all subscribers.
+	Member *Member
 	// Epoch and Seq, compared in that order, rise from one client's broadcasts
 	// on a tag to its next, across reopening and restarts. Payloads that were
 	// sent together share them.

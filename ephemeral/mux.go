@@ -1,8 +1,8 @@
 package ephemeral
 
 import (
+	"bytes"
 	"context"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -17,7 +17,8 @@ import (
 type Port interface {
 	// Open joins a dataset without waiting for peers; ctx bounds only the call.
 	// Opening an open dataset gives another Scope on the same membership, which
-	// lasts until all are closed. Doing so with another secret is [ErrInvalid].
+	// lasts until all are closed. Doing so with another secret, owner or seat is
+	// [ErrInvalid].
 	Open(ctx context.Context, d Dataset) (*Scope, error)
 }
 
@@ -73,6 +74,9 @@ func (m *Mux) Open(ctx context.Context, d Dataset) (*Scope, error) {
 	if err != nil {
 		return nil, err
 	}
+	if d.Owner != "" && !m.backend.OwnedRooms {
+		return nil, fmt.Errorf("%w: %s has an owner, and this backend has no owned rooms", ErrUnsupported, d.URI)
+	}
 	for {
 		scope, settled, err := m.tryOpen(d)
 		switch {
@@ -105,8 +109,12 @@ func (m *Mux) tryOpen(d Dataset) (*Scope, <-chan struct{}, error) {
 		return nil, nil, nil
 	case shared.opens == 0:
 		return nil, shared.settled, nil
-	case subtle.ConstantTimeCompare(shared.dataset.Secret, d.Secret) != 1:
+	case shared.dataset.Owner != d.Owner:
+		return nil, nil, fmt.Errorf("%w owner: %s is already open with another, or with none", ErrInvalid, d.URI)
+	case !shared.dataset.SameRoom(d):
 		return nil, nil, fmt.Errorf("%w secret: %s is already open with another", ErrInvalid, d.URI)
+	case len(d.Seat) > 0 && !bytes.Equal(shared.dataset.Seat, d.Seat):
+		return nil, nil, fmt.Errorf("%w seat: %s is already open on another; close it first", ErrInvalid, d.URI)
 	}
 	return m.newScope(shared), nil, nil
 }

@@ -20,6 +20,9 @@ type sharedScope struct {
 	ctx     context.Context // ends when the dataset is left
 	cancel  context.CancelFunc
 	outbox  *outbox
+	// These are nil unless the room has an owner; see [Inbox.SetMember].
+	member  *Member
+	permits func(tag string) error
 
 	// Guarded by mux.mu. opens is zero while the dataset is being attached or
 	// closed, and settled is closed when that is over.
@@ -115,6 +118,14 @@ func (s *Scope) URI() string { return s.shared.dataset.URI }
 
 // Self returns this client and its agent.
 func (s *Scope) Self() Sender { return s.shared.mux.Self() }
+
+// Member returns this client's seat, or false if the room has no owner.
+func (s *Scope) Member() (Member, bool) {
+	if s.shared.member == nil {
+		return Member{}, false
+	}
+	return *s.shared.member, true
+}
 
 // Capabilities returns what the backend can do, for [Plan].
 func (s *Scope) Capabilities() Capabilities { return s.shared.mux.Capabilities() }

@@ -29,6 +29,9 @@ type Status struct {
 	Neighbors int `json:"neighbors"`
 	// Reason says, for people, why the state is [Disconnected].
 	Reason string `json:"reason,omitempty"`
+	// Removed is true once this client's seat in an owned room has been removed or
+	// has expired. The scope then stays [Disconnected], and dials nobody.
+	Removed bool `json:"removed,omitempty"`
 }
 
 // statusCell holds the latest Status and wakes whoever waits for the next.

@@ -100,7 +100,10 @@ func (s *Subscription) push(d Delivery, items []Item) {
 	defer s.mu.Unlock()
 	for _, item := range items {
 		q := queued{
-			Message{From: d.From, Epoch: d.Epoch, Seq: d.Seq, Direct: d.Direct, Key: item.Key, Payload: item.Payload, Missed: d.Missed},
+			Message{
+				From: d.From, Member: d.Member, Epoch: d.Epoch, Seq: d.Seq, Direct: d.Direct,
+				Key: item.Key, Payload: item.Payload, Missed: d.Missed,
+			},
 			d.Batch.Coalesce,
 		}
 		d.Missed = 0

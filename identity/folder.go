@@ -3,15 +3,12 @@ package identity
 import (
 	"crypto/ed25519"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/gofrs/flock"
-
-	"github.com/presencenode/presence-node/internal/textfile"
+	"github.com/presencenode/presence-node/internal/jsonfile"
 )
 
 // The files of a profile. The keys have one to themselves, which is written once
@@ -20,8 +17,6 @@ const (
 	keysFile        = "keys.json"
 	epochFile       = "epoch.json"
 	preferencesFile = "preferences.json"
-	// editLock is held for a moment, by whoever changes a file that all share.
-	editLock = "edit.lock"
 	// deviceLock is held by the one process that uses the device key and epoch.
 	deviceLock = "device.lock"
 )
@@ -31,43 +26,13 @@ type folder string
 
 func (f folder) path(file string) string { return filepath.Join(string(f), file) }
 
-func (f folder) lock(file string) *flock.Flock {
-	return flock.New(f.path(file), flock.SetPermissions(0o600))
-}
-
-// read hands a file to decode. If that fails, the error ends in remedy.
 func (f folder) read(file, remedy string, decode func([]byte) error) error {
-	var text []byte
-	err := retryWhile(isInUse, func() (err error) {
-		text, err = textfile.ReadFile(f.path(file))
-		return err
-	})
-	if _, ok := errors.AsType[*fs.PathError](err); ok {
-		return err
-	}
-	if err == nil {
-		err = decode(text)
-	}
-	if errors.Is(err, errNewer) {
-		return fmt.Errorf("%s cannot be read: %w", f.path(file), err)
-	}
-	if err != nil {
-		return fmt.Errorf("%s cannot be read, and was left as it is: %w; %s", f.path(file), err, remedy)
-	}
-	return nil
+	return jsonfile.Read(f.path(file), remedy, decode)
 }
 
-// edit runs change while no other process does.
-func (f folder) edit(change func() error) error {
-	if err := os.MkdirAll(string(f), 0o700); err != nil {
-		return fmt.Errorf("making the profile: %w", err)
-	}
-	lock := f.lock(editLock)
-	if err := lock.Lock(); err != nil {
-		return fmt.Errorf("locking the profile: %w", err)
-	}
-	return errors.Join(change(), lock.Unlock())
-}
+func (f folder) write(file string, text []byte) error { return jsonfile.Write(f.path(file), text) }
+
+func (f folder) edit(change func() error) error { return jsonfile.Edit(string(f), change) }
 
 func (f folder) keys() (k keys, err error) {
 	err = f.read(keysFile, "restore it from a backup, or move it away to start as a new agent", func(text []byte) (err error) {
@@ -111,13 +76,13 @@ func (f folder) advanceEpoch() (uint64, error) {
 		return 0, err
 	}
 	epoch := nextEpoch(last, time.Now())
-	return epoch, f.write(epochFile, encode(storedEpoch{current, epoch}))
+	return epoch, f.write(epochFile, jsonfile.Encode(storedEpoch{jsonfile.Current, epoch}))
 }
 
 func (f folder) preferences() (Preferences, error) {
 	var stored storedPreferences
 	err := f.read(preferencesFile, "delete it to go back to the defaults", func(text []byte) error {
-		return decode(text, &stored)
+		return jsonfile.Decode(text, &stored)
 	})
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Preferences{}, err

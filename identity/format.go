@@ -4,22 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/ed25519"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
-)
 
-// Everything stored or exported is one JSON object with a format version.
-type versioned struct {
-	Version int `json:"version"`
-}
-
-var (
-	current = versioned{1}
-
-	errDamaged = errors.New("it is cut short or damaged")
-	errNewer   = errors.New("upgrade this program")
+	"github.com/presencenode/presence-node/internal/jsonfile"
 )
 
 // A storedKey has the id beside the seed, since any 32 bytes are some key: a
@@ -30,7 +19,7 @@ type storedKey struct {
 }
 
 type exportedAgent struct {
-	versioned
+	jsonfile.Versioned
 	Agent storedKey `json:"agent"`
 }
 
@@ -40,39 +29,16 @@ type storedKeys struct {
 }
 
 type storedEpoch struct {
-	versioned
+	jsonfile.Versioned
 	Epoch uint64 `json:"epoch"`
 }
 
 type storedPreferences struct {
-	versioned
+	jsonfile.Versioned
 	Preferences
 }
 
 type keys struct{ agent, device ed25519.PrivateKey }
-
-func encode(v any) []byte {
-	text, _ := json.Marshal(v) // the types above always encode
-	return append(text, '\n')
-}
-
-func decode(text []byte, v any) error {
-	var header versioned
-	switch err := json.Unmarshal(text, &header); {
-	case len(bytes.TrimSpace(text)) == 0:
-		return errors.New("it is empty")
-	case err != nil:
-		return fmt.Errorf("%w (%w)", errDamaged, err)
-	case header.Version > current.Version:
-		return fmt.Errorf("it has format version %d and the latest known is %d: %w", header.Version, current.Version, errNewer)
-	case header != current:
-		return fmt.Errorf("%w (it has no format version)", errDamaged)
-	}
-	if err := json.Unmarshal(text, v); err != nil {
-		return fmt.Errorf("%w (%w)", errDamaged, err)
-	}
-	return nil
-}
 
 func storeKey[ID ~string](key ed25519.PrivateKey, idOf func(ed25519.PublicKey) ID) storedKey {
 	return storedKey{string(idOf(publicKey(key))), key.Seed()}
@@ -80,17 +46,17 @@ func storeKey[ID ~string](key ed25519.PrivateKey, idOf func(ed25519.PublicKey) I
 
 func loadKey[ID ~string](role string, stored storedKey, idOf func(ed25519.PublicKey) ID) (ed25519.PrivateKey, error) {
 	if len(stored.Seed) != ed25519.SeedSize {
-		return nil, fmt.Errorf("%w (the %s key is %d bytes, want %d)", errDamaged, role, len(stored.Seed), ed25519.SeedSize)
+		return nil, fmt.Errorf("%w (the %s key is %d bytes, want %d)", jsonfile.ErrDamaged, role, len(stored.Seed), ed25519.SeedSize)
 	}
 	key := ed25519.NewKeyFromSeed(stored.Seed)
 	if string(idOf(publicKey(key))) != stored.ID {
-		return nil, fmt.Errorf("%w (the %s key does not match its id)", errDamaged, role)
+		return nil, fmt.Errorf("%w (the %s key does not match its id)", jsonfile.ErrDamaged, role)
 	}
 	return key, nil
 }
 
 func encodeExport(agent ed25519.PrivateKey) []byte {
-	return encode(exportedAgent{current, storeKey(agent, AgentIDOf)})
+	return jsonfile.Encode(exportedAgent{jsonfile.Current, storeKey(agent, AgentIDOf)})
 }
 
 func decodeExport(text []byte) (ed25519.PrivateKey, error) {
@@ -104,19 +70,19 @@ func decodeExport(text []byte) (ed25519.PrivateKey, error) {
 		return nil, errors.New("want only what was exported, from its first { to its last }")
 	}
 	var stored exportedAgent
-	if err := decode(text, &stored); err != nil {
+	if err := jsonfile.Decode(text, &stored); err != nil {
 		return nil, err
 	}
 	return loadKey("agent", stored.Agent, AgentIDOf)
 }
 
 func encodeKeys(k keys) []byte {
-	return encode(storedKeys{exportedAgent{current, storeKey(k.agent, AgentIDOf)}, storeKey(k.device, ClientIDOf)})
+	return jsonfile.Encode(storedKeys{exportedAgent{jsonfile.Current, storeKey(k.agent, AgentIDOf)}, storeKey(k.device, ClientIDOf)})
 }
 
 func decodeKeys(text []byte) (keys, error) {
 	var stored storedKeys
-	err := decode(text, &stored)
+	err := jsonfile.Decode(text, &stored)
 	agent, agentErr := loadKey("agent", stored.Agent, AgentIDOf)
 	device, deviceErr := loadKey("device", stored.Device, ClientIDOf)
 	return keys{agent, device}, cmp.Or(err, agentErr, deviceErr)
@@ -124,11 +90,11 @@ func decodeKeys(text []byte) (keys, error) {
 
 func decodeEpoch(text []byte) (uint64, error) {
 	var stored storedEpoch
-	if err := decode(text, &stored); err != nil {
+	if err := jsonfile.Decode(text, &stored); err != nil {
 		return 0, err
 	}
 	if stored.Epoch == 0 || stored.Epoch > math.MaxInt64 {
-		return 0, fmt.Errorf("%w (no run has epoch %d)", errDamaged, stored.Epoch)
+		return 0, fmt.Errorf("%w (no run has epoch %d)", jsonfile.ErrDamaged, stored.Epoch)
 	}
 	return stored.Epoch, nil
 }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"os"
 	"testing"
+
+	"github.com/presencenode/presence-node/internal/jsonfile"
 )
 
 // The files under testdata/v1 are what the first release wrote. They must open
@@ -57,7 +59,7 @@ func FuzzProfile(f *testing.F) {
 			t.Errorf("no epoch can follow %d", last)
 		}
 		var stored storedPreferences
-		if decode(text, &stored) == nil && stored.versioned != current {
+		if jsonfile.Decode(text, &stored) == nil && stored.Versioned != jsonfile.Current {
 			t.Errorf("version %d was accepted", stored.Version)
 		}
 	})

@@ -54,18 +54,23 @@ func (h Home) Agent(name string) (AgentID, error) {
 // another device. It holds the private key: whoever has it is that agent. If
 // there is no such profile, the error wraps [fs.ErrNotExist].
 func (h Home) Export(name string) ([]byte, error) {
-	f, err := h.folder(name)
-	if err != nil {
-		return nil, err
-	}
-	k, err := f.keys()
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no profile %q in %s: %w", name, filepath.Dir(string(f)), fs.ErrNotExist)
-	}
+	_, k, err := h.existing(name)
 	if err != nil {
 		return nil, err
 	}
 	return encodeExport(k.agent), nil
+}
+
+func (h Home) existing(name string) (folder, keys, error) {
+	f, err := h.folder(name)
+	if err != nil {
+		return f, keys{}, err
+	}
+	k, err := f.keys()
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("there is no profile %q in %s: %w", name, filepath.Dir(string(f)), fs.ErrNotExist)
+	}
+	return f, k, err
 }
 
 // Import makes a profile of the agent that [Home.Export] gave, with a new device

@@ -59,6 +59,10 @@ func (id *Identity) Grant() []byte { return slices.Clone(id.grant) }
 // DeviceKey returns the private key that signs this client's messages.
 func (id *Identity) DeviceKey() ed25519.PrivateKey { return slices.Clone(id.device) }
 
+// SignAsAgent signs message with the agent's key, as the owner of a room does a pass.
+// Never give it bytes that someone else has chosen.
+func (id *Identity) SignAsAgent(message []byte) []byte { return ed25519.Sign(id.agent, message) }
+
 // WithDevice returns the same agent on another device, which is a new one if
 // key is nil. Like package ed25519, it panics on a key of the wrong length.
 func (id *Identity) WithDevice(key ed25519.PrivateKey) *Identity {

@@ -46,17 +46,26 @@ func ClientIDOf(key ed25519.PublicKey) ClientID {
 // ParseAgentID checks that s, less surrounding space, is an Ed25519 did:key.
 func ParseAgentID(s string) (AgentID, error) {
 	s = strings.TrimSpace(s)
-	if text, ok := strings.CutPrefix(s, didKeyPrefix); !ok || !holdsKey(agentHeader, text) {
+	if AgentID(s).PublicKey() == nil {
 		return "", fmt.Errorf("%.80q is not an agent id: want an Ed25519 did:key, 56 characters starting with did:key:z6Mk", s)
 	}
 	return AgentID(s), nil
+}
+
+// PublicKey returns the key that the id spells, or nil if it is no agent id.
+func (a AgentID) PublicKey() ed25519.PublicKey {
+	text, ok := strings.CutPrefix(string(a), didKeyPrefix)
+	if !ok {
+		return nil
+	}
+	return decodeKey(agentHeader, text)
 }
 
 // ParseClientID checks that s, less surrounding space, is the peer id of an
 // Ed25519 key.
 func ParseClientID(s string) (ClientID, error) {
 	s = strings.TrimSpace(s)
-	if !holdsKey(clientHeader, s) {
+	if decodeKey(clientHeader, s) == nil {
 		return "", fmt.Errorf("%.80q is not a client id: want an Ed25519 peer id, 52 characters starting with 12D3KooW", s)
 	}
 	return ClientID(s), nil
@@ -66,11 +75,15 @@ func encodeKey(header string, key ed25519.PublicKey) string {
 	return multibase.MustNewEncoder(multibase.Base58BTC).Encode(slices.Concat([]byte(header), key))[1:]
 }
 
-func holdsKey(header, text string) bool {
+// decodeKey returns nil unless text holds a key.
+func decodeKey(header, text string) ed25519.PublicKey {
 	if len(text) > maxIDLength {
-		return false
+		return nil
 	}
 	_, raw, err := multibase.Decode("z" + text)
 	key, ok := bytes.CutPrefix(raw, []byte(header))
-	return err == nil && ok && len(key) == ed25519.PublicKeySize
+	if err != nil || !ok || len(key) != ed25519.PublicKeySize {
+		return nil
+	}
+	return key
 }

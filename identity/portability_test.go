@@ -1,13 +1,9 @@
 package identity
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"testing"
-	"testing/synctest"
-	"time"
 )
 
 func TestOnWindowsNewProfilesAreLocalAndRoamingOnesAreFound(t *testing.T) {
@@ -35,28 +31,4 @@ func TestOnWindowsNewProfilesAreLocalAndRoamingOnesAreFound(t *testing.T) {
 			t.Errorf("on %s, %s is %s, %v", c.goos, c.name, got, err)
 		}
 	}
-}
-
-func TestAFileInUseIsWaitedForButNotForEver(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		errInUse := errors.New("in use")
-		inUse := func(err error) bool { return errors.Is(err, errInUse) }
-		for _, c := range []struct {
-			held       time.Duration
-			then, want error
-		}{
-			{time.Second, nil, nil}, {time.Second, fs.ErrNotExist, fs.ErrNotExist}, {time.Minute, nil, errInUse},
-		} {
-			start := time.Now()
-			err := retryWhile(inUse, func() error {
-				if time.Since(start) < c.held {
-					return errInUse
-				}
-				return c.then
-			})
-			if !errors.Is(err, c.want) {
-				t.Errorf("held for %v: got %v, want %v", c.held, err, c.want)
-			}
-		}
-	})
 }

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/presencenode/presence-node/internal/jsonfile"
 )
 
 // A Profile is an identity that is kept on disk, open for one run of one node.
 // Its methods are safe for concurrent use.
 type Profile struct {
+	name   string
 	folder folder
 	id     *Identity
 }
@@ -37,14 +40,14 @@ func (h Home) Open(name string) (*Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	lock := f.lock(deviceLock)
+	lock := jsonfile.Lock(f.path(deviceLock))
 	first, err := lock.TryLock()
 	if err != nil {
 		return nil, fmt.Errorf("locking the profile: %w", err)
 	}
 	f.removeLeftovers(first)
 	if !first {
-		return &Profile{f, newIdentity(k.agent, newKey(), nextEpoch(0, time.Now()))}, nil
+		return secondary(name, f, k), nil
 	}
 	epoch, err := f.advanceEpoch()
 	if err != nil {
@@ -52,8 +55,29 @@ func (h Home) Open(name string) (*Profile, error) {
 	}
 	id := newIdentity(k.agent, k.device, epoch)
 	id.lock = lock
-	return &Profile{f, id}, nil
+	return &Profile{name, f, id}, nil
 }
+
+// OpenSecondary is [Home.Open] as if the profile were in use, for a short task that must
+// not take the device key from a node that is starting. If there is no such profile, the
+// error wraps [fs.ErrNotExist].
+func (h Home) OpenSecondary(name string) (*Profile, error) {
+	f, k, err := h.existing(name)
+	if err != nil {
+		return nil, err
+	}
+	return secondary(name, f, k), nil
+}
+
+func secondary(name string, f folder, k keys) *Profile {
+	return &Profile{name, f, newIdentity(k.agent, newKey(), nextEpoch(0, time.Now()))}
+}
+
+// Name returns the name that the profile was opened by.
+func (p *Profile) Name() string { return p.name }
+
+// Dir returns the path of the profile's folder.
+func (p *Profile) Dir() string { return string(p.folder) }
 
 // Identity returns who this run speaks as.
 func (p *Profile) Identity() *Identity { return p.id }
@@ -73,7 +97,7 @@ func (p *Profile) SavePreferences(chosen Preferences) error {
 		if err != nil {
 			return err
 		}
-		return p.folder.write(preferencesFile, encode(storedPreferences{current, Preferences{
+		return p.folder.write(preferencesFile, jsonfile.Encode(storedPreferences{jsonfile.Current, Preferences{
 			Availability: cmp.Or(chosen.Availability, saved.Availability),
 			FocusDepth:   cmp.Or(chosen.FocusDepth, saved.FocusDepth),
 		}}))

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/presencenode/presence-node/internal/jsonfile"
 )
 
 func newHome(t *testing.T) Home { return Home(filepath.Join(t.TempDir(), "home")) }
@@ -57,7 +59,7 @@ func TestProfileIsTheSameClientInALaterEpoch(t *testing.T) {
 func TestEpochRisesAfterTheClockIsSetBack(t *testing.T) {
 	home := newHome(t)
 	tomorrow := run(t, home, "ana").Epoch() + 24*3600*1000
-	put(t, must(home.folder("ana")).path(epochFile), encode(storedEpoch{current, tomorrow}))
+	put(t, must(home.folder("ana")).path(epochFile), jsonfile.Encode(storedEpoch{jsonfile.Current, tomorrow}))
 	for want := tomorrow + 1; want <= tomorrow+2; want++ {
 		if got := run(t, home, "ana").Epoch(); got != want {
 			t.Errorf("epoch = %d, want %d", got, want)

@@ -17,6 +17,11 @@ import (
 type Config struct {
 	// Identity is who the node speaks as. Nil means a new guest.
 	Identity *identity.Identity
+	// Rooms, from [RoomsOf], lets the node remember rooms in a profile, so that a URI
+	// alone opens the room that is remembered. A profile that has any listens on its last
+	// ports if they are free. Identity then defaults to the profile's, and must have its
+	// agent. Nil means that nothing is written.
+	Rooms *Rooms
 	// Listen is the multiaddrs to listen on, over QUIC, TCP or WebSocket. Empty
 	// means QUIC and TCP on free ports of every interface.
 	Listen []string
@@ -69,8 +74,14 @@ func (c Config) check() error {
 // speaker returns the identity that goes with the host's key.
 func (c Config) speaker() (*identity.Identity, error) {
 	id := c.Identity
-	if id == nil {
+	switch {
+	case c.Rooms == nil && id == nil:
 		id = identity.Guest()
+	case c.Rooms == nil:
+	case id == nil:
+		id = c.Rooms.book().Identity()
+	case id.Agent() != c.Rooms.book().Identity().Agent():
+		return nil, fmt.Errorf("%w config: Rooms is another agent's than Identity", ephemeral.ErrInvalid)
 	}
 	if c.Host == nil || c.Host.ID().String() == string(id.Client()) {
 		return id, nil

@@ -35,18 +35,29 @@ func (n *Node) receiveDirect(in *direct.Inlet, m *wirepb.Direct) direct.Receipt 
 	if r == nil {
 		return direct.Receipt{}
 	}
-	l, agent, ok := r.openDirect(in, m.GetEnvelope())
+	switch owned := r.keys.Owned(); {
+	case owned && in.Door == nil && in.First:
+		return r.answerBadge(in, m.GetBadge())
+	case owned && (in.Door != r || r.Remaining(in.Seat) == 0):
+		return direct.Receipt{}
+	}
+	l, by, ok := r.openDirect(in, m.GetEnvelope())
 	if !ok {
 		r.drop("invalid")
+		return direct.Receipt{}
+	}
+	if r.skips(by.seat, l.Body.GetTag()) {
 		return direct.Receipt{}
 	}
 	head := l.Head()
 	c.SawEpoch(head.Epoch)
 
-	from, verdict := r.beginDirect(l, head, agent)
+	from, verdict := r.beginDirect(l, head, by)
 	receipt := direct.Receipt{Delivered: verdict == envelope.Repeat, Epoch: r.author.Epoch()}
 	if verdict == envelope.Fresh {
-		receipt.Delivered = r.deliverDirect(head.Author, l.Delivery(from, true), m.GetToAgent())
+		d := l.Delivery(from, true)
+		d.Member = by.seat.Vouched()
+		receipt.Delivered = r.deliverDirect(head.Author, d, m.GetToAgent())
 	}
 	r.lock()
 	defer r.unlock()
@@ -62,27 +73,27 @@ func (n *Node) receiveDirect(in *direct.Inlet, m *wirepb.Direct) direct.Receipt 
 
 // openDirect reports whether an envelope is for this client, from the inlet's peer, and
 // with a grant.
-func (r *room) openDirect(in *direct.Inlet, raw []byte) (l envelope.Letter, agent identity.AgentID, ok bool) {
+func (r *room) openDirect(in *direct.Inlet, raw []byte) (l envelope.Letter, by speaker, ok bool) {
 	self := string(in.Conn.LocalPeer())
 	device, hasDevice := wire.DeviceOf(in.Conn.RemotePeer())
 	l, err := in.Opener.Open(r.keys, raw, self)
 	if err != nil || !hasDevice || string(l.Envelope.GetDevice()) != device || in.First && r.keys.Verify(l, self) != nil {
-		return l, "", false
+		return l, by, false
 	}
 	r.lock()
-	known := r.gate.KnownAgent(l)
+	known := r.knownSpeaker(l)
 	r.unlock()
-	agent, err = l.Agent(known)
-	return l, agent, err == nil && agent != ""
+	by, err = r.speakerOf(l, known)
+	return l, by, err == nil && by.agent != ""
 }
 
 // beginDirect waits while another stream, as after a retry, is delivering for the
 // same author.
-func (r *room) beginDirect(l envelope.Letter, head envelope.Head, agent identity.AgentID) (ephemeral.Sender, envelope.Verdict) {
+func (r *room) beginDirect(l envelope.Letter, head envelope.Head, by speaker) (ephemeral.Sender, envelope.Verdict) {
 	r.lock()
 	defer r.unlock()
 	for {
-		from := r.gate.Attribute(r.now, head.Author, l, agent)
+		from := r.attribute(head.Author, l, by)
 		if verdict := r.gate.BeginDirect(head); verdict != envelope.Busy {
 			return from, verdict
 		}

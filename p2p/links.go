@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -21,7 +22,14 @@ import (
 
 var _ reach.Seeker = (*room)(nil)
 
-func streamOf(l *links.Link) *link.Stream { return l.Wire.(*link.Stream) }
+// A linkWire is the Wire of a link.
+type linkWire struct {
+	stream *link.Stream
+	// stopCarrying ends the topic's broadcasts on its account. It needs the lock to be read.
+	stopCarrying func()
+}
+
+func streamOf(l *links.Link) *link.Stream { return l.Wire.(*linkWire).stream }
 
 // peerOf returns the far end of l as the gate knows it.
 func peerOf(l *links.Link) string { return string(streamOf(l).Conn.RemotePeer()) }
@@ -79,19 +87,25 @@ func (r *room) openLink(ctx context.Context, c *conns.Conn, wantPeers bool) (ser
 	if !welcome {
 		return nil, links.ErrDeclined
 	}
-	s, err := link.Open(ctx, c, r.keys, hello)
-	if err != nil {
+	s, err := link.Open(ctx, c, r.author, hello)
+	if refused, ok := errors.AsType[link.Refused](err); ok {
+		return nil, r.Refused(refused.Refusal)
+	} else if err != nil {
 		return nil, err
 	}
 	return r.establish(ctx, s)
 }
 
-// welcome lets the broadcasts of c's peer count during a handshake, and returns what
-// to say to it. It reports false if the peer is banned.
+// welcome returns what to say to the peer of c, and false if that is nothing. The peer's
+// broadcasts count during the handshake, or in an owned room once it has been vetted.
 func (r *room) welcome(c *conns.Conn, wantPeers bool) (links.Hello, bool) {
 	r.lock()
 	defer r.unlock()
-	return r.links.Hello(c.Client, wantPeers), r.gate.Welcome(r.now, string(c.RemotePeer()))
+	hello, peer := r.links.Hello(c.Client, wantPeers), string(c.RemotePeer())
+	if r.keys.Owned() {
+		return hello, !r.links.Unseated() && !r.gate.Banned(r.now, peer)
+	}
+	return hello, r.gate.Welcome(r.now, peer)
 }
 
 // linkOffered answers a hello. One that proves no open dataset does not keep its
@@ -127,7 +141,11 @@ func (r *room) acceptLink(ctx context.Context, offer *link.Offer, hello links.He
 		offer.Reset()
 		return nil, cmp.Or(ctx.Err(), errors.New("it opens links too fast"))
 	}
-	s, err := offer.Accept(ctx, r.keys, hello)
+	if refusal := r.refuses(offer.Handshake.Seat); refusal != nil {
+		offer.Refuse(r.author, *refusal)
+		return nil, links.ErrUnseated
+	}
+	s, err := offer.Accept(ctx, r.author, hello)
 	if err != nil {
 		return nil, err
 	}
@@ -139,11 +157,11 @@ func (r *room) acceptLink(ctx context.Context, offer *link.Offer, hello links.He
 func (r *room) establish(ctx context.Context, s *link.Stream) (serve func(), err error) {
 	c := s.Conn
 	c.SawEpoch(s.Handshake.Hello.Epoch)
-	c.SawProof(r.keys.Topic)
 	own := wire.Contact(r.search.Self()).Addrs
 	r.lock()
 	l := r.links.Proved(r.now, s.Handshake, own)
-	l.Wire = s
+	w := &linkWire{stream: s, stopCarrying: func() {}}
+	l.Wire = w
 	r.unlock()
 	stopWatching := context.AfterFunc(r.tasks.Context(), s.Close)
 	r.tasks.Go(func(context.Context) {
@@ -161,13 +179,25 @@ func (r *room) establish(ctx context.Context, s *link.Stream) (serve func(), err
 		stopWatching()
 	}
 
+	if err := r.vet(ctx, l); errors.Is(err, links.ErrUnseated) {
+		<-s.Done() // when its goodbye has had time to arrive
+		end()
+		return nil, err
+	} else if err != nil {
+		end()
+		return nil, err
+	}
+	c.SawProof(r.keys.Topic)
 	// The peer's frames wait in the stream meanwhile.
 	if err := r.topic.Offer(ctx, c); err != nil {
 		end()
 		return nil, fmt.Errorf("linking: %w", err)
 	}
-	stopCarrying := r.topic.Carry(c)
+	stopCarrying := sync.OnceFunc(r.topic.Carry(c))
 	r.lock()
+	if w.stopCarrying = stopCarrying; l.Barred() {
+		r.mu.Later(stopCarrying)
+	}
 	r.links.Ready(r.now, l)
 	r.unlock()
 	if c.Relayed {
@@ -177,12 +207,7 @@ func (r *room) establish(ctx context.Context, s *link.Stream) (serve func(), err
 	}
 	return func() {
 		defer stopCarrying()
-		s.Read(r.node.config.InboundRate, func(frame links.Frame) {
-			r.lock()
-			intake := r.links.Received(r.now, l, frame)
-			r.unlock()
-			r.receiveValues(c, intake)
-		})
+		s.Read(r.node.config.InboundRate, func(frame links.Frame) { r.receiveFrame(l, frame) })
 		end()
 	}, nil
 }

@@ -189,6 +189,7 @@ type roster struct{ links atomic.Int64 }
 func (r *roster) Linked(identity.ClientID)              { r.links.Add(1) }
 func (*roster) Unlinked(identity.ClientID)              {}
 func (*roster) Shed(identity.ClientID)                  {}
+func (*roster) SeatsEnded()                             {}
 func (*roster) Heard(overlay.Record, identity.ClientID) {}
 func (*roster) Told(identity.ClientID, []byte)          {}
 

@@ -21,10 +21,12 @@ import (
 	"github.com/presencenode/presence-node/internal/net/conns"
 	"github.com/presencenode/presence-node/internal/net/direct"
 	"github.com/presencenode/presence-node/internal/net/gossip"
+	"github.com/presencenode/presence-node/internal/net/hostopts"
 	"github.com/presencenode/presence-node/internal/net/link"
 	"github.com/presencenode/presence-node/internal/net/reach"
 	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
+	"github.com/presencenode/presence-node/internal/rooms"
 )
 
 // A Node is one client on the network, and an [ephemeral.Port]. Its methods are
@@ -34,6 +36,7 @@ type Node struct {
 	id     *identity.Identity
 	host   host.Host
 	log    *slog.Logger
+	book   *rooms.Book
 	mux    *ephemeral.Mux
 	limits ephemeral.Limits
 	conns  *conns.Table
@@ -66,6 +69,9 @@ func newNode(ctx context.Context, config Config, ownsHost bool) (*Node, error) {
 	if n.log == nil {
 		n.log = slog.New(logging.SlogHandler()).With("logger", "p2p")
 	}
+	if n.book = config.Rooms.book(); n.book == nil {
+		n.book = rooms.InMemory(id, time.Now)
+	}
 	n.close = sync.OnceValue(n.shutDown)
 	var err error
 	n.mux, err = ephemeral.NewMux(ephemeral.Backend{
@@ -74,22 +80,37 @@ func newNode(ctx context.Context, config Config, ownsHost bool) (*Node, error) {
 			Fanout: true, Unicast: ephemeral.UnicastNative, Reliability: ephemeral.BestEffort,
 			HeartbeatRequired: true, AuthenticatedSender: true, Encrypted: true,
 		},
-		Limits: n.config.Limits, Logger: n.log, Attach: n.attach,
+		Limits: n.config.Limits, OwnedRooms: true, Logger: n.log, Attach: n.attach,
 	})
 	if err != nil {
 		return nil, err
 	}
 	n.limits = n.mux.Limits()
+	served := rooms.Node{Port: n, Log: n.log}
 	if n.host == nil {
-		n.host, err = reach.NewHost(reach.HostConfig{Identity: id, Listen: config.Listen, Loopback: config.Loopback, PortMap: config.PortMap})
-		if err != nil {
+		if served.Listening, err = n.startHost(); err != nil {
 			return nil, err
 		}
 	}
 	if err := n.start(ownsHost, peers, relays); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
+	n.book.Serve(served)
 	return n, nil
+}
+
+// startHost makes the node's own, and returns the ports that it has chosen.
+func (n *Node) startHost() (chosen []string, err error) {
+	c := n.config
+	last, err := n.book.LastPorts()
+	if err != nil {
+		return nil, err
+	}
+	n.host, err = reach.NewHost(reach.HostConfig{Identity: n.id, Listen: c.Listen, Last: last, Loopback: c.Loopback, PortMap: c.PortMap})
+	if err != nil || len(c.Listen) > 0 {
+		return nil, err
+	}
+	return hostopts.Listening(n.host), nil
 }
 
 // start puts the layers on the host, the lowest first.
@@ -135,7 +156,8 @@ func (n *Node) shutDown() error {
 	return err
 }
 
-// Open implements [ephemeral.Port].
+// Open implements [ephemeral.Port]. A dataset that is only a URI opens the room that
+// [Node.Rooms] remembers under it, if any.
 func (n *Node) Open(ctx context.Context, d ephemeral.Dataset) (*ephemeral.Scope, error) {
 	return n.OpenTicket(ctx, Ticket{Dataset: d})
 }

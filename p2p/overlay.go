@@ -40,6 +40,9 @@ func (r *room) Show(client identity.ClientID, shown bool) {
 	defer r.unlock()
 	if r.listener != nil {
 		r.links.Show(client, shown)
+		if r.links.LinkTo(client) != nil {
+			r.changed.Raise()
+		}
 	}
 }
 
@@ -51,10 +54,11 @@ func (r *room) Sign(payload []byte, anonymous bool) overlay.Record {
 	batch := ephemeral.Batch{Tag: overlay.Tag, Anonymous: anonymous, Items: []ephemeral.Item{{Payload: payload}}}
 	raw, seq := r.seal(batch, order.Stamp{})
 	from := r.node.Self()
+	seat := r.Seat()
 	if anonymous {
-		from.Agent = ""
+		from.Agent, seat = "", nil
 	}
-	return overlay.Record{From: from, Epoch: r.author.Epoch(), Seq: seq, Payload: payload, Raw: raw}
+	return overlay.Record{From: from, Seat: seat, Epoch: r.author.Epoch(), Seq: seq, Payload: payload, Raw: raw}
 }
 
 // Verify implements overlay.Transport.

@@ -3,25 +3,44 @@ package p2p
 import (
 	"errors"
 
+	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/net/conns"
 	"github.com/presencenode/presence-node/internal/net/direct"
 	"github.com/presencenode/presence-node/internal/net/gossip"
 	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
 	"github.com/presencenode/presence-node/internal/proto/feeds"
+	"github.com/presencenode/presence-node/internal/proto/links"
 )
 
 var _ gossip.Receiver = (*room)(nil)
 
-var errNoValue = errors.New("it is no value, or its alias is unknown")
+var (
+	errNoValue       = errors.New("it is no value, or its alias is unknown")
+	errForgedRemoval = errors.New("a removal is not the owner's")
+)
+
+// receiveFrame takes one that has come on a link, and reports whether it was honest.
+func (r *room) receiveFrame(l *links.Link, frame links.Frame) bool {
+	c := streamOf(l).Conn
+	r.lock()
+	intake := r.links.Received(r.now, l, frame)
+	r.unlock()
+	switch {
+	case intake.Faults > 0 && frame.Kind == links.RemovalsFrame:
+		r.strike(c, errForgedRemoval)
+	case intake.Faults > 0:
+		r.strike(c, errNoValue)
+	}
+	r.receiveValues(c, intake)
+	return intake.Faults == 0
+}
 
 // receiveValues takes what has come on a link as if it had come on the topic.
 func (r *room) receiveValues(c *conns.Conn, intake feeds.Intake) {
-	if intake.Faults > 0 {
-		r.strike(c, errNoValue)
-	}
 	for _, value := range intake.News {
 		raw, err := r.keys.Expand(value)
 		if err != nil {
@@ -62,7 +81,7 @@ func (r *room) receive(c *conns.Conn, raw []byte, onLink bool) gossip.Verdict {
 	}
 	r.lock()
 	admitted := r.gate.Admit(r.now, head, via)
-	known := r.gate.KnownAgent(l)
+	known := r.knownSpeaker(l)
 	r.unlock()
 	if !admitted {
 		return gossip.Discard
@@ -70,15 +89,46 @@ func (r *room) receive(c *conns.Conn, raw []byte, onLink bool) gossip.Verdict {
 	if err := r.keys.Verify(l, envelope.Everyone); err != nil {
 		return r.strike(c, err)
 	}
-	agent, err := l.Agent(known)
+	by, err := r.speakerOf(l, known)
 	if err != nil {
 		return r.strike(c, err)
 	}
-	r.accept(broadcast{Letter: l, raw: raw, value: value, head: head, fingerprint: fingerprint, agent: agent, via: c.Client})
+	b := broadcast{Letter: l, raw: raw, value: value, head: head, fingerprint: fingerprint, by: by, via: c.Client}
+	if r.skips(by.seat, l.Body.GetTag()) {
+		r.pass(b)
+		return gossip.Discard
+	}
+	r.accept(b)
 	if value != nil {
 		return gossip.Discard // the link machine has passed it on
 	}
 	return gossip.Forward
+}
+
+// A speaker is who an envelope proves its author to be. It is zero if that is anonymous.
+type speaker struct {
+	agent identity.AgentID
+	seat  *admission.Seat // nil unless the room has an owner
+}
+
+// knownSpeaker returns as much of l's as has been checked before. It needs the lock.
+func (r *room) knownSpeaker(l envelope.Letter) speaker {
+	return speaker{r.gate.KnownAgent(l), r.gate.KnownSeat(l)}
+}
+
+// speakerOf checks the rest.
+func (r *room) speakerOf(l envelope.Letter, known speaker) (by speaker, err error) {
+	if by.agent, err = l.Agent(known.agent); err == nil {
+		by.seat, err = r.keys.Seat(l, known.seat)
+	}
+	return by, err
+}
+
+// attribute records who speaks in l, and returns its sender. It needs the lock.
+func (r *room) attribute(author string, l envelope.Letter, by speaker) ephemeral.Sender {
+	from := r.gate.Attribute(r.now, author, l, by.agent)
+	r.gate.Seated(author, l, by.seat)
+	return from
 }
 
 // A broadcast is one that has proved authentic.
@@ -88,8 +138,20 @@ type broadcast struct {
 	value       *feeds.Value // nil unless it is one
 	head        envelope.Head
 	fingerprint envelope.Fingerprint
-	agent       identity.AgentID
+	by          speaker
 	via         identity.ClientID
+}
+
+// pass records a broadcast that is skipped, so that its copies and its author's next cost little.
+func (r *room) pass(b broadcast) {
+	r.lock()
+	defer r.unlock()
+	if r.gate.IsFresh(b.head) {
+		r.gate.Accept(r.now, b.head)
+		r.gate.Remember(b.fingerprint)
+		r.attribute(b.head.Author, b.Letter, b.by)
+		r.gate.Unreachable(b.head.Author)
+	}
 }
 
 // accept records b, and delivers it to whoever reads its tag.
@@ -107,9 +169,11 @@ func (r *room) accept(b broadcast) {
 	}
 	newEpoch := r.gate.Accept(r.now, b.head)
 	r.gate.Remember(b.fingerprint)
-	d := b.Delivery(r.gate.Attribute(r.now, author, b.Letter, b.agent), false)
+	d := b.Delivery(r.attribute(author, b.Letter, b.by), false)
+	d.Member = b.by.seat.Vouched()
 	r.links.Heard(r.now, d.From.Client)
 	if record, ok := envelope.RecordOf(d, b.raw); ok {
+		record.Seat = b.by.seat
 		r.hear(record, b.via)
 	}
 	if !open && !d.Batch.Coalesce && !b.head.Reserved {

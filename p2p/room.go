@@ -17,6 +17,7 @@ import (
 	"github.com/presencenode/presence-node/internal/net/reach"
 	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
 	"github.com/presencenode/presence-node/internal/proto/links"
 	"github.com/presencenode/presence-node/internal/proto/order"
@@ -46,6 +47,13 @@ type room struct {
 	direct   *direct.Sender
 	ordering *ordering
 
+	// roll is the link machine's latest, for those that cannot take the lock. It is nil
+	// unless the room has an owner.
+	roll atomic.Pointer[admission.Roll]
+	// changed is raised when there may be more for the node's book to remember.
+	changed     tasks.Signal
+	stopKeeping func()
+
 	seq        atomic.Uint64 // of the latest broadcast
 	suspendSeq func(last uint64)
 	pace       *rate.Limiter // keeps our broadcasts under the receivers' limit
@@ -65,6 +73,7 @@ type room struct {
 	progress chan struct{}
 	// directEnded is signalled when a direct message has been delivered or refused.
 	directEnded *sync.Cond
+	seatWatches map[*seatWatch]bool
 }
 
 // attach returns a room that takes no turn of its own until it is started.
@@ -72,19 +81,27 @@ func (n *Node) attach(_ context.Context, d ephemeral.Dataset, inbox *ephemeral.I
 	keys, perSecond := envelope.DeriveKeys(d), n.config.InboundRate
 	r := &room{
 		node: n, dataset: d, keys: keys, author: envelope.NewAuthor(keys, n.id, cryptorand.Reader), inbox: inbox,
-		opened: time.Now(), tasks: tasks.NewGroup(), timer: time.NewTimer(0),
+		opened: time.Now(), tasks: tasks.NewGroup(), timer: time.NewTimer(0), changed: tasks.NewSignal(),
 		pace:     rate.NewLimiter(rate.Limit(perSecond)*0.8, max(perSecond/2, 1)),
 		ordering: newOrdering(inbox, n.limits), stamper: order.NewStamper(n.limits.Channels),
 	}
 	r.start = sync.OnceFunc(func() { r.tasks.Go(r.run) })
 	r.directEnded = sync.NewCond(&r.mu)
 	r.gate = envelope.NewGate(envelope.GateConfig{Self: r.author.Device(), Rate: perSecond, Clients: n.limits.Clients, Dropped: r.drop})
-	r.links = links.New(0, links.Config{
+	linking := links.Config{
 		Self: n.id.Client(), Epoch: r.author.Epoch(), Features: links.AllFeatures, Seed: rand.Uint64(),
 		FrameRate: perSecond, Seen: r.seen, Dropped: r.drop,
-	})
-
+	}
+	var door direct.Doorkeeper
 	var err error
+	if keys.Owned() {
+		door = r
+		if linking.Admission, err = r.sit(); err != nil {
+			return nil, err
+		}
+	}
+	r.links = links.New(0, linking)
+
 	if r.topic, err = n.gossip.Join(keys.Topic, r.author.Device(), r); err != nil {
 		return nil, err
 	}
@@ -94,8 +111,9 @@ func (n *Node) attach(_ context.Context, d ephemeral.Dataset, inbox *ephemeral.I
 	r.search = n.reach.Join(d.URI, keys, r)
 	r.direct = direct.NewSender(direct.Config{
 		Conns: n.conns, Dialer: r.search, Room: r,
-		Identity: n.id, Topic: keys.Topic, Author: r.author, Listings: n.limits.Clients,
+		Identity: n.id, Topic: keys.Topic, Author: r.author, Door: door, Listings: n.limits.Clients,
 	})
+	r.stopKeeping = n.book.Attach(d, r, r.changed)
 
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -110,6 +128,7 @@ func (r *room) Close() error {
 	delete(n.rooms, r.keys.Topic)
 	n.mu.Unlock()
 
+	r.stopKeeping()
 	r.leave()
 	r.search.Close()
 	r.direct.Close()
@@ -157,7 +176,13 @@ func (r *room) drop(reason string) { r.node.conns.Meter.Drop(reason) }
 // lock begins a turn.
 func (r *room) lock() {
 	r.mu.Lock()
-	r.now = time.Since(r.opened)
+	if !r.keys.Owned() {
+		r.now = time.Since(r.opened) // which reads one clock, where time.Now reads two
+		return
+	}
+	wall := time.Now()
+	r.now = wall.Sub(r.opened)
+	r.links.SetClock(r.now, wall)
 }
 
 // unlock ends a turn, and carries out its effects.
@@ -200,12 +225,18 @@ func (r *room) apply(e links.Effect) {
 	case links.Linked:
 		r.gate.Linked(r.now, peerOf(e.Link))
 		r.report(overlay.Listener.Linked, e.Link.Peer)
+		r.changed.Raise()
 	case links.Unlinked:
 		r.gate.Unlinked(r.now, peerOf(e.Link))
 		r.report(overlay.Listener.Unlinked, e.Link.Peer)
 	case links.Shed:
 		r.gate.Unlinked(r.now, peerOf(e.Link))
 		r.report(overlay.Listener.Shed, e.Link.Peer)
+	case links.Barred:
+		r.gate.Shun(peerOf(e.Link))
+		r.mu.Later(e.Link.Wire.(*linkWire).stopCarrying)
+	case links.SeatsEnded:
+		r.seatsEnded()
 	case links.Told:
 		payload := e.Frame.Tell
 		r.report(func(l overlay.Listener, neighbor identity.ClientID) { l.Told(neighbor, payload) }, e.Link.Peer)

@@ -6,18 +6,22 @@ import (
 	"context"
 	"crypto/rand"
 
+	"github.com/libp2p/go-libp2p/core/peer"
+
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/internal/net/ticket"
 	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/proto/links"
+	"github.com/presencenode/presence-node/internal/rooms"
 )
 
 // A Ticket is an invitation: all that it takes to enter a dataset. It holds the
-// secret of a private one, so share it as you would a password.
+// secret of a private one, so share it as you would a password. To an owned room
+// it takes one with a seat, from [Rooms.Invite].
 type Ticket struct {
 	Dataset ephemeral.Dataset
 	// Addrs are multiaddrs of members, and Relays those of relays, each ending
-	// in /p2p/….
+	// in /p2p/…. The first member is the issuer, who is looked for the longest.
 	Addrs, Relays []string
 }
 
@@ -46,29 +50,66 @@ func ParseTicket(s string) (Ticket, error) {
 }
 
 // Ticket returns an invitation to an open dataset, with this node's likeliest
-// addresses and that dataset's relays as they are now.
+// addresses, those of up to three visible neighbors, and that dataset's relays as
+// they are now. That of an owned room has no seat: it opens only for the owner, and
+// where the room is open or remembered.
 func (n *Node) Ticket(uri string) (Ticket, error) {
 	r, err := n.roomOf(uri)
 	if err != nil {
 		return Ticket{}, err
 	}
-	self, relays := r.search.Invitation()
+	where := r.Whereabouts()
 	return Ticket{
-		Dataset: ephemeral.Dataset{URI: r.dataset.URI, Secret: bytes.Clone(r.dataset.Secret)},
-		Addrs:   wire.Strings(self),
-		Relays:  wire.Strings(relays...),
+		Dataset: ephemeral.Dataset{URI: r.dataset.URI, Secret: bytes.Clone(r.dataset.Secret), Owner: r.dataset.Owner},
+		Addrs:   where.Addrs(), Relays: where.Relays,
 	}, nil
 }
 
+// companionAddrs is how many addresses of another member are passed on. Each lists its
+// likeliest first.
+const companionAddrs = 4
+
+// Whereabouts implements rooms.Live.
+func (r *room) Whereabouts() rooms.Whereabouts {
+	self, relays := r.search.Invitation()
+	where := rooms.Whereabouts{Own: wire.Strings(self), Relays: wire.Strings(relays...)}
+	r.lock()
+	companions := r.links.Companions()
+	r.unlock()
+	for _, c := range companions {
+		c.Addrs = c.Addrs[:min(len(c.Addrs), companionAddrs)]
+		contact := rooms.Contact{Addrs: wire.Strings(wire.AddrInfo(c.Peer))}
+		if c.Seat != nil {
+			contact.Seat = c.Seat.Seat
+		}
+		if len(contact.Addrs) > 0 {
+			where.Members = append(where.Members, contact)
+		}
+	}
+	return where
+}
+
 // OpenTicket opens a ticket's dataset as [Node.Open] does. The ticket's members
-// and relays serve that dataset alone, for as long as it is open.
+// and relays serve that dataset alone, for as long as it is open. An owned room
+// is [ephemeral.ErrForbidden] without a seat, or with one that has expired or is known to
+// have been removed. A removal that is news shows later, in the scope's status.
 func (n *Node) OpenTicket(ctx context.Context, t Ticket) (*ephemeral.Scope, error) {
 	members, membersErr := wire.ParsePeers("member", t.Addrs, false)
 	relays, relaysErr := wire.ParsePeers("relay", t.Relays, false)
 	if err := cmp.Or(membersErr, relaysErr); err != nil {
 		return nil, err
 	}
-	scope, err := n.mux.Open(ctx, t.Dataset)
+	open := func(d ephemeral.Dataset, way rooms.Way) (*ephemeral.Scope, error) {
+		remembered, _ := wire.ParsePeers("", way.Members, false) // the book has checked them
+		moreRelays, _ := wire.ParsePeers("", way.Relays, false)
+		return n.enter(ctx, d, append(members, remembered...), min(len(members), 1), append(relays, moreRelays...))
+	}
+	return n.book.Open(ticket.Ticket(t), open)
+}
+
+// enter opens a dataset and looks for its members, of which the first so many have invited us.
+func (n *Node) enter(ctx context.Context, d ephemeral.Dataset, members []peer.AddrInfo, inviters int, relays []peer.AddrInfo) (*ephemeral.Scope, error) {
+	scope, err := n.mux.Open(ctx, d)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +118,8 @@ func (n *Node) OpenTicket(ctx context.Context, t Ticket) (*ephemeral.Scope, erro
 		return nil, err // the node is closing, and closes the scope
 	}
 	r.search.AddRelays(relays)
-	r.Learn(links.Invited, members...)
+	r.Learn(links.Remembered, members[inviters:]...)
+	r.Learn(links.Invited, members[:inviters]...)
 	// Only now, or a new room would report itself alone for a moment.
 	r.start()
 	return scope, nil

@@ -124,10 +124,10 @@ func (a *Activity) takeAnchor(fields map[string]any) bool {
 	return true
 }
 
-// withoutTyping does not write to activities.
-func withoutTyping(activities []Activity) (rest []Activity) {
+// withoutType does not write to activities.
+func withoutType(activities []Activity, activityType string) (rest []Activity) {
 	for _, a := range activities {
-		if a.Type != ActivityTyping {
+		if a.Type != activityType {
 			rest = append(rest, a)
 		}
 	}

@@ -31,13 +31,17 @@ type Claim struct {
 // displace a holder, who keeps the key until it releases it, leaves, turns
 // invisible or goes offline. Of two holders, one that has slept or lost every link
 // yields to one that has not. Several claims on one key in one room hold it in
-// turn. It fails with [ephemeral.ErrUnsupported] if senders can be forged.
+// turn. It fails with [ephemeral.ErrUnsupported] if senders can be forged, and with
+// [ephemeral.ErrForbidden] for a viewer.
 func (r *Room) Claim(key string) (*Claim, error) {
 	if key == "" || !utf8.ValidString(key) {
 		return nil, fmt.Errorf("%w claim key %.80q: want UTF-8 text, not empty", ephemeral.ErrInvalid, key)
 	}
 	if err := ephemeral.Plan(ephemeral.Requirements{AuthenticatedSender: true}, r.scope.Capabilities()).Err(); err != nil {
 		return nil, err
+	}
+	if !r.seat.MayClaim() {
+		return nil, r.seat.Forbidden(r.codec.uri, "claim")
 	}
 	c := &Claim{room: r, key: key, changed: make(chan struct{})}
 	err := r.write(func(time.Duration) error {

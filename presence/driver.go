@@ -141,9 +141,15 @@ func (r *Room) put(event liveness.Event[Peer]) {
 	client := event.From.Client
 	p := cmp.Or(event.State, r.view.peers[client]).at(livenesses[event.Rung])
 	p.Agent, p.Client, p.Self = event.From.Agent, client, client == r.id.Client
-	if event.Left {
+	if p.Member = event.Seat.Vouched(); !event.Seat.MayClaim() {
+		p.Activities = withoutType(p.Activities, ActivityClaim)
+	}
+	switch {
+	case event.Removed:
+		p.Reason = ReasonRemoved
+	case event.Left:
 		p.Reason = ReasonLeft
-	} else if p.Liveness == Offline {
+	case p.Liveness == Offline:
 		p.Reason = ReasonTimeout
 	}
 	wasShown := r.view.put(p) != nil

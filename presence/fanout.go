@@ -13,6 +13,7 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/tasks"
 )
 
@@ -77,7 +78,11 @@ func (f *fanout) Listen(l overlay.Listener) (stop func(), err error) {
 	f.tasks.Go(func(ctx context.Context) {
 		for m := range subscription.Messages(ctx) {
 			if !m.Direct {
-				l.Heard(overlay.Record{From: m.From, Epoch: m.Epoch, Seq: m.Seq, Payload: m.Payload}, everyone)
+				record := overlay.Record{From: m.From, Epoch: m.Epoch, Seq: m.Seq, Payload: m.Payload}
+				if m.Member != nil {
+					record.Seat = &admission.Seat{Member: *m.Member}
+				}
+				l.Heard(record, everyone)
 			}
 		}
 	})

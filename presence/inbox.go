@@ -43,13 +43,14 @@ type inbox struct {
 	wake    tasks.Signal
 	dropped func(reason string, cause error)
 
-	mu        tasks.Guard
-	lanes     map[identity.ClientID]*lane
-	strangers *lane   // for broadcasts brought by someone who is no neighbor
-	ready     []*lane // those with arrivals, in the order of their turns
-	bytes     int
-	sent      map[identity.ClientID]int // by each author, until periodEnd
-	periodEnd time.Time
+	mu         tasks.Guard
+	lanes      map[identity.ClientID]*lane
+	strangers  *lane   // for broadcasts brought by someone who is no neighbor
+	ready      []*lane // those with arrivals, in the order of their turns
+	bytes      int
+	seatsEnded bool
+	sent       map[identity.ClientID]int // by each author, until periodEnd
+	periodEnd  time.Time
 }
 
 type lane struct {
@@ -123,10 +124,22 @@ func (in *inbox) Told(neighbor identity.ClientID, payload []byte) {
 	in.offer(in.laneOf(neighbor), len(payload), func(now time.Duration, m *machine) { m.Told(now, neighbor, payload) })
 }
 
+// SeatsEnded goes ahead of all that waits, and is never dropped.
+func (in *inbox) SeatsEnded() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.seatsEnded = true
+	in.wake.Raise()
+}
+
 // take returns one turn's arrivals, and asks for another turn if more are waiting.
 func (in *inbox) take() (turn []arrival) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	if in.seatsEnded {
+		in.seatsEnded = false
+		turn = append(turn, arrival{apply: func(now time.Duration, m *machine) { m.SeatsEnded(now) }})
+	}
 	for size := 0; size < turnBytes && len(in.ready) > 0; {
 		l := in.ready[0]
 		a := l.waiting[0]

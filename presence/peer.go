@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/proto/liveness"
 )
@@ -56,13 +57,18 @@ const (
 	ReasonLeft Reason = "left"
 	// ReasonTimeout means that it was silent for [Timings.OfflineAfter].
 	ReasonTimeout Reason = "timeout"
+	// ReasonRemoved means that its seat in an owned room was removed or has expired.
+	// When the reader's own seat ends, everyone leaves its roster for this reason.
+	ReasonRemoved Reason = "removed"
 )
 
-// A Peer is one client in a roster. Its ids are proven; everything from
+// A Peer is one client in a roster. Its ids and Member are proven; everything from
 // Availability to Rank is its own word, to be shown as text.
 type Peer struct {
 	Agent  identity.AgentID  `json:"agentId"`
 	Client identity.ClientID `json:"clientId"`
+	// Member is its seat in an owned room, with the name that the owner gave it.
+	Member *ephemeral.Member `json:"member,omitempty"`
 	// Self is true for the reader's own client, shown as the others see it.
 	Self     bool     `json:"self"`
 	Liveness Liveness `json:"liveness"`
@@ -89,6 +95,9 @@ func (p Peer) Name() string {
 
 func (p Peer) clone() Peer {
 	p.Activities, p.Custom = cloneActivities(p.Activities), cloneObject(p.Custom)
+	if p.Member != nil {
+		p.Member = new(*p.Member)
+	}
 	return p
 }
 
@@ -97,7 +106,7 @@ func (p Peer) clone() Peer {
 func (p Peer) at(l Liveness) Peer {
 	p.Liveness, p.Tone = l, l.Tone()
 	if l == Idle || l == Stale {
-		p.Activities = withoutTyping(p.Activities)
+		p.Activities = withoutType(p.Activities, ActivityTyping)
 	}
 	return p
 }

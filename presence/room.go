@@ -8,6 +8,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/liveness"
 	"github.com/presencenode/presence-node/internal/proto/session"
 	"github.com/presencenode/presence-node/internal/proto/timing"
@@ -21,6 +22,7 @@ import (
 type Room struct {
 	scope  *ephemeral.Scope
 	id     ephemeral.Sender
+	seat   *admission.Seat // nil unless the room has an owner
 	codec  codec
 	log    *slog.Logger
 	drops  tally.Counts
@@ -112,8 +114,14 @@ func open(scope *ephemeral.Scope, config Config, net overlay.Transport, entered 
 	if r.net = net; net == nil {
 		r.net = newFanout(scope, r.drop)
 	}
+	var remaining func(*admission.Seat) time.Duration
+	if seating, ok := net.(overlay.Seating); ok && seating.Seat() != nil {
+		r.seat, remaining = seating.Seat(), seating.Remaining
+	} else if member, owned := scope.Member(); owned {
+		r.seat = &admission.Seat{Member: member}
+	}
 	r.machine = session.New(session.Config[State, Peer]{
-		Self: r.id, Codec: sessionCodec{r.codec}, State: state, Entered: entered, Status: scope.Status().State,
+		Self: r.id, Seat: r.seat, Remaining: remaining, Codec: sessionCodec{r.codec}, State: state, Entered: entered, Status: scope.Status().State,
 		Timings: liveness.Timings(config.Timings), Clients: config.Limits.Clients,
 		Neighbors: net != nil, Plain: config.BroadcastHeartbeats,
 		Seed: r.net.Seed(), Notary: r.net, Dropped: r.dropLater,
@@ -134,6 +142,7 @@ func (r *Room) attach() error {
 	if err != nil {
 		return err
 	}
+	r.inbox.SeatsEnded() // in case one did before there was a listener
 	attached := make(chan struct{})
 	defer close(attached)
 	cancel, err := r.scope.BeforeClose(func() {

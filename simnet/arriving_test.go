@@ -135,6 +135,7 @@ func (w *world) recorder(node *simnet.Node) *recorder {
 func (*recorder) Linked(identity.ClientID)       {}
 func (*recorder) Unlinked(identity.ClientID)     {}
 func (*recorder) Shed(identity.ClientID)         {}
+func (*recorder) SeatsEnded()                    {}
 func (*recorder) Shows(identity.ClientID) bool   { return false }
 func (*recorder) Told(identity.ClientID, []byte) {}
 

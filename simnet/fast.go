@@ -7,7 +7,11 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/net/ticket"
+	"github.com/presencenode/presence-node/internal/proto/admission"
+	"github.com/presencenode/presence-node/internal/rooms"
 	"github.com/presencenode/presence-node/internal/sim"
+	"github.com/presencenode/presence-node/internal/tasks"
 )
 
 // fastEngine plays the part of package p2p with no goroutine of its own. Package sim
@@ -28,13 +32,14 @@ func (e *fastEngine) start(node *Node, id *identity.Identity) (process, error) {
 			Fanout: true, Unicast: ephemeral.UnicastNative, Reliability: ephemeral.BestEffort,
 			HeartbeatRequired: true, AuthenticatedSender: true, Encrypted: true,
 		},
-		Limits: e.net.config.Limits,
+		Limits: e.net.config.Limits, OwnedRooms: true,
 		Logger: node.logger(),
 		Attach: p.attach,
 	})
 	if err != nil {
 		return nil, err
 	}
+	node.book.Serve(rooms.Node{Port: p, Log: node.logger()})
 	e.net.lock()
 	defer e.net.unlock()
 	p.sim = node.host.Start(id.Epoch())
@@ -52,7 +57,29 @@ type fastProcess struct {
 	members   map[string]*member // by URI
 }
 
+func (p *fastProcess) Open(ctx context.Context, d ephemeral.Dataset) (*ephemeral.Scope, error) {
+	return p.node.book.Open(ticket.Ticket{Dataset: d}, func(d ephemeral.Dataset, _ rooms.Way) (*ephemeral.Scope, error) {
+		return p.Mux.Open(ctx, d)
+	})
+}
+
 func (p *fastProcess) attach(_ context.Context, d ephemeral.Dataset, inbox *ephemeral.Inbox) (ephemeral.Transport, error) {
+	seating, err := p.admissionTo(d)
+	if err != nil {
+		return nil, err
+	}
+	m, err := p.join(d, seating, inbox)
+	if err != nil {
+		return nil, err
+	}
+	if seating != nil {
+		inbox.SetMember(seating.Seat.Member, m.permits)
+	}
+	m.stopKeeping = p.node.book.Attach(d, m, m.changed)
+	return m, nil
+}
+
+func (p *fastProcess) join(d ephemeral.Dataset, seating *admission.Config, inbox *ephemeral.Inbox) (*member, error) {
 	e := p.engine
 	e.net.lock()
 	defer e.net.unlock()
@@ -60,10 +87,10 @@ func (p *fastProcess) attach(_ context.Context, d ephemeral.Dataset, inbox *ephe
 		return nil, errNetworkClosed
 	}
 	m := &member{
-		net: e.net, node: p.node, process: p, uri: d.URI, room: fmt.Sprintf("%q %x", d.URI, d.Secret),
-		inbox: inbox, left: make(chan struct{}),
+		net: e.net, node: p.node, process: p, uri: d.URI, room: fmt.Sprintf("%q %x%s", d.URI, d.Secret, d.Owner),
+		inbox: inbox, left: make(chan struct{}), changed: tasks.NewSignal(),
 	}
-	m.sim = p.sim.Join(m.room, user{m})
+	m.sim = p.sim.Join(m.room, seating, user{m})
 	p.members[m.uri], e.rooms[m.room] = m, append(e.rooms[m.room], m)
 	m.sim.Turn()
 	return m, nil
@@ -74,10 +101,10 @@ func (p *fastProcess) detach(m *member) {
 	m.gone, m.listener = true, nil
 	close(m.left)
 	delete(p.members, m.uri)
-	rooms := p.engine.rooms
-	rooms[m.room] = slices.DeleteFunc(rooms[m.room], func(other *member) bool { return other == m })
-	if len(rooms[m.room]) == 0 {
-		delete(rooms, m.room)
+	open := p.engine.rooms
+	open[m.room] = slices.DeleteFunc(open[m.room], func(other *member) bool { return other == m })
+	if len(open[m.room]) == 0 {
+		delete(open, m.room)
 	}
 }
 

@@ -27,7 +27,7 @@ func (m *member) Send(ctx context.Context, to ephemeral.Recipient, b ephemeral.B
 	answers := make(chan bool, len(recipients))
 	m.net.lock()
 	next := m.sim.Next(false)
-	d := ephemeral.Delivery{From: next.From, Epoch: next.Epoch, Seq: next.Seq, Direct: true, Batch: b}
+	d := ephemeral.Delivery{From: next.From, Member: next.Seat.Vouched(), Epoch: next.Epoch, Seq: next.Seq, Direct: true, Batch: b}
 	for _, other := range recipients {
 		(&letter{net: m.net, from: m, to: other, delivery: d, answer: answers}).post()
 	}
@@ -99,6 +99,10 @@ func (l *letter) arrive() {
 		return
 	}
 	l.path().To.Counters.Received(l.size())
+	if !l.from.dealsWith(l.to) || !l.to.dealsWith(l.from) || l.to.sim.Skips(l.from.Seat(), l.delivery.Batch.Tag) {
+		l.acknowledge(false)
+		return
+	}
 	l.net.mu.Later(func() {
 		taken := l.to.inbox.Deliver(l.delivery)
 		l.net.lock()

@@ -9,6 +9,7 @@ import (
 	"github.com/presencenode/presence-node/internal/overlay"
 	"github.com/presencenode/presence-node/internal/proto/timing"
 	"github.com/presencenode/presence-node/internal/sim"
+	"github.com/presencenode/presence-node/internal/tasks"
 )
 
 // A member is one process in one dataset on the fast engine: its
@@ -18,10 +19,13 @@ type member struct {
 	node    *Node
 	process *fastProcess
 	uri     string
-	room    string // the URI and the secret
+	room    string // the URI, the secret and the owner
 	inbox   *ephemeral.Inbox
 	sim     *sim.Member
 	left    chan struct{} // closed when gone is set
+	// changed tells the node's book of a removal, until stopKeeping is called.
+	changed     tasks.Signal
+	stopKeeping func()
 
 	gone     bool
 	listener overlay.Listener
@@ -54,6 +58,7 @@ func (m *member) Flush(context.Context) error { return nil }
 
 // Close returns once the neighbors have had their goodbyes, or their time.
 func (m *member) Close() error {
+	m.stopKeeping()
 	done := make(chan struct{})
 	m.net.lock()
 	if !m.gone {
@@ -94,7 +99,7 @@ func (u user) Heard(r overlay.Record, via identity.ClientID) {
 		return
 	}
 	batch := ephemeral.Batch{Tag: overlay.Tag, Anonymous: r.From.Agent == "", Items: []ephemeral.Item{{Payload: r.Payload}}}
-	u.Deliver(ephemeral.Delivery{From: r.From, Epoch: r.Epoch, Seq: r.Seq, Batch: batch})
+	u.Deliver(ephemeral.Delivery{From: r.From, Member: r.Seat.Vouched(), Epoch: r.Epoch, Seq: r.Seq, Batch: batch})
 }
 
 func (u user) Deliver(d ephemeral.Delivery) { u.net.mu.Later(func() { u.inbox.Deliver(d) }) }

@@ -43,7 +43,7 @@ func (e *fullEngine) start(node *Node, id *identity.Identity) (process, error) {
 	p := &fullProcess{socket: e.listen(node)}
 	err := p.startHost(node, id)
 	if err == nil {
-		config := p2p.Config{Identity: id, Host: p.host, Limits: e.net.config.Limits, Logger: node.logger()}
+		config := p2p.Config{Identity: id, Rooms: node.Rooms(), Host: p.host, Limits: e.net.config.Limits, Logger: node.logger()}
 		for _, peer := range node.peers {
 			for _, addr := range peer.multiaddrs() {
 				config.Peers = append(config.Peers, fmt.Sprintf("%s/p2p/%s", addr, peer.Self().Client))

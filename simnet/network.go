@@ -12,6 +12,7 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/proto/timing"
+	"github.com/presencenode/presence-node/internal/rooms"
 	"github.com/presencenode/presence-node/internal/sim"
 	"github.com/presencenode/presence-node/internal/tasks"
 )
@@ -49,9 +50,12 @@ func New(config Config) (*Network, error) {
 	if err != nil {
 		return nil, err
 	}
+	start := time.Now()
 	n := &Network{
-		config: config, start: time.Now(), stop: make(chan struct{}),
-		sim:   sim.New(sim.Config{Seed: config.Seed, Quality: sim.Quality(config.Link), Strict: config.Strict, Clients: config.Limits.Clients}),
+		config: config, start: start, stop: make(chan struct{}),
+		sim: sim.New(sim.Config{
+			Seed: config.Seed, Quality: sim.Quality(config.Link), Strict: config.Strict, Clients: config.Limits.Clients, Origin: start.Round(0),
+		}),
 		timer: time.NewTimer(timing.Never), timerAt: timing.Never,
 		dice: rand.New(rand.NewPCG(config.Seed, 0)),
 	}
@@ -96,7 +100,7 @@ func (n *Network) place(config NodeConfig) (*Node, error) {
 	node := &Node{
 		net: n, host: n.sim.AddHost(ephemeral.Sender{Agent: id.Agent(), Client: id.Client()}),
 		addr: addressOf(index, config.SameIP), peers: slices.Clone(config.Peers), deadAddress: config.DeadAddress,
-		id: id, clock: config.Clock, turn: make(chan struct{}, 1),
+		id: id, book: rooms.InMemory(id, time.Now), clock: config.Clock, turn: make(chan struct{}, 1),
 	}
 	if config.Peers == nil {
 		node.peers = n.peersByTopology()

@@ -9,7 +9,9 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/rooms"
 	"github.com/presencenode/presence-node/internal/sim"
+	"github.com/presencenode/presence-node/p2p"
 )
 
 // A process is one run of a node, from a start to a stop or a crash.
@@ -32,6 +34,7 @@ type Node struct {
 	peers []*Node
 	// deadAddress is NodeConfig.DeadAddress.
 	deadAddress bool
+	book        *rooms.Book
 	// turn is held through a start, stop or crash. It is a channel because
 	// virtual time stands still while a goroutine waits for a mutex.
 	turn chan struct{}
@@ -64,6 +67,11 @@ func (n *Node) Identity() *identity.Identity {
 	defer n.net.mu.Unlock()
 	return n.id
 }
+
+// Rooms returns the node's owned rooms, where it can create one, invite and remove. They
+// outlast restarts, as in a profile. To enter, open the Dataset of an invitation's ticket:
+// members are found by the topology, whatever addresses that holds.
+func (n *Node) Rooms() *p2p.Rooms { return (*p2p.Rooms)(n.book) }
 
 // Counters returns the node's traffic so far.
 func (n *Node) Counters() Counters {
@@ -147,7 +155,7 @@ func (n *Node) unplug() process {
 
 // Restart starts the node again at the same address, with the same keys and
 // their next epoch, after crashing it if it is running. It remembers only the
-// peers it was first given, and has no dataset open.
+// peers it was first given and its [Node.Rooms], and has no dataset open.
 func (n *Node) Restart() error {
 	defer n.takeTurn()()
 	n.crash()
@@ -170,7 +178,7 @@ func (n *Node) Restart() error {
 }
 
 // SetClock sets how far the node's wall clock is from the true time. A node
-// reads that clock only when it starts, to choose its epoch.
+// reads that clock only when it starts, to choose its epoch. Seats expire by the true time.
 func (n *Node) SetClock(offset time.Duration) {
 	n.net.mu.Lock()
 	defer n.net.mu.Unlock()

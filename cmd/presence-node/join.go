@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"os"
@@ -16,10 +17,10 @@ import (
 
 type joinFlags struct {
 	nodeFlags
-	path, nodeID         string
-	availability         presence.Availability
-	focusDepth           presence.FocusDepth
-	private, web, asJSON bool
+	path, nodeID                   string
+	availability                   presence.Availability
+	focusDepth                     presence.FocusDepth
+	private, remember, web, asJSON bool
 }
 
 func joinCommand() *cobra.Command {
@@ -29,7 +30,7 @@ func joinCommand() *cobra.Command {
 		Short: "Be present in a room, and see who else is",
 		Long:  "Be present in a room. A terminal gets a live view; with --json or a pipe, each\nline is a JSON-RPC notification, starting with ready and its ticket.",
 		Example: `  presence-node join demo://lobby --as Ana
-  presence-node join team://acme/design --private --web
+  presence-node join team://acme/design --as Ana --private --remember --web
   presence-node join @ticket.txt --path /board --availability busy`,
 		Args: arguments,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -45,6 +46,7 @@ func joinCommand() *cobra.Command {
 	addChoice(cmd, &f.focusDepth, "focus-depth", "how much of your focus is sent",
 		presence.DepthOff, presence.DepthSpace, presence.DepthRoute, presence.DepthPrecise)
 	flags.BoolVar(&f.private, "private", false, "make a secret, so that only holders of the ticket can enter")
+	flags.BoolVar(&f.remember, "remember", false, "keep the room in the profile, so that its URI is enough to come back")
 	flags.BoolVar(&f.web, "web", false, "also serve the page, and print its link")
 	flags.BoolVar(&f.asJSON, "json", false, "print notifications in place of the live view")
 	f.add(cmd)
@@ -56,16 +58,19 @@ func (f *joinFlags) join(ctx context.Context, text string) error {
 	if err != nil {
 		return err
 	}
-	if f.private && len(room.Dataset.Secret) == 0 {
-		if len(room.Addrs)+len(room.Relays) > 0 {
-			return invalidf("--private: the ticket is for a public room; to start a private one, join %s --private", room.Dataset.URI)
-		}
-		room.Dataset.Secret = p2p.NewSecret()
+	switch {
+	case f.private && len(room.Dataset.Secret) == 0 && len(room.Addrs)+len(room.Relays) > 0:
+		return invalidf("--private: the ticket is for a public room; to start a private one, join %s --private", room.Dataset.URI)
+	case f.remember && f.name == "":
+		return invalidf("--remember: a guest writes nothing, so name a profile with --as NAME")
 	}
 	return f.run(ctx, func(ctx context.Context, n *node) error {
-		window, ready, err := n.enter(ctx, room)
+		window, ready, err := n.enter(ctx, room, params{"private": f.private, "remember": f.remember})
 		if err != nil {
 			return err
+		}
+		if note := f.note(room, ready); note != "" {
+			warn(note)
 		}
 		if err := window.Call(ctx, "presence.join", f.state(ready.Dataset), nil); err != nil {
 			return err
@@ -86,6 +91,19 @@ func (f *joinFlags) join(ctx context.Context, text string) error {
 		}
 		return showView(ctx, window, ready)
 	})
+}
+
+// note says what the user may not expect of the room that they have entered, or is empty.
+func (f *joinFlags) note(given p2p.Ticket, ready localapi.Ready) string {
+	switch hadSecret := len(given.Dataset.Secret) > 0; {
+	case ready.Owner != "" && !ready.Remembered && f.name != "":
+		return "the profile keeps another room or seat for " + ready.Dataset + "; to keep this one in its place, add --remember"
+	case hadSecret || !ready.Private || f.remember:
+		return ""
+	case ready.Remembered:
+		return ready.Dataset + " is the private room that this profile remembers"
+	}
+	return "this private room ends with this run, and --private will make another next time; to keep it, use --as NAME and --remember"
 }
 
 // state returns the parameters of presence.join. What they leave out stays as
@@ -112,6 +130,9 @@ func printNotifications(ctx context.Context, window *localapi.Window, ready loca
 		if err := printJSON(n); err != nil {
 			return err
 		}
+		if changed, ok := n.Params.(localapi.StatusChanged); ok && changed.Removed {
+			return unseated(changed.Dataset, changed.Status)
+		}
 	}
 	return nil
 }
@@ -123,5 +144,6 @@ func showView(ctx context.Context, window *localapi.Window, ready localapi.Ready
 		divertLogs.Store(&divert)
 		defer divertLogs.Store(nil)
 	}
-	return view.Run(ctx)
+	status, err := view.Run(ctx)
+	return cmp.Or(err, unseated(ready.Dataset, status))
 }

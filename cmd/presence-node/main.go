@@ -51,7 +51,7 @@ PRESENCE_NODE_IDLE_AFTER. Exit status: 0 done, 1 failed, 2 wrong usage.`,
 		Example: "  presence-node join demo://lobby --as Ana",
 		Version: buildVersion(), SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(joinCommand(), peersCommand(), pubCommand(), subCommand(), serveCommand(), meshCommand(), relayCommand(), idCommand())
+	root.AddCommand(joinCommand(), peersCommand(), pubCommand(), subCommand(), roomCommand(), serveCommand(), meshCommand(), relayCommand(), idCommand())
 	return root
 }
 

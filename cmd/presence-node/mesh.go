@@ -46,7 +46,7 @@ calls, and print a ticket to their room. It implies --loopback.`,
 		// The ticket and the page are those of one more node, which is not
 		// present and outlasts all churn.
 		return flags.run(cmd.Context(), func(ctx context.Context, n *node) error {
-			window, ready, err := n.enter(ctx, room)
+			window, ready, err := n.enter(ctx, room, nil)
 			if err != nil {
 				return err
 			}
@@ -56,6 +56,9 @@ calls, and print a ticket to their room. It implies --loopback.`,
 			}
 			if config.Ticket, err = n.Ticket(ready.Dataset); err != nil {
 				return err
+			}
+			if config.Ticket.Dataset.Seat = room.Dataset.Seat; ready.Owner != "" && len(room.Dataset.Seat) == 0 {
+				return invalidf("room: %s has an owner, so give the mesh an invitation, whose seat its users will share", ready.Dataset)
 			}
 			if web {
 				stop, err := n.servePage(&ready)

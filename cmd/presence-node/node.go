@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -35,13 +36,17 @@ func (f *hostFlags) add(cmd *cobra.Command) {
 	})
 }
 
+func (f *hostFlags) startLogging() error {
+	if err := startLogging(f.logLevel); err != nil {
+		return invalidf("--log-level %q: want debug, info, warn or error", f.logLevel)
+	}
+	return nil
+}
+
 // start sets up logging and opens the profile, which is nil for a guest.
 func (f *hostFlags) start() (*identity.Profile, error) {
-	if err := startLogging(f.logLevel); err != nil {
-		return nil, invalidf("--log-level %q: want debug, info, warn or error", f.logLevel)
-	}
-	if f.name == "" {
-		return nil, nil
+	if err := f.startLogging(); err != nil || f.name == "" {
+		return nil, err
 	}
 	return f.home.Open(f.name)
 }
@@ -91,7 +96,7 @@ func (f *nodeFlags) run(ctx context.Context, use func(context.Context, *node) er
 	api := localapi.Config{Presence: f.presence, Secret: f.secret, Version: buildVersion(), Logger: log}
 	if profile != nil {
 		defer func() { err = errors.Join(err, profile.Close()) }()
-		config.Identity = profile.Identity()
+		config.Rooms = p2p.RoomsOf(profile)
 		if api.Settings, api.Save, err = savedSettings(profile); err != nil {
 			return err
 		}
@@ -146,16 +151,19 @@ func savedSettings(profile *identity.Profile) (localapi.Settings, func(localapi.
 // params are those of a call to the local API.
 type params = map[string]any
 
-// enter opens a room in a new window, which closes with the node.
-func (n *node) enter(ctx context.Context, room p2p.Ticket) (*localapi.Window, localapi.Ready, error) {
+// enter opens a room in a new window, which closes with the node. Options are further
+// parameters of dataset.open.
+func (n *node) enter(ctx context.Context, room p2p.Ticket, options params) (*localapi.Window, localapi.Ready, error) {
 	window, err := n.api.Attach()
 	if err != nil {
 		return nil, localapi.Ready{}, err
 	}
 	var opened localapi.Opened
-	err = window.Call(ctx, "dataset.open", params{"dataset": room.String()}, &opened)
+	open := params{"dataset": room.String()}
+	maps.Copy(open, options)
+	err = window.Call(ctx, "dataset.open", open, &opened)
 	ready := n.api.Ready()
-	ready.Dataset, ready.Ticket = opened.Dataset, opened.Ticket
+	ready.Dataset, ready.Ticket, ready.Access = opened.Dataset, opened.Ticket, &opened.Access
 	return window, ready, err
 }
 
@@ -178,6 +186,9 @@ func checkTimeout(timeout time.Duration) error {
 
 // unreachable says why a dataset has no neighbor after a wait.
 func unreachable(uri string, status ephemeral.Status, waited time.Duration) error {
+	if err := unseated(uri, status); err != nil {
+		return err
+	}
 	why := "nobody else is there"
 	if status.State != ephemeral.Alone {
 		why = cmp.Or(status.Reason, "no peer has answered yet; a longer --timeout may help")

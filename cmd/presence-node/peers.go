@@ -38,7 +38,7 @@ func peersCommand() *cobra.Command {
 				return err
 			}
 			return interruptible(ctx, func() error {
-				roster, err := lookAround(scope, flags.presence, timeout)
+				roster, err := lookAround(ctx, scope, flags.presence, timeout)
 				switch {
 				case err != nil:
 					return err
@@ -54,17 +54,20 @@ func peersCommand() *cobra.Command {
 }
 
 // lookAround returns the roster once it is whole, or as it is at the timeout.
-func lookAround(scope *ephemeral.Scope, config presence.Config, timeout time.Duration) (presence.Roster, error) {
+func lookAround(ctx context.Context, scope *ephemeral.Scope, config presence.Config, timeout time.Duration) (presence.Roster, error) {
 	room, err := presence.Observe(scope, config)
 	if err != nil {
 		return presence.Roster{}, err
 	}
+	ctx, cancel := whileSeated(ctx, scope)
+	defer cancel()
 	select {
 	case <-room.Synced():
+	case <-ctx.Done():
 	case <-time.After(timeout):
 		if status := scope.Status(); status.State != ephemeral.Connected && status.State != ephemeral.Alone {
 			return presence.Roster{}, unreachable(scope.URI(), status, timeout)
 		}
 	}
-	return room.Roster(), nil
+	return room.Roster(), cmp.Or(unseated(scope.URI(), scope.Status()), ctx.Err())
 }

@@ -137,6 +137,9 @@ func (p publisher) awaitNeighbor(ctx context.Context) error {
 		if status.State == ephemeral.Connected {
 			return nil
 		}
+		if status.Removed {
+			break
+		}
 	}
 	return unreachable(p.scope.URI(), p.scope.Status(), p.timeout)
 }

@@ -1,94 +1,169 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/presencenode/presence-node/ephemeral"
-	"github.com/presencenode/presence-node/internal/roomname"
-	"github.com/presencenode/presence-node/internal/textfile"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/presencenode/presence-node/internal/app/localapi"
+	"github.com/presencenode/presence-node/internal/app/terminal"
 	"github.com/presencenode/presence-node/p2p"
 )
 
-// readRoom reads a ROOM argument, and gives it the secret of --secret-file.
-func (f *nodeFlags) readRoom(room string) (p2p.Ticket, error) {
-	where := ""
-	if name, ok := strings.CutPrefix(room, "@"); ok {
-		text, err := textfile.ReadFile(name)
-		if err != nil {
-			return p2p.Ticket{}, fmt.Errorf("reading the room from %q: %w", name, err)
+func roomCommand() *cobra.Command {
+	room := &cobra.Command{
+		Use:   "room",
+		Short: "Make a room with an owner, invite and remove, and list remembered rooms",
+		Long: `Make a room with an owner, invite and remove, and list remembered rooms.
+All of these work beside a running join on the same profile.`,
+		Example: `  presence-node room create team://acme/design --as Ana
+  presence-node room invite team://acme/design --as Ana --name Bo
+  presence-node room remove team://acme/design Bo --as Ana`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	room.AddCommand(createCommand(), inviteCommand(), membersCommand(), removeCommand(), listCommand(), forgetCommand())
+	return room
+}
+
+// addOffline adds the flags of a room command that starts no node.
+func (p *profileFlags) addOffline(cmd *cobra.Command) {
+	cmd.Args = arguments
+	p.add(cmd, "the `NAME` of the profile")
+	addFromEnvironment(cmd, func(flags *pflag.FlagSet) {
+		flags.Bool("loopback", false, "taken as by every command; this one contacts nobody")
+	})
+}
+
+var errNoProfile = invalidf("command: rooms are kept in a profile, so name one with --as NAME")
+
+// rooms returns those of a profile that exists, without counting as a run of it.
+func (p profileFlags) rooms() (*p2p.Rooms, error) {
+	if p.name == "" {
+		return nil, errNoProfile
+	}
+	profile, err := p.home.OpenSecondary(p.name)
+	if err != nil {
+		return nil, err
+	}
+	return p2p.RoomsOf(profile), nil // a secondary one holds nothing that needs closing
+}
+
+// roomNamed returns the URI of a ROOM argument, and the rooms of the profile.
+func (p profileFlags) roomNamed(text string) (string, *p2p.Rooms, error) {
+	t, err := readTicket(text)
+	if err != nil {
+		return "", nil, err
+	}
+	rooms, err := p.rooms()
+	return t.Dataset.URI, rooms, err
+}
+
+// quoteForShell returns text as it would be typed in a command.
+func quoteForShell(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || strings.ContainsRune("!\"#$&'()*;<>?[\\]`{|}~", r) }) {
+		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	}
+	return text
+}
+
+// asTyped returns the flags that name the profile.
+func (p profileFlags) asTyped() string {
+	if p.home == "" {
+		return "--as " + quoteForShell(p.name)
+	}
+	return "--as " + quoteForShell(p.name) + " --home " + quoteForShell(string(p.home))
+}
+
+func createCommand() *cobra.Command {
+	var (
+		profile profileFlags
+		relays  addrList
+		name    string
+	)
+	cmd := &cobra.Command{
+		Use:     "create URI",
+		Short:   "Make a room that admits only those whom you invite",
+		Example: "  presence-node room create team://acme/design --as Ana",
+	}
+	cmd.Flags().StringVar(&name, "name", "", "the `NAME` on your own seat (default: that of the profile)")
+	addFromEnvironment(cmd, func(flags *pflag.FlagSet) {
+		flags.Var(&relays, "relay", "have the members meet through this relay (repeatable)")
+	})
+	profile.addOffline(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		room, err := readTicket(args[0])
+		switch {
+		case err != nil:
+			return err
+		case profile.name == "":
+			return errNoProfile
 		}
-		room, where = string(text), name+": "
+		if _, err := profile.home.Agent(profile.name); err != nil { // which makes the profile
+			return err
+		}
+		rooms, err := profile.rooms()
+		if err != nil {
+			return err
+		}
+		if _, err := rooms.Create(p2p.RoomConfig{URI: room.Dataset.URI, Name: name, Relays: relays}); err != nil {
+			return err
+		}
+		uri, as := quoteForShell(room.Dataset.URI), profile.asTyped()
+		return printLine(terminal.Lines(
+			"You own "+room.Dataset.URI+". Enter it, and then invite each person:",
+			"  presence-node join "+uri+" "+as,
+			"  presence-node room invite "+uri+" "+as+" --name NAME",
+		))
 	}
-	ticket, err := p2p.ParseTicket(room)
-	if errors.Is(err, ephemeral.ErrNoDataset) {
-		err = invalidf("room: it is empty; give a URI such as demo://lobby, or a ticket")
-	}
-	if err != nil && where == "" && isFileName(room) {
-		err = invalidf("room %.200q: that is the name of a file; to read the room from it, give %q", room, "@"+room)
-	}
-	if err != nil {
-		return ticket, fmt.Errorf("%s%w", where, err)
-	}
-	// A ticket leads to its issuer's room, however that is spelled.
-	if warning := roomname.Warning(ticket.Dataset.URI); warning != "" && roomname.Spells(room, ticket.Dataset.URI) {
-		warn(where + warning)
-	}
-	if err := f.readSecret(); err != nil || f.secret == nil {
-		return ticket, err
-	}
-	if len(ticket.Dataset.Secret) > 0 && !bytes.Equal(ticket.Dataset.Secret, f.secret) {
-		return ticket, invalidf("--secret-file: the ticket holds another secret; give one or the other")
-	}
-	ticket.Dataset.Secret = f.secret
-	return ticket, nil
+	return cmd
 }
 
-// isFileName reports whether text that is no room names a file, or is meant to.
-func isFileName(text string) bool {
-	info, err := os.Stat(text)
-	if err != nil {
-		return strings.EqualFold(filepath.Ext(text), ".txt")
+func listCommand() *cobra.Command {
+	var (
+		profile profileFlags
+		asJSON  bool
+	)
+	cmd := &cobra.Command{Use: "list", Short: "Print the rooms that a profile remembers", Example: "  presence-node room list --as Ana"}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result of room.list")
+	profile.addOffline(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		rooms, err := profile.rooms()
+		if err != nil {
+			return err
+		}
+		list, damaged := rooms.List()
+		switch {
+		case asJSON:
+			err = printJSON(localapi.NewRoomList(list, damaged))
+		case len(list) > 0:
+			err = printLine(terminal.Rooms(list))
+		case damaged == nil:
+			fmt.Fprintln(os.Stderr, "This profile remembers no room.")
+		}
+		return errors.Join(err, damaged)
 	}
-	return !info.IsDir()
+	return cmd
 }
 
-// minSecret is what the port demands. A server checks it before its first dataset.
-const minSecret = 16
-
-// readSecret reads --secret-file, which may be a pipe and so is read only once.
-func (f *nodeFlags) readSecret() error {
-	if f.secretFile == "" {
-		return nil
+func forgetCommand() *cobra.Command {
+	var (
+		profile profileFlags
+		force   bool
+	)
+	cmd := &cobra.Command{Use: "forget URI", Short: "Drop a room from a profile", Example: "  presence-node room forget team://acme/design --as Bo"}
+	cmd.Flags().BoolVar(&force, "force", false, "even if you own the room, or its file is damaged")
+	profile.addOffline(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		uri, rooms, err := profile.roomNamed(args[0])
+		if err != nil {
+			return err
+		}
+		return rooms.Forget(uri, force)
 	}
-	secret, err := textfile.ReadFile(f.secretFile)
-	if err != nil {
-		return fmt.Errorf("reading the secret from %q: %w", f.secretFile, err)
-	}
-	if f.secret = bytes.TrimRight(secret, "\r\n"); len(f.secret) < minSecret {
-		return invalidf("secret in %s: it is %d bytes, and needs at least %d; make one with: openssl rand -hex 32", f.secretFile, len(f.secret), minSecret)
-	}
-	// A stray space makes another room, in which one is simply alone.
-	if utf8.Valid(f.secret) && len(bytes.TrimSpace(f.secret)) < len(f.secret) {
-		warn(fmt.Sprintf("the secret in %q starts or ends with white space, which counts as part of it", f.secretFile))
-	}
-	if t, err := p2p.ParseTicket(string(f.secret)); err == nil && !roomname.Spells(string(f.secret), t.Dataset.URI) {
-		warn(fmt.Sprintf("the secret in %q is a ticket, which as a secret makes a different room; to enter the ticket's, give %q as the room", f.secretFile, "@"+f.secretFile))
-	}
-	return nil
-}
-
-func checkTag(tag string) error {
-	switch {
-	case tag == "":
-		return invalidf("tag: it is empty")
-	case strings.HasPrefix(tag, "$"):
-		return invalidf("tag %.80q: tags that start with $ are reserved", tag)
-	}
-	return nil
+	return cmd
 }

@@ -55,18 +55,21 @@ func subCommand() *cobra.Command {
 			}
 			// A window's notifications come one at a time, and slower than the network.
 			messages := channel.Subscribe()
-			_, ready, err := n.enter(ctx, room)
+			_, ready, err := n.enter(ctx, room, nil)
 			if err != nil {
 				return err
 			}
+			ctx, cancel := whileSeated(ctx, scope)
+			defer cancel()
 			go warnWhenDisconnected(ctx, scope)
 			p := newMessagePrinter(ready.Dataset, args[1], asJSON)
-			return untilPrinted(ctx, messages, func() error {
+			err = untilPrinted(ctx, messages, func() error {
 				if err := announce(ready, asJSON); err != nil {
 					return err
 				}
 				return p.printAll(messages)
 			})
+			return cmp.Or(err, unseated(ready.Dataset, scope.Status()))
 		})
 	}
 	return cmd
@@ -76,7 +79,7 @@ func announce(ready localapi.Ready, asJSON bool) error {
 	if asJSON {
 		return printReady(ready)
 	}
-	if isTerminal(os.Stderr) {
+	if isTerminal(os.Stderr) && ready.Owner == "" {
 		fmt.Fprintln(os.Stderr, "Ticket:", ready.Ticket)
 	}
 	return nil
@@ -84,7 +87,7 @@ func announce(ready localapi.Ready, asJSON bool) error {
 
 func warnWhenDisconnected(ctx context.Context, scope *ephemeral.Scope) {
 	for status := range scope.WatchStatus(ctx) {
-		if status.State == ephemeral.Disconnected {
+		if status.State == ephemeral.Disconnected && !status.Removed {
 			log.Warn("nobody can be reached; still trying", "reason", status.Reason)
 		}
 	}

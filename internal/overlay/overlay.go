@@ -8,9 +8,11 @@ package overlay
 
 import (
 	"context"
+	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 )
 
 // Tag is the channel tag of presence.
@@ -25,6 +27,8 @@ const MaxTell = 1 << 20
 type Record struct {
 	// From is the proven author. Its Agent is empty in an anonymous record.
 	From ephemeral.Sender
+	// Seat is the one that the author has proved, in an owned room. It may have ended.
+	Seat *admission.Seat
 	// Epoch and Seq order one client's records. They keep rising when the
 	// client leaves and rejoins, and when it restarts.
 	Epoch, Seq uint64
@@ -49,6 +53,17 @@ type Listener interface {
 	Heard(r Record, via identity.ClientID)
 	// Told reports what a neighbor sent with Tell.
 	Told(neighbor identity.ClientID, payload []byte)
+	// SeatsEnded reports that seats have been removed, or that this client's has expired.
+	SeatsEnded()
+}
+
+// Seating is implemented by a [Transport] that has owned rooms.
+type Seating interface {
+	// Remaining is [admission.Roll.Remaining] as of now. It takes no lock, so the core
+	// may call it.
+	Remaining(seat *admission.Seat) time.Duration
+	// Seat returns this client's, or nil if the room has no owner.
+	Seat() *admission.Seat
 }
 
 // Transport is implemented by an [ephemeral.Transport] that has neighbors. Its

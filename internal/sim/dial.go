@@ -110,9 +110,10 @@ func (d *dial) connect() {
 	near.far = &end{far: near, out: out.Reverse()}
 	m.ends = append(m.ends, near)
 	hello, sentAt := m.links.Hello(d.To.ID, d.WantPeers), m.host.Now()
+	near.said = hello.Removals
 	near.send(packet{step: func(at *end) { at.answerHello(process, hello, sentAt) }})
 	m.host.After(handshakeTimeout, func() {
-		if near.link == nil {
+		if !near.ready {
 			near.fail()
 		}
 	})
@@ -126,16 +127,25 @@ func (e *end) answerHello(p *Process, hello links.Hello, sentAt time.Duration) {
 	case p.host.process != p:
 		e.drop()
 		return
-	case m == nil || m.leaving:
+	case m == nil || m.leaving || m.links.Unseated():
 		p.meet(dialler.host)
 		e.send(packet{step: (*end).declined})
 		e.drop()
 		return
 	}
+	if refusal := m.links.Refuses(m.now(), dialler.seat); refusal != nil {
+		e.send(packet{step: func(at *end) { at.refused(*refusal) }})
+		e.drop()
+		return
+	}
 	e.owner, m.ends = m, append(m.ends, e)
 	answer := m.links.Hello(dialler.host.Self.Client, false)
+	e.said = answer.Removals
 	e.send(packet{step: func(at *end) { at.helloAnswered(answer, sentAt) }})
 	e.prove(links.Handshake{Hello: hello})
+	if m.seat != nil {
+		e.subscribe()
+	}
 	m.Turn()
 	m.host.After(handshakeTimeout, func() {
 		if !e.ready {
@@ -151,11 +161,18 @@ func (e *end) declined() {
 
 // helloAnswered runs at the end that dialled.
 func (e *end) helloAnswered(hello links.Hello, sentAt time.Duration) {
+	handshake := links.Handshake{Hello: hello, Dialled: true, RTT: e.owner.host.Now() - sentAt}
+	if e.owner.seat != nil {
+		e.prove(handshake)
+		e.subscribe()
+		e.owner.Turn()
+		return
+	}
 	e.send(packet{step: func(at *end) {
 		at.becomeReady()
 		at.owner.Turn()
 	}})
-	e.prove(links.Handshake{Hello: hello, Dialled: true, RTT: e.owner.host.Now() - sentAt})
+	e.prove(handshake)
 	e.becomeReady()
 	e.dial.finish(nil)
 }
@@ -163,7 +180,8 @@ func (e *end) helloAnswered(hello links.Hello, sentAt time.Duration) {
 func (e *end) prove(h links.Handshake) {
 	m, peer := e.owner, e.out.To.peer()
 	h.Peer, h.Addr, h.QuickDial = peer.ID, peer.Addrs[0], true
-	e.link = m.links.Proved(m.host.Now(), h, m.host.addrs)
+	h.Seat, h.OwnRemovals = e.far.owner.seat, e.said
+	e.link = m.links.Proved(m.now(), h, m.host.addrs)
 	e.link.Wire = e
 }
 

@@ -3,6 +3,7 @@ package sim
 import (
 	"time"
 
+	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/links"
 )
 
@@ -30,12 +31,12 @@ type packet struct {
 
 func (p *packet) size() int {
 	if p.flood != nil {
-		return FrameOverhead + signedOverhead + p.flood.size
+		return FrameOverhead + p.flood.overhead() + p.flood.size
 	}
 	if p.frame.Feeds != nil {
 		return FrameOverhead + p.frame.Feeds.Bytes()
 	}
-	return FrameOverhead + len(p.frame.Tell) + peerBytes*len(p.frame.Peers)
+	return FrameOverhead + len(p.frame.Tell) + peerBytes*len(p.frame.Peers) + removalBytes*len(p.frame.Removals)
 }
 
 // An end is one member's side of a connection, which carries one link. Each side
@@ -44,9 +45,12 @@ type end struct {
 	owner *Member // nil until the end that is dialled has had a hello
 	link  *links.Link
 	ready bool
-	dial  *dial // nil at the end that is dialled
-	far   *end  // nil once both are closed
-	out   Path
+	// In an owned room it is ready once each end has vetted the other, and said so.
+	subscribed, farSubscribed bool
+	said                      admission.Digest // in its hello
+	dial                      *dial            // nil at the end that is dialled
+	far                       *end             // nil once both are closed
+	out                       Path
 
 	closed  bool
 	lastDue time.Duration // when the latest packet sent arrives; none overtakes it
@@ -96,11 +100,16 @@ func (e *end) receive(p *packet) {
 	case p.step != nil:
 		p.step(e)
 	case e.link == nil:
+	case p.flood != nil && e.link.Barred():
 	case p.flood != nil:
 		m.hear(p.flood, e)
 	default:
 		m.traceFrame(e, &p.frame)
-		m.hearValues(m.links.Received(m.host.Now(), e.link, p.frame), e)
+		vetting := e.link.Vetting()
+		m.hearValues(m.links.Received(m.now(), e.link, p.frame), e)
+		if vetting {
+			e.subscribe()
+		}
 		m.Turn()
 	}
 }

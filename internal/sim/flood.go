@@ -22,6 +22,14 @@ type flood struct {
 	seen []uint64
 }
 
+// overhead is the bytes that its signature, grant and pass add.
+func (f *flood) overhead() int {
+	if f.Seat != nil {
+		return signedOverhead + seatOverhead
+	}
+	return signedOverhead
+}
+
 func (f *flood) reached(h *Host) bool {
 	return h.index/64 < len(f.seen) && f.seen[h.index/64]&(1<<(h.index%64)) != 0
 }
@@ -88,6 +96,9 @@ func (m *Member) hear(f *flood, via *end) {
 	if !m.admit(f, via.link.Peer) {
 		return
 	}
+	if m.Skips(f.Seat, f.tag()) {
+		return
+	}
 	m.traceFlood("hears", f)
 	m.links.Heard(m.host.Now(), f.From.Client)
 	if f.value != nil {
@@ -96,7 +107,7 @@ func (m *Member) hear(f *flood, via *end) {
 		m.forward(f, via)
 	}
 	if f.batch != nil {
-		m.user.Deliver(ephemeral.Delivery{From: f.From, Epoch: f.Epoch, Seq: f.Seq, Batch: *f.batch})
+		m.user.Deliver(ephemeral.Delivery{From: f.From, Member: f.Seat.Vouched(), Epoch: f.Epoch, Seq: f.Seq, Batch: *f.batch})
 	} else {
 		m.user.Heard(f.Record, via.link.Peer)
 	}

@@ -3,10 +3,12 @@ package sim
 import (
 	"hash/crc32"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
 	"github.com/presencenode/presence-node/internal/proto/links"
 	"github.com/presencenode/presence-node/internal/proto/timing"
@@ -39,6 +41,10 @@ type Member struct {
 	links   *links.Machine
 	gate    *envelope.Gate
 	ends    []*end
+	// seat is nil unless the room has an owner, and seatIndex its place in the network's list.
+	seat      *admission.Seat
+	seatIndex uint32
+	roll      atomic.Pointer[admission.Roll]
 	// written is the links whose frames of feeds have gone out in this turn.
 	written     []*links.Link
 	withholding Withholding
@@ -58,14 +64,17 @@ type Tally struct {
 	FeedFrames int
 }
 
-// Join opens a dataset, which room names. Its first turn is the caller's to take.
-func (p *Process) Join(room string, user User) *Member {
+// Join opens a dataset, which room names. Seating is nil unless that has an owner. Its first
+// turn is the caller's to take.
+func (p *Process) Join(room string, seating *admission.Config, user User) *Member {
 	h := p.host
 	m := &Member{host: h, process: p, room: room, roomSum: crc32.ChecksumIEEE([]byte(room)), user: user, timerAt: timing.Never, news: true}
 	m.gate = m.newGate()
-	m.links = links.New(h.Now(), links.Config{
-		Self: h.Self.Client, Epoch: p.epoch, Features: p.Features, Seed: h.dice.Uint64(), Seen: m.seen, Dropped: m.dropped,
-	})
+	config := links.Config{Self: h.Self.Client, Epoch: p.epoch, Features: p.Features, Seed: h.dice.Uint64(), Seen: m.seen, Dropped: m.dropped}
+	if seating != nil {
+		config.Admission = m.sit(*seating)
+	}
+	m.links = links.New(h.Now(), config)
 	for _, given := range h.Given {
 		m.links.Learn(h.Now(), links.Configured, given.peer())
 	}
@@ -78,6 +87,9 @@ func (m *Member) dropped(reason string) { m.host.Tracef("drops something: %s", r
 
 // Invite gives the member a ticket that names a host.
 func (m *Member) Invite(by *Host) { m.links.Learn(m.host.Now(), links.Invited, by.peer()) }
+
+// Recall gives the member a host that it remembers, or that a ticket names besides its issuer.
+func (m *Member) Recall(h *Host) { m.links.Learn(m.host.Now(), links.Remembered, h.peer()) }
 
 // Links returns the member's link machine, which goes by its host's clock.
 func (m *Member) Links() *links.Machine { return m.links }
@@ -110,7 +122,7 @@ func (m *Member) WakeUser() { m.news = true }
 
 // Turn does all that the link machine and the user ask for, until they are done.
 func (m *Member) Turn() {
-	for now := m.host.Now(); !m.gone; {
+	for now := m.now(); !m.gone; {
 		effects := m.links.Advance(now)
 		for i := range effects {
 			m.apply(&effects[i])
@@ -149,7 +161,9 @@ func (m *Member) apply(effect *links.Effect) {
 		m.relay(l, effect.Value)
 		return
 	case links.Close:
-		l.Wire.(*end).reset()
+		e := l.Wire.(*end)
+		e.reset()
+		e.unready()
 		return
 	case links.StartDial:
 		m.startDial(effect.Dial)
@@ -158,8 +172,11 @@ func (m *Member) apply(effect *links.Effect) {
 		d := effect.Dial.Wire.(*dial)
 		m.host.After(0, func() { d.giveUp(links.ErrAbandoned) })
 		return
-	case links.Progressed:
+	case links.Progressed, links.Barred:
 		return
+	case links.SeatsEnded:
+		m.roll.Store(m.links.Roll())
+		m.user.SeatsEnded()
 	case links.Told:
 		m.user.Told(l.Peer, effect.Frame.Tell)
 	case links.Linked:

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/links"
 )
 
@@ -32,6 +33,8 @@ type Config struct {
 	SpareValues bool
 	// Faulted, unless nil, is told of a frame that would count against its sender.
 	Faulted func(receiver, sender *Host)
+	// Origin is what a true wall clock shows at time zero.
+	Origin time.Time
 	// Trace, unless nil, is given a line for everything that happens.
 	Trace func(line string)
 	// Describe puts a payload of presence into words, for the trace.
@@ -47,6 +50,7 @@ type Network struct {
 	hosts   []*Host
 	byAddr  map[links.Addr]*Host
 	authors atomic.Pointer[[]ephemeral.Sender] // only appended to
+	seats   atomic.Pointer[[]*admission.Seat]  // the same
 	changes int
 	dials   []*dial // that wait for a path or a process
 
@@ -63,6 +67,7 @@ func New(config Config) *Network {
 		quality: config.Quality, qualities: map[Path]*Quality{}, cuts: map[Path]bool{},
 	}
 	n.authors.Store(new([]ephemeral.Sender))
+	n.seats.Store(new([]*admission.Seat))
 	return n
 }
 
@@ -75,6 +80,8 @@ type Host struct {
 	// Given is the hosts whose addresses its processes are configured with.
 	Given    []*Host
 	Counters Counters
+	// Skew is how far its wall clock is ahead.
+	Skew time.Duration
 
 	net     *Network
 	index   int

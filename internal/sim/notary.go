@@ -9,15 +9,23 @@ import (
 )
 
 // A raw record is a seal, its author's host, the epoch, the sequence number,
-// whether it is anonymous, and the payload. The seal is a checksum that starts from
+// its kind, the payload, and if it is seated the seat's number. The seal is a checksum that starts from
 // the dataset: it shows a record that was changed or moved, at a thousandth of the
 // cost of a signature.
 const (
-	authorAt    = 4
-	epochAt     = 8
-	seqAt       = 16
-	anonymousAt = 24
-	payloadAt   = 25
+	authorAt  = 4
+	epochAt   = 8
+	seqAt     = 16
+	kindAt    = 24
+	payloadAt = 25
+	seatBytes = 4
+)
+
+// The kinds of record.
+const (
+	granted = iota
+	anonymousRecord
+	seated
 )
 
 var (
@@ -29,9 +37,9 @@ func (m *Member) sealOf(raw []byte) uint32 { return crc32.Update(m.roomSum, seal
 
 // Next numbers a message of the member's.
 func (m *Member) Next(anonymous bool) overlay.Record {
-	r := overlay.Record{From: m.host.Self, Epoch: m.process.epoch, Seq: m.process.seq.Add(1)}
+	r := overlay.Record{From: m.host.Self, Seat: m.seat, Epoch: m.process.epoch, Seq: m.process.seq.Add(1)}
 	if anonymous {
-		r.From.Agent = ""
+		r.From.Agent, r.Seat = "", nil
 	}
 	return r
 }
@@ -44,11 +52,17 @@ func (m *Member) Sign(payload []byte, anonymous bool) overlay.Record {
 	binary.BigEndian.PutUint32(raw[authorAt:], uint32(m.host.index))
 	binary.BigEndian.PutUint64(raw[epochAt:], r.Epoch)
 	binary.BigEndian.PutUint64(raw[seqAt:], r.Seq)
-	if anonymous {
-		raw[anonymousAt] = 1
+	switch {
+	case anonymous:
+		raw[kindAt] = anonymousRecord
+	case m.seat != nil:
+		raw[kindAt] = seated
+		raw = binary.BigEndian.AppendUint32(raw, m.seatIndex)
+	default:
+		raw[kindAt] = granted
 	}
 	binary.BigEndian.PutUint32(raw, m.sealOf(raw))
-	r.Raw, r.Payload = raw, raw[payloadAt:]
+	r.Raw, r.Payload = raw, raw[payloadAt:payloadAt+len(payload)]
 	return r
 }
 
@@ -62,8 +76,11 @@ func (m *Member) Verify(raw []byte) (overlay.Record, error) {
 		Epoch: binary.BigEndian.Uint64(raw[epochAt:]), Seq: binary.BigEndian.Uint64(raw[seqAt:]),
 		Payload: raw[payloadAt:], Raw: raw,
 	}
-	if raw[anonymousAt] == 1 {
+	switch end := len(r.Payload) - seatBytes; raw[kindAt] {
+	case anonymousRecord:
 		r.From.Agent = ""
+	case seated:
+		r.Payload, r.Seat = r.Payload[:end], (*m.host.net.seats.Load())[binary.BigEndian.Uint32(r.Payload[end:])]
 	}
 	return r, nil
 }

@@ -42,6 +42,12 @@ func (n *Network) describeFrame(f *links.Frame) string {
 		return "goodbye, " + [...]string{links.Left: "left", links.Surplus: "surplus", links.Replaced: "replaced"}[f.Goodbye.Reason]
 	case links.FeedsFrame:
 		return describeFeeds(f.Feeds)
+	case links.RemovalsFrame:
+		words := []string{"removals"}
+		for _, removal := range f.Removals {
+			words = append(words, removal.Seat)
+		}
+		return strings.Join(words, " ")
 	case links.WantPeersFrame:
 		return "a request for contacts"
 	default:

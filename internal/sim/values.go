@@ -14,7 +14,7 @@ const compactOverhead = 73
 // valueOf returns f as a value of a feed, or nil if it floods.
 func valueOf(f *flood) *feeds.Value {
 	b := f.batch
-	if !b.Coalesce || envelope.IsReserved(b.Tag) || signedOverhead+f.size > envelope.MaxValueBytes {
+	if !b.Coalesce || envelope.IsReserved(b.Tag) || f.overhead()+f.size > envelope.MaxValueBytes {
 		return nil
 	}
 	form, payloads := []string{b.Tag}, 0
@@ -23,7 +23,7 @@ func valueOf(f *flood) *feeds.Value {
 	}
 	return &feeds.Value{
 		Feed: feeds.Name{Author: string(f.From.Client), Epoch: f.Epoch, Form: strings.Join(form, "\x00")},
-		Seq:  f.Seq, WholeBytes: signedOverhead + f.size, CompactBytes: compactOverhead + payloads, Content: f,
+		Seq:  f.Seq, WholeBytes: f.overhead() + f.size, CompactBytes: compactOverhead + payloads, Content: f,
 	}
 }
 

@@ -24,6 +24,55 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Terms_Role int32
+
+const (
+	Terms_VIEWER Terms_Role = 0 // and any that is not known
+	Terms_MEMBER Terms_Role = 1
+	Terms_OWNER  Terms_Role = 2
+)
+
+// Enum value maps for Terms_Role.
+var (
+	Terms_Role_name = map[int32]string{
+		0: "VIEWER",
+		1: "MEMBER",
+		2: "OWNER",
+	}
+	Terms_Role_value = map[string]int32{
+		"VIEWER": 0,
+		"MEMBER": 1,
+		"OWNER":  2,
+	}
+)
+
+func (x Terms_Role) Enum() *Terms_Role {
+	p := new(Terms_Role)
+	*p = x
+	return p
+}
+
+func (x Terms_Role) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Terms_Role) Descriptor() protoreflect.EnumDescriptor {
+	return file_wirepb_wire_proto_enumTypes[0].Descriptor()
+}
+
+func (Terms_Role) Type() protoreflect.EnumType {
+	return &file_wirepb_wire_proto_enumTypes[0]
+}
+
+func (x Terms_Role) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Terms_Role.Descriptor instead.
+func (Terms_Role) EnumDescriptor() ([]byte, []int) {
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{8, 0}
+}
+
 type Goodbye_Reason int32
 
 const (
@@ -57,11 +106,11 @@ func (x Goodbye_Reason) String() string {
 }
 
 func (Goodbye_Reason) Descriptor() protoreflect.EnumDescriptor {
-	return file_wirepb_wire_proto_enumTypes[0].Descriptor()
+	return file_wirepb_wire_proto_enumTypes[1].Descriptor()
 }
 
 func (Goodbye_Reason) Type() protoreflect.EnumType {
-	return &file_wirepb_wire_proto_enumTypes[0]
+	return &file_wirepb_wire_proto_enumTypes[1]
 }
 
 func (x Goodbye_Reason) Number() protoreflect.EnumNumber {
@@ -70,7 +119,7 @@ func (x Goodbye_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Goodbye_Reason.Descriptor instead.
 func (Goodbye_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{14, 0}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{18, 0}
 }
 
 // Envelope is the data of a gossipsub message, or one direct message.
@@ -196,8 +245,11 @@ type Body struct {
 	Coalesce bool                   `protobuf:"varint,5,opt,name=coalesce,proto3" json:"coalesce,omitempty"`
 	// Only in a broadcast that does not coalesce: how many items its author has
 	// broadcast on the tag before, and how long ago their burst began.
-	Offset        uint64 `protobuf:"varint,6,opt,name=offset,proto3" json:"offset,omitempty"`
-	BurstMs       uint64 `protobuf:"varint,7,opt,name=burst_ms,json=burstMs,proto3" json:"burst_ms,omitempty"`
+	Offset  uint64 `protobuf:"varint,6,opt,name=offset,proto3" json:"offset,omitempty"`
+	BurstMs uint64 `protobuf:"varint,7,opt,name=burst_ms,json=burstMs,proto3" json:"burst_ms,omitempty"`
+	// Only beside a grant in an owned room. A pass is the owner's signature and then Terms.
+	Pass          []byte `protobuf:"bytes,8,opt,name=pass,proto3" json:"pass,omitempty"`
+	SeatProof     []byte `protobuf:"bytes,9,opt,name=seat_proof,json=seatProof,proto3" json:"seat_proof,omitempty"` // absent if the pass is for an agent
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -279,6 +331,20 @@ func (x *Body) GetBurstMs() uint64 {
 		return x.BurstMs
 	}
 	return 0
+}
+
+func (x *Body) GetPass() []byte {
+	if x != nil {
+		return x.Pass
+	}
+	return nil
+}
+
+func (x *Body) GetSeatProof() []byte {
+	if x != nil {
+		return x.SeatProof
+	}
+	return nil
 }
 
 type Item struct {
@@ -399,6 +465,7 @@ type LinkFrame struct {
 	//	*LinkFrame_WantPeers
 	//	*LinkFrame_Crowded
 	//	*LinkFrame_Feeds
+	//	*LinkFrame_Removals
 	Kind          isLinkFrame_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -522,6 +589,15 @@ func (x *LinkFrame) GetFeeds() *Feeds {
 	return nil
 }
 
+func (x *LinkFrame) GetRemovals() *Removals {
+	if x != nil {
+		if x, ok := x.Kind.(*LinkFrame_Removals); ok {
+			return x.Removals
+		}
+	}
+	return nil
+}
+
 type isLinkFrame_Kind interface {
 	isLinkFrame_Kind()
 }
@@ -562,6 +638,10 @@ type LinkFrame_Feeds struct {
 	Feeds *Feeds `protobuf:"bytes,9,opt,name=feeds,proto3,oneof"` // only if both hellos have that feature
 }
 
+type LinkFrame_Removals struct {
+	Removals *Removals `protobuf:"bytes,10,opt,name=removals,proto3,oneof"` // only in an owned room
+}
+
 func (*LinkFrame_Hello) isLinkFrame_Kind() {}
 
 func (*LinkFrame_Peers) isLinkFrame_Kind() {}
@@ -579,6 +659,8 @@ func (*LinkFrame_WantPeers) isLinkFrame_Kind() {}
 func (*LinkFrame_Crowded) isLinkFrame_Kind() {}
 
 func (*LinkFrame_Feeds) isLinkFrame_Kind() {}
+
+func (*LinkFrame_Removals) isLinkFrame_Kind() {}
 
 type Empty struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -624,6 +706,7 @@ type Hello struct {
 	WantPeers     bool                   `protobuf:"varint,4,opt,name=want_peers,json=wantPeers,proto3" json:"want_peers,omitempty"`
 	Waits         bool                   `protobuf:"varint,5,opt,name=waits,proto3" json:"waits,omitempty"`       // if you leave, I will keep dialling you
 	Features      uint64                 `protobuf:"varint,6,opt,name=features,proto3" json:"features,omitempty"` // a bit for each addition to version 1 that I have
+	Badge         []byte                 `protobuf:"bytes,7,opt,name=badge,proto3" json:"badge,omitempty"`        // a sealed Badge; only in an owned room
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -700,6 +783,302 @@ func (x *Hello) GetFeatures() uint64 {
 	return 0
 }
 
+func (x *Hello) GetBadge() []byte {
+	if x != nil {
+		return x.Badge
+	}
+	return nil
+}
+
+// Terms is what the owner of a room says of one seat.
+type Terms struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Seat      []byte                 `protobuf:"bytes,1,opt,name=seat,proto3" json:"seat,omitempty"` // 8 bytes
+	Name      string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Role      Terms_Role             `protobuf:"varint,3,opt,name=role,proto3,enum=presencenode.wire.v1.Terms_Role" json:"role,omitempty"`
+	ExpiresMs uint64                 `protobuf:"varint,4,opt,name=expires_ms,json=expiresMs,proto3" json:"expires_ms,omitempty"` // Unix time, or 0 for never
+	// Types that are valid to be assigned to Holder:
+	//
+	//	*Terms_Key
+	//	*Terms_Agent
+	Holder        isTerms_Holder `protobuf_oneof:"holder"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Terms) Reset() {
+	*x = Terms{}
+	mi := &file_wirepb_wire_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Terms) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Terms) ProtoMessage() {}
+
+func (x *Terms) ProtoReflect() protoreflect.Message {
+	mi := &file_wirepb_wire_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Terms.ProtoReflect.Descriptor instead.
+func (*Terms) Descriptor() ([]byte, []int) {
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Terms) GetSeat() []byte {
+	if x != nil {
+		return x.Seat
+	}
+	return nil
+}
+
+func (x *Terms) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Terms) GetRole() Terms_Role {
+	if x != nil {
+		return x.Role
+	}
+	return Terms_VIEWER
+}
+
+func (x *Terms) GetExpiresMs() uint64 {
+	if x != nil {
+		return x.ExpiresMs
+	}
+	return 0
+}
+
+func (x *Terms) GetHolder() isTerms_Holder {
+	if x != nil {
+		return x.Holder
+	}
+	return nil
+}
+
+func (x *Terms) GetKey() []byte {
+	if x != nil {
+		if x, ok := x.Holder.(*Terms_Key); ok {
+			return x.Key
+		}
+	}
+	return nil
+}
+
+func (x *Terms) GetAgent() []byte {
+	if x != nil {
+		if x, ok := x.Holder.(*Terms_Agent); ok {
+			return x.Agent
+		}
+	}
+	return nil
+}
+
+type isTerms_Holder interface {
+	isTerms_Holder()
+}
+
+type Terms_Key struct {
+	Key []byte `protobuf:"bytes,5,opt,name=key,proto3,oneof"` // whoever has this Ed25519 key
+}
+
+type Terms_Agent struct {
+	Agent []byte `protobuf:"bytes,6,opt,name=agent,proto3,oneof"` // this agent alone
+}
+
+func (*Terms_Key) isTerms_Holder() {}
+
+func (*Terms_Agent) isTerms_Holder() {}
+
+// Seat is all that its holder needs to take a seat.
+type Seat struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Pass          []byte                 `protobuf:"bytes,1,opt,name=pass,proto3" json:"pass,omitempty"`
+	Key           []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"` // the seed of the holder's key, unless the pass is for an agent
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Seat) Reset() {
+	*x = Seat{}
+	mi := &file_wirepb_wire_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Seat) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Seat) ProtoMessage() {}
+
+func (x *Seat) ProtoReflect() protoreflect.Message {
+	mi := &file_wirepb_wire_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Seat.ProtoReflect.Descriptor instead.
+func (*Seat) Descriptor() ([]byte, []int) {
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Seat) GetPass() []byte {
+	if x != nil {
+		return x.Pass
+	}
+	return nil
+}
+
+func (x *Seat) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+// Badge opens a link or a direct stream in an owned room. One with no pass is a refusal.
+type Badge struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Grant         []byte                 `protobuf:"bytes,1,opt,name=grant,proto3" json:"grant,omitempty"`
+	Pass          []byte                 `protobuf:"bytes,2,opt,name=pass,proto3" json:"pass,omitempty"`
+	SeatProof     []byte                 `protobuf:"bytes,3,opt,name=seat_proof,json=seatProof,proto3" json:"seat_proof,omitempty"`
+	Removals      []byte                 `protobuf:"bytes,4,opt,name=removals,proto3" json:"removals,omitempty"` // on a link, the digest of mine
+	Removal       []byte                 `protobuf:"bytes,5,opt,name=removal,proto3" json:"removal,omitempty"`   // in a refusal, yours; absent if your seat has expired
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Badge) Reset() {
+	*x = Badge{}
+	mi := &file_wirepb_wire_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Badge) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Badge) ProtoMessage() {}
+
+func (x *Badge) ProtoReflect() protoreflect.Message {
+	mi := &file_wirepb_wire_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Badge.ProtoReflect.Descriptor instead.
+func (*Badge) Descriptor() ([]byte, []int) {
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Badge) GetGrant() []byte {
+	if x != nil {
+		return x.Grant
+	}
+	return nil
+}
+
+func (x *Badge) GetPass() []byte {
+	if x != nil {
+		return x.Pass
+	}
+	return nil
+}
+
+func (x *Badge) GetSeatProof() []byte {
+	if x != nil {
+		return x.SeatProof
+	}
+	return nil
+}
+
+func (x *Badge) GetRemovals() []byte {
+	if x != nil {
+		return x.Removals
+	}
+	return nil
+}
+
+func (x *Badge) GetRemoval() []byte {
+	if x != nil {
+		return x.Removal
+	}
+	return nil
+}
+
+type Removals struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Removals      [][]byte               `protobuf:"bytes,1,rep,name=removals,proto3" json:"removals,omitempty"` // each is a seat's id and the owner's signature
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Removals) Reset() {
+	*x = Removals{}
+	mi := &file_wirepb_wire_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Removals) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Removals) ProtoMessage() {}
+
+func (x *Removals) ProtoReflect() protoreflect.Message {
+	mi := &file_wirepb_wire_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Removals.ProtoReflect.Descriptor instead.
+func (*Removals) Descriptor() ([]byte, []int) {
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Removals) GetRemovals() [][]byte {
+	if x != nil {
+		return x.Removals
+	}
+	return nil
+}
+
 // Feeds carries coalesced broadcasts. Each end gives its own aliases.
 type Feeds struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -715,7 +1094,7 @@ type Feeds struct {
 
 func (x *Feeds) Reset() {
 	*x = Feeds{}
-	mi := &file_wirepb_wire_proto_msgTypes[8]
+	mi := &file_wirepb_wire_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -727,7 +1106,7 @@ func (x *Feeds) String() string {
 func (*Feeds) ProtoMessage() {}
 
 func (x *Feeds) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[8]
+	mi := &file_wirepb_wire_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -740,7 +1119,7 @@ func (x *Feeds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Feeds.ProtoReflect.Descriptor instead.
 func (*Feeds) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{8}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Feeds) GetOffers() []*Offer {
@@ -789,7 +1168,7 @@ type Whole struct {
 
 func (x *Whole) Reset() {
 	*x = Whole{}
-	mi := &file_wirepb_wire_proto_msgTypes[9]
+	mi := &file_wirepb_wire_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +1180,7 @@ func (x *Whole) String() string {
 func (*Whole) ProtoMessage() {}
 
 func (x *Whole) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[9]
+	mi := &file_wirepb_wire_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,7 +1193,7 @@ func (x *Whole) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Whole.ProtoReflect.Descriptor instead.
 func (*Whole) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{9}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Whole) GetAlias() uint64 {
@@ -842,7 +1221,7 @@ type Offer struct {
 
 func (x *Offer) Reset() {
 	*x = Offer{}
-	mi := &file_wirepb_wire_proto_msgTypes[10]
+	mi := &file_wirepb_wire_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -854,7 +1233,7 @@ func (x *Offer) String() string {
 func (*Offer) ProtoMessage() {}
 
 func (x *Offer) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[10]
+	mi := &file_wirepb_wire_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -867,7 +1246,7 @@ func (x *Offer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offer.ProtoReflect.Descriptor instead.
 func (*Offer) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{10}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Offer) GetAlias() uint64 {
@@ -900,7 +1279,7 @@ type Peers struct {
 
 func (x *Peers) Reset() {
 	*x = Peers{}
-	mi := &file_wirepb_wire_proto_msgTypes[11]
+	mi := &file_wirepb_wire_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -912,7 +1291,7 @@ func (x *Peers) String() string {
 func (*Peers) ProtoMessage() {}
 
 func (x *Peers) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[11]
+	mi := &file_wirepb_wire_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -925,7 +1304,7 @@ func (x *Peers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peers.ProtoReflect.Descriptor instead.
 func (*Peers) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{11}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Peers) GetPeers() []*Peer {
@@ -945,7 +1324,7 @@ type Ping struct {
 
 func (x *Ping) Reset() {
 	*x = Ping{}
-	mi := &file_wirepb_wire_proto_msgTypes[12]
+	mi := &file_wirepb_wire_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -957,7 +1336,7 @@ func (x *Ping) String() string {
 func (*Ping) ProtoMessage() {}
 
 func (x *Ping) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[12]
+	mi := &file_wirepb_wire_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -970,7 +1349,7 @@ func (x *Ping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ping.ProtoReflect.Descriptor instead.
 func (*Ping) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{12}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Ping) GetId() uint64 {
@@ -996,7 +1375,7 @@ type Pong struct {
 
 func (x *Pong) Reset() {
 	*x = Pong{}
-	mi := &file_wirepb_wire_proto_msgTypes[13]
+	mi := &file_wirepb_wire_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1008,7 +1387,7 @@ func (x *Pong) String() string {
 func (*Pong) ProtoMessage() {}
 
 func (x *Pong) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[13]
+	mi := &file_wirepb_wire_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1021,7 +1400,7 @@ func (x *Pong) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pong.ProtoReflect.Descriptor instead.
 func (*Pong) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{13}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Pong) GetId() uint64 {
@@ -1046,7 +1425,7 @@ type Goodbye struct {
 
 func (x *Goodbye) Reset() {
 	*x = Goodbye{}
-	mi := &file_wirepb_wire_proto_msgTypes[14]
+	mi := &file_wirepb_wire_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1058,7 +1437,7 @@ func (x *Goodbye) String() string {
 func (*Goodbye) ProtoMessage() {}
 
 func (x *Goodbye) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[14]
+	mi := &file_wirepb_wire_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1071,7 +1450,7 @@ func (x *Goodbye) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Goodbye.ProtoReflect.Descriptor instead.
 func (*Goodbye) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{14}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Goodbye) GetReason() Goodbye_Reason {
@@ -1115,13 +1494,14 @@ type Direct struct {
 	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
 	Envelope      []byte                 `protobuf:"bytes,2,opt,name=envelope,proto3" json:"envelope,omitempty"`
 	ToAgent       bool                   `protobuf:"varint,3,opt,name=to_agent,json=toAgent,proto3" json:"to_agent,omitempty"` // it is addressed to the agent, not to this client
+	Badge         []byte                 `protobuf:"bytes,4,opt,name=badge,proto3" json:"badge,omitempty"`                     // in an owned room, the first on a stream has this and no envelope
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Direct) Reset() {
 	*x = Direct{}
-	mi := &file_wirepb_wire_proto_msgTypes[15]
+	mi := &file_wirepb_wire_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1133,7 +1513,7 @@ func (x *Direct) String() string {
 func (*Direct) ProtoMessage() {}
 
 func (x *Direct) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[15]
+	mi := &file_wirepb_wire_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1146,7 +1526,7 @@ func (x *Direct) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Direct.ProtoReflect.Descriptor instead.
 func (*Direct) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{15}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Direct) GetTopic() string {
@@ -1170,17 +1550,25 @@ func (x *Direct) GetToAgent() bool {
 	return false
 }
 
+func (x *Direct) GetBadge() []byte {
+	if x != nil {
+		return x.Badge
+	}
+	return nil
+}
+
 type Ack struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Delivered     bool                   `protobuf:"varint,1,opt,name=delivered,proto3" json:"delivered,omitempty"`
 	Epoch         uint64                 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Badge         []byte                 `protobuf:"bytes,3,opt,name=badge,proto3" json:"badge,omitempty"` // answers one
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Ack) Reset() {
 	*x = Ack{}
-	mi := &file_wirepb_wire_proto_msgTypes[16]
+	mi := &file_wirepb_wire_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1192,7 +1580,7 @@ func (x *Ack) String() string {
 func (*Ack) ProtoMessage() {}
 
 func (x *Ack) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[16]
+	mi := &file_wirepb_wire_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1205,7 +1593,7 @@ func (x *Ack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ack.ProtoReflect.Descriptor instead.
 func (*Ack) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{16}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Ack) GetDelivered() bool {
@@ -1220,6 +1608,13 @@ func (x *Ack) GetEpoch() uint64 {
 		return x.Epoch
 	}
 	return 0
+}
+
+func (x *Ack) GetBadge() []byte {
+	if x != nil {
+		return x.Badge
+	}
+	return nil
 }
 
 // Find is a payload on the tag $find: a question if it names an agent or a
@@ -1238,7 +1633,7 @@ type Find struct {
 
 func (x *Find) Reset() {
 	*x = Find{}
-	mi := &file_wirepb_wire_proto_msgTypes[17]
+	mi := &file_wirepb_wire_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1250,7 +1645,7 @@ func (x *Find) String() string {
 func (*Find) ProtoMessage() {}
 
 func (x *Find) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[17]
+	mi := &file_wirepb_wire_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1263,7 +1658,7 @@ func (x *Find) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Find.ProtoReflect.Descriptor instead.
 func (*Find) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{17}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Find) GetId() uint64 {
@@ -1320,7 +1715,7 @@ type Meet struct {
 
 func (x *Meet) Reset() {
 	*x = Meet{}
-	mi := &file_wirepb_wire_proto_msgTypes[18]
+	mi := &file_wirepb_wire_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1332,7 +1727,7 @@ func (x *Meet) String() string {
 func (*Meet) ProtoMessage() {}
 
 func (x *Meet) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[18]
+	mi := &file_wirepb_wire_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1345,7 +1740,7 @@ func (x *Meet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Meet.ProtoReflect.Descriptor instead.
 func (*Meet) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{18}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Meet) GetToken() string {
@@ -1370,18 +1765,21 @@ func (x *Meet) GetLeave() bool {
 }
 
 type Ticket struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Uri           string                 `protobuf:"bytes,1,opt,name=uri,proto3" json:"uri,omitempty"`
-	Secret        []byte                 `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
-	Peers         []*Peer                `protobuf:"bytes,3,rep,name=peers,proto3" json:"peers,omitempty"`
-	Relays        []*Peer                `protobuf:"bytes,4,rep,name=relays,proto3" json:"relays,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Uri    string                 `protobuf:"bytes,1,opt,name=uri,proto3" json:"uri,omitempty"`
+	Secret []byte                 `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
+	Peers  []*Peer                `protobuf:"bytes,3,rep,name=peers,proto3" json:"peers,omitempty"`
+	Relays []*Peer                `protobuf:"bytes,4,rep,name=relays,proto3" json:"relays,omitempty"`
+	// Only in version 2.
+	Owner         []byte `protobuf:"bytes,5,opt,name=owner,proto3" json:"owner,omitempty"` // the agent's Ed25519 public key
+	Seat          []byte `protobuf:"bytes,6,opt,name=seat,proto3" json:"seat,omitempty"`   // a Seat
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_wirepb_wire_proto_msgTypes[19]
+	mi := &file_wirepb_wire_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1393,7 +1791,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[19]
+	mi := &file_wirepb_wire_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1406,7 +1804,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{19}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Ticket) GetUri() string {
@@ -1437,6 +1835,20 @@ func (x *Ticket) GetRelays() []*Peer {
 	return nil
 }
 
+func (x *Ticket) GetOwner() []byte {
+	if x != nil {
+		return x.Owner
+	}
+	return nil
+}
+
+func (x *Ticket) GetSeat() []byte {
+	if x != nil {
+		return x.Seat
+	}
+	return nil
+}
+
 var File_wirepb_wire_proto protoreflect.FileDescriptor
 
 const file_wirepb_wire_proto_rawDesc = "" +
@@ -1448,7 +1860,7 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\x06sealed\x18\x03 \x01(\fR\x06sealed\x12\x1c\n" +
 	"\tsignature\x18\x04 \x01(\fR\tsignature\"&\n" +
 	"\fEnvelopeHead\x12\x16\n" +
-	"\x06device\x18\x01 \x01(\fR\x06device\"\xc1\x01\n" +
+	"\x06device\x18\x01 \x01(\fR\x06device\"\xf4\x01\n" +
 	"\x04Body\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x14\n" +
 	"\x05grant\x18\x02 \x01(\fR\x05grant\x12\x10\n" +
@@ -1456,13 +1868,16 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\x05items\x18\x04 \x03(\v2\x1a.presencenode.wire.v1.ItemR\x05items\x12\x1a\n" +
 	"\bcoalesce\x18\x05 \x01(\bR\bcoalesce\x12\x16\n" +
 	"\x06offset\x18\x06 \x01(\x04R\x06offset\x12\x19\n" +
-	"\bburst_ms\x18\a \x01(\x04R\aburstMs\"2\n" +
+	"\bburst_ms\x18\a \x01(\x04R\aburstMs\x12\x12\n" +
+	"\x04pass\x18\b \x01(\fR\x04pass\x12\x1d\n" +
+	"\n" +
+	"seat_proof\x18\t \x01(\fR\tseatProof\"2\n" +
 	"\x04Item\x12\x18\n" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\",\n" +
 	"\x04Peer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x14\n" +
-	"\x05addrs\x18\x02 \x03(\fR\x05addrs\"\xde\x03\n" +
+	"\x05addrs\x18\x02 \x03(\fR\x05addrs\"\x9c\x04\n" +
 	"\tLinkFrame\x123\n" +
 	"\x05hello\x18\x01 \x01(\v2\x1b.presencenode.wire.v1.HelloH\x00R\x05hello\x123\n" +
 	"\x05peers\x18\x02 \x01(\v2\x1b.presencenode.wire.v1.PeersH\x00R\x05peers\x12\x14\n" +
@@ -1473,9 +1888,11 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\n" +
 	"want_peers\x18\a \x01(\v2\x1b.presencenode.wire.v1.EmptyH\x00R\twantPeers\x127\n" +
 	"\acrowded\x18\b \x01(\v2\x1b.presencenode.wire.v1.EmptyH\x00R\acrowded\x123\n" +
-	"\x05feeds\x18\t \x01(\v2\x1b.presencenode.wire.v1.FeedsH\x00R\x05feedsB\x06\n" +
+	"\x05feeds\x18\t \x01(\v2\x1b.presencenode.wire.v1.FeedsH\x00R\x05feeds\x12<\n" +
+	"\bremovals\x18\n" +
+	" \x01(\v2\x1e.presencenode.wire.v1.RemovalsH\x00R\bremovalsB\x06\n" +
 	"\x04kind\"\a\n" +
-	"\x05Empty\"\x9a\x01\n" +
+	"\x05Empty\"\xb0\x01\n" +
 	"\x05Hello\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x14\n" +
 	"\x05proof\x18\x02 \x01(\fR\x05proof\x12\x14\n" +
@@ -1483,7 +1900,35 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\n" +
 	"want_peers\x18\x04 \x01(\bR\twantPeers\x12\x14\n" +
 	"\x05waits\x18\x05 \x01(\bR\x05waits\x12\x1a\n" +
-	"\bfeatures\x18\x06 \x01(\x04R\bfeatures\"\xb5\x01\n" +
+	"\bfeatures\x18\x06 \x01(\x04R\bfeatures\x12\x14\n" +
+	"\x05badge\x18\a \x01(\fR\x05badge\"\xe5\x01\n" +
+	"\x05Terms\x12\x12\n" +
+	"\x04seat\x18\x01 \x01(\fR\x04seat\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x124\n" +
+	"\x04role\x18\x03 \x01(\x0e2 .presencenode.wire.v1.Terms.RoleR\x04role\x12\x1d\n" +
+	"\n" +
+	"expires_ms\x18\x04 \x01(\x04R\texpiresMs\x12\x12\n" +
+	"\x03key\x18\x05 \x01(\fH\x00R\x03key\x12\x16\n" +
+	"\x05agent\x18\x06 \x01(\fH\x00R\x05agent\")\n" +
+	"\x04Role\x12\n" +
+	"\n" +
+	"\x06VIEWER\x10\x00\x12\n" +
+	"\n" +
+	"\x06MEMBER\x10\x01\x12\t\n" +
+	"\x05OWNER\x10\x02B\b\n" +
+	"\x06holder\",\n" +
+	"\x04Seat\x12\x12\n" +
+	"\x04pass\x18\x01 \x01(\fR\x04pass\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\"\x86\x01\n" +
+	"\x05Badge\x12\x14\n" +
+	"\x05grant\x18\x01 \x01(\fR\x05grant\x12\x12\n" +
+	"\x04pass\x18\x02 \x01(\fR\x04pass\x12\x1d\n" +
+	"\n" +
+	"seat_proof\x18\x03 \x01(\fR\tseatProof\x12\x1a\n" +
+	"\bremovals\x18\x04 \x01(\fR\bremovals\x12\x18\n" +
+	"\aremoval\x18\x05 \x01(\fR\aremoval\"&\n" +
+	"\bRemovals\x12\x1a\n" +
+	"\bremovals\x18\x01 \x03(\fR\bremovals\"\xb5\x01\n" +
 	"\x05Feeds\x123\n" +
 	"\x06offers\x18\x01 \x03(\v2\x1b.presencenode.wire.v1.OfferR\x06offers\x12\x18\n" +
 	"\acompact\x18\x02 \x03(\fR\acompact\x121\n" +
@@ -1514,14 +1959,16 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\x06Reason\x12\b\n" +
 	"\x04LEFT\x10\x00\x12\v\n" +
 	"\aSURPLUS\x10\x01\x12\f\n" +
-	"\bREPLACED\x10\x02\"U\n" +
+	"\bREPLACED\x10\x02\"k\n" +
 	"\x06Direct\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1a\n" +
 	"\benvelope\x18\x02 \x01(\fR\benvelope\x12\x19\n" +
-	"\bto_agent\x18\x03 \x01(\bR\atoAgent\"9\n" +
+	"\bto_agent\x18\x03 \x01(\bR\atoAgent\x12\x14\n" +
+	"\x05badge\x18\x04 \x01(\fR\x05badge\"O\n" +
 	"\x03Ack\x12\x1c\n" +
 	"\tdelivered\x18\x01 \x01(\bR\tdelivered\x12\x14\n" +
-	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\"\x84\x01\n" +
+	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x14\n" +
+	"\x05badge\x18\x03 \x01(\fR\x05badge\"\x84\x01\n" +
 	"\x04Find\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x16\n" +
@@ -1532,12 +1979,14 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\x04Meet\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x14\n" +
 	"\x05addrs\x18\x02 \x03(\fR\x05addrs\x12\x14\n" +
-	"\x05leave\x18\x03 \x01(\bR\x05leave\"\x98\x01\n" +
+	"\x05leave\x18\x03 \x01(\bR\x05leave\"\xc2\x01\n" +
 	"\x06Ticket\x12\x10\n" +
 	"\x03uri\x18\x01 \x01(\tR\x03uri\x12\x16\n" +
 	"\x06secret\x18\x02 \x01(\fR\x06secret\x120\n" +
 	"\x05peers\x18\x03 \x03(\v2\x1a.presencenode.wire.v1.PeerR\x05peers\x122\n" +
-	"\x06relays\x18\x04 \x03(\v2\x1a.presencenode.wire.v1.PeerR\x06relaysB8Z6github.com/presencenode/presence-node/internal/wirepbb\x06proto3"
+	"\x06relays\x18\x04 \x03(\v2\x1a.presencenode.wire.v1.PeerR\x06relays\x12\x14\n" +
+	"\x05owner\x18\x05 \x01(\fR\x05owner\x12\x12\n" +
+	"\x04seat\x18\x06 \x01(\fR\x04seatB8Z6github.com/presencenode/presence-node/internal/wirepbb\x06proto3"
 
 var (
 	file_wirepb_wire_proto_rawDescOnce sync.Once
@@ -1551,52 +2000,59 @@ func file_wirepb_wire_proto_rawDescGZIP() []byte {
 	return file_wirepb_wire_proto_rawDescData
 }
 
-var file_wirepb_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_wirepb_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_wirepb_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_wirepb_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_wirepb_wire_proto_goTypes = []any{
-	(Goodbye_Reason)(0),  // 0: presencenode.wire.v1.Goodbye.Reason
-	(*Envelope)(nil),     // 1: presencenode.wire.v1.Envelope
-	(*EnvelopeHead)(nil), // 2: presencenode.wire.v1.EnvelopeHead
-	(*Body)(nil),         // 3: presencenode.wire.v1.Body
-	(*Item)(nil),         // 4: presencenode.wire.v1.Item
-	(*Peer)(nil),         // 5: presencenode.wire.v1.Peer
-	(*LinkFrame)(nil),    // 6: presencenode.wire.v1.LinkFrame
-	(*Empty)(nil),        // 7: presencenode.wire.v1.Empty
-	(*Hello)(nil),        // 8: presencenode.wire.v1.Hello
-	(*Feeds)(nil),        // 9: presencenode.wire.v1.Feeds
-	(*Whole)(nil),        // 10: presencenode.wire.v1.Whole
-	(*Offer)(nil),        // 11: presencenode.wire.v1.Offer
-	(*Peers)(nil),        // 12: presencenode.wire.v1.Peers
-	(*Ping)(nil),         // 13: presencenode.wire.v1.Ping
-	(*Pong)(nil),         // 14: presencenode.wire.v1.Pong
-	(*Goodbye)(nil),      // 15: presencenode.wire.v1.Goodbye
-	(*Direct)(nil),       // 16: presencenode.wire.v1.Direct
-	(*Ack)(nil),          // 17: presencenode.wire.v1.Ack
-	(*Find)(nil),         // 18: presencenode.wire.v1.Find
-	(*Meet)(nil),         // 19: presencenode.wire.v1.Meet
-	(*Ticket)(nil),       // 20: presencenode.wire.v1.Ticket
+	(Terms_Role)(0),      // 0: presencenode.wire.v1.Terms.Role
+	(Goodbye_Reason)(0),  // 1: presencenode.wire.v1.Goodbye.Reason
+	(*Envelope)(nil),     // 2: presencenode.wire.v1.Envelope
+	(*EnvelopeHead)(nil), // 3: presencenode.wire.v1.EnvelopeHead
+	(*Body)(nil),         // 4: presencenode.wire.v1.Body
+	(*Item)(nil),         // 5: presencenode.wire.v1.Item
+	(*Peer)(nil),         // 6: presencenode.wire.v1.Peer
+	(*LinkFrame)(nil),    // 7: presencenode.wire.v1.LinkFrame
+	(*Empty)(nil),        // 8: presencenode.wire.v1.Empty
+	(*Hello)(nil),        // 9: presencenode.wire.v1.Hello
+	(*Terms)(nil),        // 10: presencenode.wire.v1.Terms
+	(*Seat)(nil),         // 11: presencenode.wire.v1.Seat
+	(*Badge)(nil),        // 12: presencenode.wire.v1.Badge
+	(*Removals)(nil),     // 13: presencenode.wire.v1.Removals
+	(*Feeds)(nil),        // 14: presencenode.wire.v1.Feeds
+	(*Whole)(nil),        // 15: presencenode.wire.v1.Whole
+	(*Offer)(nil),        // 16: presencenode.wire.v1.Offer
+	(*Peers)(nil),        // 17: presencenode.wire.v1.Peers
+	(*Ping)(nil),         // 18: presencenode.wire.v1.Ping
+	(*Pong)(nil),         // 19: presencenode.wire.v1.Pong
+	(*Goodbye)(nil),      // 20: presencenode.wire.v1.Goodbye
+	(*Direct)(nil),       // 21: presencenode.wire.v1.Direct
+	(*Ack)(nil),          // 22: presencenode.wire.v1.Ack
+	(*Find)(nil),         // 23: presencenode.wire.v1.Find
+	(*Meet)(nil),         // 24: presencenode.wire.v1.Meet
+	(*Ticket)(nil),       // 25: presencenode.wire.v1.Ticket
 }
 var file_wirepb_wire_proto_depIdxs = []int32{
-	4,  // 0: presencenode.wire.v1.Body.items:type_name -> presencenode.wire.v1.Item
-	8,  // 1: presencenode.wire.v1.LinkFrame.hello:type_name -> presencenode.wire.v1.Hello
-	12, // 2: presencenode.wire.v1.LinkFrame.peers:type_name -> presencenode.wire.v1.Peers
-	13, // 3: presencenode.wire.v1.LinkFrame.ping:type_name -> presencenode.wire.v1.Ping
-	14, // 4: presencenode.wire.v1.LinkFrame.pong:type_name -> presencenode.wire.v1.Pong
-	15, // 5: presencenode.wire.v1.LinkFrame.goodbye:type_name -> presencenode.wire.v1.Goodbye
-	7,  // 6: presencenode.wire.v1.LinkFrame.want_peers:type_name -> presencenode.wire.v1.Empty
-	7,  // 7: presencenode.wire.v1.LinkFrame.crowded:type_name -> presencenode.wire.v1.Empty
-	9,  // 8: presencenode.wire.v1.LinkFrame.feeds:type_name -> presencenode.wire.v1.Feeds
-	11, // 9: presencenode.wire.v1.Feeds.offers:type_name -> presencenode.wire.v1.Offer
-	10, // 10: presencenode.wire.v1.Feeds.whole:type_name -> presencenode.wire.v1.Whole
-	5,  // 11: presencenode.wire.v1.Peers.peers:type_name -> presencenode.wire.v1.Peer
-	0,  // 12: presencenode.wire.v1.Goodbye.reason:type_name -> presencenode.wire.v1.Goodbye.Reason
-	5,  // 13: presencenode.wire.v1.Ticket.peers:type_name -> presencenode.wire.v1.Peer
-	5,  // 14: presencenode.wire.v1.Ticket.relays:type_name -> presencenode.wire.v1.Peer
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	5,  // 0: presencenode.wire.v1.Body.items:type_name -> presencenode.wire.v1.Item
+	9,  // 1: presencenode.wire.v1.LinkFrame.hello:type_name -> presencenode.wire.v1.Hello
+	17, // 2: presencenode.wire.v1.LinkFrame.peers:type_name -> presencenode.wire.v1.Peers
+	18, // 3: presencenode.wire.v1.LinkFrame.ping:type_name -> presencenode.wire.v1.Ping
+	19, // 4: presencenode.wire.v1.LinkFrame.pong:type_name -> presencenode.wire.v1.Pong
+	20, // 5: presencenode.wire.v1.LinkFrame.goodbye:type_name -> presencenode.wire.v1.Goodbye
+	8,  // 6: presencenode.wire.v1.LinkFrame.want_peers:type_name -> presencenode.wire.v1.Empty
+	8,  // 7: presencenode.wire.v1.LinkFrame.crowded:type_name -> presencenode.wire.v1.Empty
+	14, // 8: presencenode.wire.v1.LinkFrame.feeds:type_name -> presencenode.wire.v1.Feeds
+	13, // 9: presencenode.wire.v1.LinkFrame.removals:type_name -> presencenode.wire.v1.Removals
+	0,  // 10: presencenode.wire.v1.Terms.role:type_name -> presencenode.wire.v1.Terms.Role
+	16, // 11: presencenode.wire.v1.Feeds.offers:type_name -> presencenode.wire.v1.Offer
+	15, // 12: presencenode.wire.v1.Feeds.whole:type_name -> presencenode.wire.v1.Whole
+	6,  // 13: presencenode.wire.v1.Peers.peers:type_name -> presencenode.wire.v1.Peer
+	1,  // 14: presencenode.wire.v1.Goodbye.reason:type_name -> presencenode.wire.v1.Goodbye.Reason
+	6,  // 15: presencenode.wire.v1.Ticket.peers:type_name -> presencenode.wire.v1.Peer
+	6,  // 16: presencenode.wire.v1.Ticket.relays:type_name -> presencenode.wire.v1.Peer
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_wirepb_wire_proto_init() }
@@ -1614,14 +2070,19 @@ func file_wirepb_wire_proto_init() {
 		(*LinkFrame_WantPeers)(nil),
 		(*LinkFrame_Crowded)(nil),
 		(*LinkFrame_Feeds)(nil),
+		(*LinkFrame_Removals)(nil),
+	}
+	file_wirepb_wire_proto_msgTypes[8].OneofWrappers = []any{
+		(*Terms_Key)(nil),
+		(*Terms_Agent)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_wirepb_wire_proto_rawDesc), len(file_wirepb_wire_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   20,
+			NumEnums:      2,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -107,6 +107,20 @@ func (m *Body) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if len(m.SeatProof) > 0 {
+		i -= len(m.SeatProof)
+		copy(dAtA[i:], m.SeatProof)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.SeatProof)))
+		i--
+		dAtA[i] = 0x4a
+	}
+	if len(m.Pass) > 0 {
+		i -= len(m.Pass)
+		copy(dAtA[i:], m.Pass)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Pass)))
+		i--
+		dAtA[i] = 0x42
+	}
 	if m.BurstMs != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.BurstMs))
 		i--
@@ -238,6 +252,13 @@ func (m *Direct) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if len(m.Badge) > 0 {
+		i -= len(m.Badge)
+		copy(dAtA[i:], m.Badge)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Badge)))
+		i--
+		dAtA[i] = 0x22
+	}
 	if m.ToAgent {
 		i--
 		if m.ToAgent {
@@ -294,6 +315,13 @@ func (m *Ack) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if len(m.Badge) > 0 {
+		i -= len(m.Badge)
+		copy(dAtA[i:], m.Badge)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.Badge)))
+		i--
+		dAtA[i] = 0x1a
 	}
 	if m.Epoch != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Epoch))
@@ -370,6 +398,14 @@ func (m *Body) SizeVT() (n int) {
 	if m.BurstMs != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.BurstMs))
 	}
+	l = len(m.Pass)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	l = len(m.SeatProof)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -409,6 +445,10 @@ func (m *Direct) SizeVT() (n int) {
 	if m.ToAgent {
 		n += 2
 	}
+	l = len(m.Badge)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -424,6 +464,10 @@ func (m *Ack) SizeVT() (n int) {
 	}
 	if m.Epoch != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Epoch))
+	}
+	l = len(m.Badge)
+	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -807,6 +851,74 @@ func (m *Body) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 8:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Pass", wireType)
+			}
+			var byteLen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				byteLen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if byteLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + byteLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Pass = append(m.Pass[:0], dAtA[iNdEx:postIndex]...)
+			if m.Pass == nil {
+				m.Pass = []byte{}
+			}
+			iNdEx = postIndex
+		case 9:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field SeatProof", wireType)
+			}
+			var byteLen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				byteLen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if byteLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + byteLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.SeatProof = append(m.SeatProof[:0], dAtA[iNdEx:postIndex]...)
+			if m.SeatProof == nil {
+				m.SeatProof = []byte{}
+			}
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -1063,6 +1175,40 @@ func (m *Direct) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.ToAgent = bool(v != 0)
+		case 4:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Badge", wireType)
+			}
+			var byteLen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				byteLen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if byteLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + byteLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Badge = append(m.Badge[:0], dAtA[iNdEx:postIndex]...)
+			if m.Badge == nil {
+				m.Badge = []byte{}
+			}
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -1153,6 +1299,40 @@ func (m *Ack) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 3:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Badge", wireType)
+			}
+			var byteLen int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				byteLen |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			if byteLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + byteLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Badge = append(m.Badge[:0], dAtA[iNdEx:postIndex]...)
+			if m.Badge == nil {
+				m.Badge = []byte{}
+			}
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -17,13 +17,14 @@ import (
 // ChannelMessage is the parameters of channel.message. It has a Payload or a
 // PayloadBase64.
 type ChannelMessage struct {
-	Dataset       string           `json:"dataset"`
-	Tag           string           `json:"tag"`
-	From          ephemeral.Sender `json:"from"`
-	Direct        bool             `json:"direct"`
-	Key           string           `json:"key,omitempty"`
-	Payload       json.RawMessage  `json:"payload,omitempty"`
-	PayloadBase64 []byte           `json:"payloadBase64,omitzero"`
+	Dataset       string            `json:"dataset"`
+	Tag           string            `json:"tag"`
+	From          ephemeral.Sender  `json:"from"`
+	Member        *ephemeral.Member `json:"member,omitempty"`
+	Direct        bool              `json:"direct"`
+	Key           string            `json:"key,omitempty"`
+	Payload       json.RawMessage   `json:"payload,omitempty"`
+	PayloadBase64 []byte            `json:"payloadBase64,omitzero"`
 }
 
 // ChannelLagged is the parameters of channel.lagged.
@@ -36,7 +37,7 @@ type ChannelLagged struct {
 // NewChannelMessage returns m as a notification has it. With binary, even a
 // payload that is JSON comes as bytes.
 func NewChannelMessage(dataset, tag string, m ephemeral.Message, binary bool) ChannelMessage {
-	out := ChannelMessage{Dataset: dataset, Tag: tag, From: m.From, Direct: m.Direct, Key: m.Key}
+	out := ChannelMessage{Dataset: dataset, Tag: tag, From: m.From, Member: m.Member, Direct: m.Direct, Key: m.Key}
 	if !binary && json.Valid(m.Payload) && utf8.Valid(m.Payload) {
 		out.Payload = m.Payload
 	} else {
@@ -172,6 +173,9 @@ func (d *dataset) feedMessages(ctx context.Context, tag string, c *channel, sub 
 		}
 		if fromSibling {
 			m.From = d.server.node.Self()
+			if member, owned := d.space.scope.Member(); owned {
+				m.Member = &member
+			}
 		}
 		d.window.notify(ctx, "channel.message", NewChannelMessage(d.space.uri, tag, m, c.binary.Load()))
 	}

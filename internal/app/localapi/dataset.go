@@ -18,6 +18,26 @@ import (
 type Opened struct {
 	Dataset string `json:"dataset"`
 	Ticket  string `json:"ticket"`
+	Access
+}
+
+// Access says who can enter a room, and whether its URI will be enough next time.
+type Access struct {
+	Private    bool `json:"private"`
+	Remembered bool `json:"remembered"`
+	// Owner and Member, which is the node's own seat, are set if the room is owned.
+	Owner  identity.AgentID  `json:"owner,omitempty"`
+	Member *ephemeral.Member `json:"member,omitempty"`
+}
+
+func (s *Server) describe(scope *ephemeral.Scope) (Opened, error) {
+	uri := scope.URI()
+	t, err := s.node.Ticket(uri)
+	opened := Opened{uri, t.String(), Access{Private: len(t.Dataset.Secret) > 0, Remembered: s.book().Remembers(uri), Owner: t.Dataset.Owner}}
+	if member, owned := scope.Member(); owned {
+		opened.Member = &member
+	}
+	return opened, err
 }
 
 // StatusChanged is the parameters of dataset.statusChanged.
@@ -57,7 +77,10 @@ type dataset struct {
 	attendance // guarded by Server.mu
 }
 
-type openParams struct{ Dataset, Secret string }
+type openParams struct {
+	Dataset, Secret   string
+	Private, Remember bool
+}
 
 func (p openParams) ticket(nodeSecret []byte) (p2p.Ticket, error) {
 	if p.Dataset == "" {
@@ -78,6 +101,26 @@ func (p openParams) ticket(nodeSecret []byte) (p2p.Ticket, error) {
 	return t, nil
 }
 
+// makePrivate gives a ticket the secret of the room that is open or remembered, or else a new
+// one. It needs s.mu.
+func (s *Server) makePrivate(t *p2p.Ticket) error {
+	uri := t.Dataset.URI
+	open, _ := s.node.Ticket(uri)
+	kept, _, err := s.book().Remembered(uri)
+	switch {
+	case len(t.Dataset.Secret) > 0:
+	case len(t.Addrs)+len(t.Relays) > 0:
+		return invalidf("private: the ticket is for a public room; to start a private one, give its URI, %s", uri)
+	case len(open.Dataset.Secret) > 0:
+		t.Dataset = open.Dataset
+	case err != nil:
+		return err
+	case len(kept.Secret) == 0:
+		t.Dataset.Secret = p2p.NewSecret()
+	}
+	return nil
+}
+
 func (w *Window) openDataset(p openParams) (any, error) {
 	s := w.server
 	ticket, err := p.ticket(s.secret)
@@ -86,13 +129,25 @@ func (w *Window) openDataset(p openParams) (any, error) {
 	}
 	s.lockSettled(ticket.Dataset.URI)
 	defer s.mu.Unlock()
+	if p.Private {
+		if err := s.makePrivate(&ticket); err != nil {
+			return nil, err
+		}
+	}
 	// Even in an open dataset, this checks the secret and dials the addresses.
 	scope, err := s.node.OpenTicket(w.ctx, ticket)
 	if err != nil {
 		return nil, err
 	}
 	uri := scope.URI()
-	if ticket, err = s.node.Ticket(uri); err == nil && w.datasets[uri] == nil {
+	var opened Opened
+	if p.Remember {
+		err = s.node.Rooms().Remember(uri)
+	}
+	if err == nil {
+		opened, err = s.describe(scope)
+	}
+	if err == nil && w.datasets[uri] == nil {
 		err = w.hold(scope)
 	}
 	if sp := s.spaces[uri]; sp == nil || sp.scope != scope {
@@ -106,7 +161,7 @@ func (w *Window) openDataset(p openParams) (any, error) {
 	if warning := roomname.Warning(uri); warning != "" && roomname.Spells(p.Dataset, uri) {
 		w.warn(warning)
 	}
-	return Opened{uri, ticket.String()}, nil
+	return opened, nil
 }
 
 // hold adds a dataset to the window, and keeps scope if no window has it open.

@@ -16,6 +16,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/rooms"
 	_ "github.com/presencenode/presence-node/internal/virtual" // for -race
 	"github.com/presencenode/presence-node/p2p"
 )
@@ -27,6 +29,7 @@ const lobby = "demo://lobby"
 type memoryNode struct {
 	*ephemeral.Mux
 	secrets sync.Map
+	rooms   *p2p.Rooms
 }
 
 func (n *memoryNode) OpenTicket(ctx context.Context, t p2p.Ticket) (*ephemeral.Scope, error) {
@@ -38,7 +41,10 @@ func (n *memoryNode) OpenTicket(ctx context.Context, t p2p.Ticket) (*ephemeral.S
 }
 
 func (n *memoryNode) Ticket(uri string) (p2p.Ticket, error) {
-	secret, _ := n.secrets.Load(uri)
+	secret, open := n.secrets.Load(uri)
+	if !open {
+		return p2p.Ticket{}, ephemeral.ErrClosed
+	}
 	return p2p.Ticket{Dataset: ephemeral.Dataset{URI: uri, Secret: secret.([]byte)}}, nil
 }
 
@@ -47,8 +53,9 @@ func (n *memoryNode) Connect(ctx context.Context, addr string) error {
 	return fmt.Errorf("%w: %s", ephemeral.ErrUnreachable, addr)
 }
 
-func (n *memoryNode) Addrs() []string  { return nil }
-func (n *memoryNode) Stats() p2p.Stats { return p2p.Stats{Links: 1, BytesIn: 42, Drops: n.Drops()} }
+func (n *memoryNode) Rooms() *p2p.Rooms { return n.rooms }
+func (n *memoryNode) Addrs() []string   { return nil }
+func (n *memoryNode) Stats() p2p.Stats  { return p2p.Stats{Links: 1, BytesIn: 42, Drops: n.Drops()} }
 
 func (n *memoryNode) Neighbors(string) []p2p.Neighbor {
 	return []p2p.Neighbor{{Client: "them", Addr: "/p2p-circuit", Relayed: true, RTT: 1500 * time.Microsecond}}
@@ -73,7 +80,7 @@ func (w world) node(config Config) *Server {
 	if err != nil {
 		w.Fatal(err)
 	}
-	config.Node = &memoryNode{Mux: port}
+	config.Node = &memoryNode{Mux: port, rooms: (*p2p.Rooms)(rooms.InMemory(identity.Guest(), time.Now))}
 	s := New(config)
 	w.Cleanup(func() {
 		s.Close()

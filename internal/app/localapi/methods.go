@@ -40,6 +40,12 @@ var methods = map[string]method{
 	"presence.unobserve":     ifOpen((*dataset).unobserve),
 	"presence.claim":         joined((*dataset).claim),
 	"presence.release":       ifOpen((*dataset).releaseClaim),
+	"room.create":            onWindow((*Window).createRoom),
+	"room.invite":            onWindow((*Window).invite),
+	"room.members":           onWindow((*Window).members),
+	"room.remove":            onWindow((*Window).remove),
+	"room.list":              onWindow((*Window).listRooms),
+	"room.forget":            onWindow((*Window).forgetRoom),
 }
 
 // start needs w.mu.
@@ -52,10 +58,15 @@ func (w *Window) start(req request) (any, error) {
 		return nil, fmt.Errorf("the window is %w", ephemeral.ErrClosed)
 	}
 	given := membersOf(req.params)
-	if req.method == "channel.publish" {
-		if err := checkAddressing(req, given, m.params); err != nil {
-			return nil, err
-		}
+	var err error
+	switch req.method {
+	case "channel.publish":
+		err = checkAddressing(req, given, m.params)
+	case "room.invite":
+		err = checkTerms(given, m.params)
+	}
+	if err != nil {
+		return nil, err
 	}
 	w.warnOfUnknown(req.method, "", given, m.params)
 	return m.start(w, req.params)

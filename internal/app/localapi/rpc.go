@@ -40,6 +40,7 @@ var errorKinds = []struct {
 	{ephemeral.ErrClosed, codeServer, "not-open"},
 	{ephemeral.ErrUnreachable, codeServer, "unreachable"},
 	{ephemeral.ErrBusy, codeServer, "busy"},
+	{ephemeral.ErrForbidden, codeServer, "forbidden"},
 }
 
 // A protocolError is a fault of the message rather than of its parameters.

@@ -38,6 +38,7 @@ type Node interface {
 	Limits() ephemeral.Limits
 	Neighbors(uri string) []p2p.Neighbor
 	Stats() p2p.Stats
+	Rooms() *p2p.Rooms
 }
 
 // Config describes a [Server]. Only Node is required.
@@ -132,6 +133,7 @@ type Ready struct {
 	// The rest is for the commands that print it to fill in.
 	Dataset string `json:"dataset,omitempty"`
 	Ticket  string `json:"ticket,omitempty"`
+	*Access
 }
 
 // Ready describes the node as it is now.
@@ -147,8 +149,8 @@ func (s *Server) Ready() Ready {
 	}
 	oldestFirst := func(a, b *space) int { return cmp.Compare(a.opened, b.opened) }
 	for _, sp := range slices.SortedFunc(maps.Values(s.spaces), oldestFirst) {
-		if ticket, err := s.node.Ticket(sp.uri); err == nil { // it fails once the node has closed
-			ready.Datasets = append(ready.Datasets, Opened{sp.uri, ticket.String()})
+		if opened, err := s.describe(sp.scope); err == nil { // it fails once the node has closed
+			ready.Datasets = append(ready.Datasets, opened)
 		}
 	}
 	return ready

@@ -12,6 +12,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/app/localapi"
 	"github.com/presencenode/presence-node/presence"
 )
 
@@ -26,7 +27,8 @@ var (
 )
 
 const (
-	help = "p path · a available · b busy · w away · i invisible · c copy ticket · q quit"
+	ticketHelp = "c copy ticket · "
+	help       = "p path · a available · b busy · w away · i invisible · " + ticketHelp + "q quit"
 	// maxStatusLines keeps a long reason, or many links, from crowding out the roster.
 	maxStatusLines = 4
 	// minRows is how much of the roster shows even if that scrolls the ticket away.
@@ -36,6 +38,7 @@ const (
 // A model is the state of the view, and turns it into text.
 type model struct {
 	uri, page string
+	access    localapi.Access
 	// update writes fields of presence.update.
 	update func(fields map[string]any) error
 	snapshot
@@ -52,7 +55,9 @@ func (m *model) Init() tea.Cmd { return nil }
 func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	switch msg := msg.(type) {
 	case snapshot:
-		m.snapshot = msg
+		if m.snapshot = msg; m.status.Removed {
+			return m, tea.Quit
+		}
 	case logLine:
 		return m, tea.Println(string(msg))
 	case tea.WindowSizeMsg:
@@ -89,6 +94,9 @@ func (m *model) command(key string) tea.Cmd {
 	case "p":
 		m.editing, m.draft = true, ""
 	case "c":
+		if m.access.Owner != "" {
+			return tea.Println(m.invitation())
+		}
 		m.notice = "The ticket is above, and on the clipboard if this terminal allows that."
 		return tea.Batch(tea.Println(m.invitation()), tea.SetClipboard(m.status.Ticket))
 	case "up", "k":
@@ -131,6 +139,13 @@ func (m *model) write(field string, value any) bool {
 // invitation is printed above the view, where the terminal does the wrapping.
 func (m *model) invitation() string {
 	text := "Others can join with this ticket:\n" + m.status.Ticket
+	switch member := m.access.Member; {
+	case member == nil:
+	case member.Role == ephemeral.RoleOwner:
+		text = `You own this room. Each person needs a ticket of their own, from "presence-node room invite".`
+	default:
+		text = "Only the owner of this room can invite people."
+	}
 	if m.page != "" {
 		text += "\nThe page: " + m.page
 	}
@@ -140,7 +155,7 @@ func (m *model) invitation() string {
 func (m *model) View() tea.View {
 	// A terminal may not know its size, as on a serial line.
 	width, height := cmp.Or(m.width, 80), cmp.Or(m.height, 24)
-	lines := []string{"", headline(m.roster) + faint.Render(" in "+Plain(m.uri)), ""}
+	lines := []string{"", headline(m.roster) + faint.Render(" in "+m.title()), ""}
 	status := strings.Split(m.connection(width), "\n")
 	foot := append(append([]string{""}, status[:min(len(status), maxStatusLines)]...), m.self(), m.prompt(width), "")
 
@@ -153,9 +168,16 @@ func (m *model) View() tea.View {
 	return tea.NewView(strings.Join(lines, "\n"))
 }
 
+func (m *model) title() string {
+	if !m.access.Private {
+		return Plain(m.uri)
+	}
+	return Plain(m.uri) + " (" + kind(true, m.access.Owner != "") + ")"
+}
+
 // rows returns as much of the roster as fits in so many lines.
 func (m *model) rows(room int) []string {
-	rows := agentRows(m.roster, shortID)
+	rows := agentRows(m.roster, func(p presence.Peer) string { return shortID(p.Agent) })
 	if len(rows) <= room {
 		m.top = 0
 		return rows
@@ -167,6 +189,9 @@ func (m *model) rows(room int) []string {
 
 // connection says how each neighbor is reached, or why none is.
 func (m *model) connection(width int) string {
+	if m.status.Removed {
+		return ansi.Wrap(tones[presence.ToneDanger].Render("removed")+": "+Plain(m.status.Reason), width, "")
+	}
 	text := tones[statusTones[m.status.State]].Render(string(m.status.State))
 	switch m.status.State {
 	case ephemeral.Alone:
@@ -202,6 +227,9 @@ func (m *model) neighbor(client identity.ClientID) string {
 
 // self says what the user has chosen, even if their row is out of sight.
 func (m *model) self() string {
+	if m.status.Removed {
+		return "You are no longer in this room"
+	}
 	text := "You are " + bold.Render(string(m.settings.Availability))
 	switch {
 	case m.settings.Availability == presence.Invisible:
@@ -221,7 +249,12 @@ func (m *model) self() string {
 }
 
 func (m *model) prompt(width int) string {
-	if !m.editing {
+	switch {
+	case m.status.Removed:
+		return ""
+	case !m.editing && m.access.Owner != "":
+		return cmp.Or(m.notice, faint.Render(strings.Replace(help, ticketHelp, "", 1)))
+	case !m.editing:
 		return cmp.Or(m.notice, faint.Render(help))
 	}
 	const label = "Go to path: "

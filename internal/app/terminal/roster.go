@@ -9,6 +9,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/rooms"
 	"github.com/presencenode/presence-node/presence"
 )
 
@@ -30,10 +31,15 @@ const (
 	maxFocus = 32
 )
 
-// Roster returns the count and a line for each agent, with its whole id, as
-// plain text.
+// Roster returns the count and a line for each agent, with its whole id and that
+// of its seat, as plain text.
 func Roster(roster presence.Roster) string {
-	rows := agentRows(roster, func(id identity.AgentID) string { return string(id) })
+	rows := agentRows(roster, func(p presence.Peer) string {
+		if p.Member != nil {
+			return string(p.Agent) + " seat " + p.Member.Seat
+		}
+		return string(p.Agent)
+	})
 	return ansi.Strip(strings.Join(append([]string{headline(roster)}, rows...), "\n"))
 }
 
@@ -44,11 +50,12 @@ func headline(roster presence.Roster) string {
 // shortID tells apart two peers that claim one name.
 func shortID[ID ~string](id ID) string { return "…" + string(id[max(len(id)-6, 0):]) }
 
-func agentRows(roster presence.Roster, showID func(identity.AgentID) string) []string {
+func agentRows(roster presence.Roster, showID func(presence.Peer) string) []string {
 	clients := map[identity.AgentID][]presence.Peer{}
 	for _, p := range roster.Peers {
 		clients[p.Agent] = append(clients[p.Agent], p)
 	}
+	sharers := sharersOfSeats(roster)
 	var rows [][]string
 	for _, p := range roster.Agents {
 		// The marks stand before the name, where no name can forge them.
@@ -61,7 +68,7 @@ func agentRows(roster presence.Roster, showID func(identity.AgentID) string) []s
 			mark = strings.TrimSpace(fmt.Sprint(mark, " ×", len(own)))
 		}
 		rows = append(rows, []string{
-			tones[p.Tone].Render("● " + string(p.Liveness)), mark, bold.Render(nameOf(p)), faint.Render(showID(p.Agent)),
+			tones[p.Tone].Render("● " + string(p.Liveness)), mark, role(p, sharers), bold.Render(nameOf(p)), claimedName(p), faint.Render(showID(p)),
 			Plain(string(p.Availability)), place(p.Focus), activities(own),
 		})
 	}
@@ -89,8 +96,47 @@ func align(rows [][]string) []string {
 	return lines
 }
 
+// sharersOfSeats returns the agents on each seat of an owned room.
+func sharersOfSeats(roster presence.Roster) map[string][]identity.AgentID {
+	sharers := map[string][]identity.AgentID{}
+	for _, p := range roster.Peers {
+		if m := p.Member; m != nil && !slices.Contains(sharers[m.Seat], p.Agent) {
+			sharers[m.Seat] = append(sharers[m.Seat], p.Agent)
+		}
+	}
+	return sharers
+}
+
+// role marks a name as one that the owner gave. It is empty in a room with no owner.
+func role(p presence.Peer, sharers map[string][]identity.AgentID) string {
+	if p.Member == nil {
+		return ""
+	}
+	text := "✓ " + Plain(string(p.Member.Role))
+	if count := len(sharers[p.Member.Seat]); count > 1 {
+		text += tones[presence.ToneWarning].Render(fmt.Sprintf(", %d on this seat", count))
+	}
+	return text
+}
+
+// claimedName is what a member calls itself, if that is not the name on its seat.
+func claimedName(p presence.Peer) string {
+	if p.Member == nil || strings.TrimSpace(p.Name()) == "" || rooms.SameName(p.Name(), p.Member.Name) {
+		return ""
+	}
+	return faint.Render("says “" + shorten(p.Name()) + "”")
+}
+
+func shorten(name string) string {
+	return ansi.Truncate(Plain(strings.TrimSpace(name)), maxName, "…")
+}
+
+// nameOf prefers the name that an owner vouches for.
 func nameOf(p presence.Peer) string {
-	name := ansi.Truncate(Plain(strings.TrimSpace(p.Name())), maxName, "…")
+	name := shorten(p.Name())
+	if p.Member != nil {
+		name = shorten(p.Member.Name)
+	}
 	if lipgloss.Width(name) == 0 {
 		return "Guest " + string(p.Agent[max(len(p.Agent)-4, 0):])
 	}

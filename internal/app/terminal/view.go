@@ -11,6 +11,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"golang.org/x/term"
 
+	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/internal/app/localapi"
 	"github.com/presencenode/presence-node/presence"
 )
@@ -49,19 +50,20 @@ func (v *View) Println(line string) {
 }
 
 // Run takes over the terminal, and the window's notifications, until the user
-// quits or ctx ends.
-func (v *View) Run(ctx context.Context) error {
+// quits, ctx ends or the node's seat does. It returns the last status that it showed.
+func (v *View) Run(ctx context.Context) (ephemeral.Status, error) {
 	first, err := v.read(ctx)
 	if err != nil {
-		return err
+		return ephemeral.Status{}, err
 	}
-	m := &model{uri: v.ready.Dataset, page: v.ready.URL, snapshot: first, update: func(fields map[string]any) error {
+	m := &model{uri: v.ready.Dataset, page: v.ready.URL, access: *cmp.Or(v.ready.Access, &localapi.Access{}), snapshot: first}
+	m.update = func(fields map[string]any) error {
 		fields["dataset"] = v.ready.Dataset
 		// Whoever types here is looking here, and not at the page.
 		return cmp.Or(
 			v.window.Call(ctx, "presence.update", fields, nil),
 			v.window.Call(ctx, "window.update", map[string]any{"focused": true}, nil))
-	}}
+	}
 	fmt.Fprintln(os.Stdout, m.invitation())
 
 	options := []tea.ProgramOption{tea.WithoutSignalHandler()}
@@ -73,7 +75,7 @@ func (v *View) Run(ctx context.Context) error {
 	defer stop()
 	go v.feed(feeding, program)
 	_, err = program.Run()
-	return err
+	return m.status.Status, err
 }
 
 // feed keeps the program up to date, and has it quit when ctx ends.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/presencenode/presence-node/internal/net/conns"
 	"github.com/presencenode/presence-node/internal/net/wire"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
 	"github.com/presencenode/presence-node/internal/tasks"
 	"github.com/presencenode/presence-node/internal/wirepb"
@@ -20,6 +21,8 @@ type Receipt struct {
 	// reading the peer's next.
 	Epoch uint64
 	Pause time.Duration
+	// Badge answers the peer's, in an owned room. Delivered then says whether it may go on.
+	Badge []byte
 }
 
 // An Inlet is the receiving end of one direct stream.
@@ -29,6 +32,12 @@ type Inlet struct {
 	// connection vouches for the rest.
 	First  bool
 	Opener envelope.Opener
+	// Door is that of the owned room in which the peer has shown Seat, if it has.
+	Door Doorkeeper
+	Seat *admission.Seat
+
+	stream       *wire.Stream
+	stopWatching func()
 }
 
 // A Receiver checks and delivers a message that has come in.
@@ -42,8 +51,9 @@ func Serve(table *conns.Table, maxBytes int, receive Receiver) {
 		timeout := deadline{stream: s}
 		defer timeout.stop()
 		defer func() { _ = s.Close() }()
-		in := &Inlet{Conn: c, First: true}
-		for patience := conns.HandshakeTimeout; ; in.First, patience = false, 2*outletIdle {
+		in := newInlet(c, s)
+		defer func() { in.stopWatching() }()
+		for patience := conns.HandshakeTimeout; ; {
 			timeout.extend(time.Now().Add(patience))
 			var m wirepb.Direct
 			if s.ReceiveCompiled(&m, maxBytes) != nil {
@@ -55,13 +65,14 @@ func Serve(table *conns.Table, maxBytes int, receive Receiver) {
 			if !receipt.Delivered {
 				// A stranger gets the same answer whether or not the topic is ours.
 				c.ChargeNoise(1, len(m.GetEnvelope()))
-				_ = s.SendCompiled(&wirepb.Ack{})
+				_ = s.SendCompiled(&wirepb.Ack{Badge: receipt.Badge})
 				return
 			}
-			if in.First {
+			if in.First && receipt.Badge == nil {
+				in.First, patience = false, 2*outletIdle
 				defer c.Hold()()
 			}
-			if s.SendCompiled(&wirepb.Ack{Delivered: true, Epoch: receipt.Epoch}) != nil {
+			if s.SendCompiled(&wirepb.Ack{Delivered: true, Epoch: receipt.Epoch, Badge: receipt.Badge}) != nil {
 				return
 			}
 			if receipt.Pause > 0 && !tasks.Sleep(ctx, receipt.Pause, nil) {

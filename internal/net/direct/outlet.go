@@ -11,6 +11,7 @@ import (
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/net/conns"
 	"github.com/presencenode/presence-node/internal/net/wire"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
 	"github.com/presencenode/presence-node/internal/proto/links"
 	"github.com/presencenode/presence-node/internal/wirepb"
@@ -28,7 +29,10 @@ const (
 	tries = 2
 )
 
-var errNoChannel = errors.New("it has no such channel open")
+var (
+	errNoChannel = errors.New("it has no such channel open")
+	errNoStream  = errors.New("it takes no more streams")
+)
 
 // An outlet is the direct stream to one client in one dataset. Holding its turn
 // guards the rest, and keeps the messages in order.
@@ -47,6 +51,7 @@ type outlet struct {
 	stream  *wire.Stream
 	timeout *deadline
 	release func()
+	seat    *admission.Seat // that the receiver has shown on the stream, in an owned room
 }
 
 func (o *outlet) hangUp() {
@@ -54,7 +59,7 @@ func (o *outlet) hangUp() {
 		_ = o.stream.Reset()
 		o.timeout.stop()
 		o.release()
-		o.stream = nil
+		o.stream, o.seat = nil, nil
 	}
 }
 
@@ -77,7 +82,7 @@ func (s *Sender) nextBody(o *outlet, b ephemeral.Batch) *wirepb.Body {
 }
 
 // settled reports whether an exchange had an answer, so that another would not help.
-func settled(err error) bool { return err == nil || errors.Is(err, errNoChannel) }
+func settled(err error) bool { return err == nil || errors.Is(err, errNoChannel) || isRefused(err) }
 
 // try sends body until it is answered, at most so many times.
 func (s *Sender) try(ctx context.Context, o *outlet, body *wirepb.Body, toAgent bool, times int) (err error) {
@@ -127,7 +132,7 @@ func (s *Sender) takeOpenOutlet(client identity.ClientID) *outlet {
 	o.waiting++
 	o.turn <- struct{}{} // free, since its holder counts as waiting
 	s.mu.Unlock()
-	if o.stream == nil || o.conn != s.config.Conns.Best(o.peer) {
+	if o.stream == nil || o.conn != s.config.Conns.Best(o.peer) || s.unseated(o) {
 		s.releaseOutlet(o)
 		return nil
 	}
@@ -168,32 +173,53 @@ func (s *Sender) exchange(ctx context.Context, o *outlet, c *conns.Conn, body *w
 	sealed := author.Seal(body, to)
 	due, unanswered := time.Now().Add(ackTimeout), c.WatchSilence()
 	var raw []byte
-	if o.stream != nil && o.conn == c {
+	var err error
+	if o.stream != nil && o.conn == c && !s.unseated(o) {
 		raw = envelope.Marshal(sealed)
 	} else {
 		o.hangUp()
-		opening, cancel := context.WithDeadline(ctx, due)
-		stream, err := c.Open(opening, Protocol)
-		cancel()
-		if errors.Is(err, context.DeadlineExceeded) {
-			unanswered()
-			return errors.New("it takes no more streams")
-		} else if err != nil {
-			return err
-		}
-		o.conn, o.stream, o.release = c, stream, c.Hold()
-		o.timeout = &deadline{stream: stream}
-		raw = author.Sign(sealed, to)
+		raw, err = author.Sign(sealed, to), s.open(ctx, o, c, due)
 	}
-	err := s.deliver(ctx, o, raw, toAgent, due)
-	if errors.Is(err, links.ErrNoAnswer) {
+	if err == nil {
+		err = s.deliver(ctx, o, raw, toAgent, due)
+	}
+	if errors.Is(err, links.ErrNoAnswer) || errors.Is(err, errNoStream) {
 		unanswered()
 	}
 	return err
 }
 
+// open gives o a stream on c.
+func (s *Sender) open(ctx context.Context, o *outlet, c *conns.Conn, due time.Time) error {
+	opening, cancel := context.WithDeadline(ctx, due)
+	stream, err := c.Open(opening, Protocol)
+	cancel()
+	if errors.Is(err, context.DeadlineExceeded) {
+		return errNoStream
+	} else if err != nil {
+		return err
+	}
+	o.conn, o.stream, o.release = c, stream, c.Hold()
+	o.timeout = &deadline{stream: stream}
+	if s.config.Door != nil {
+		if err = s.showBadges(ctx, o, due); err != nil {
+			o.hangUp()
+		}
+	}
+	return err
+}
+
+// unseated reports whether the seat at the far end of o's stream has ended.
+func (s *Sender) unseated(o *outlet) bool {
+	return o.seat != nil && s.config.Door.Remaining(o.seat) == 0
+}
+
 // deliver writes an envelope on o's stream, and reads the acknowledgement.
 func (s *Sender) deliver(ctx context.Context, o *outlet, raw []byte, toAgent bool, due time.Time) error {
+	if s.unseated(o) {
+		o.hangUp()
+		return refused{links.ErrUnseated}
+	}
 	c, stream := o.conn, o.stream
 	defer context.AfterFunc(ctx, func() { _ = stream.Reset() })()
 	o.timeout.extend(due)

@@ -59,6 +59,8 @@ type Config struct {
 	Identity *identity.Identity
 	Topic    string
 	Author   *envelope.Author
+	// Door is nil unless the room has an owner.
+	Door Doorkeeper
 	// Listings is for how many pairs of agent and tag the clients are remembered.
 	Listings int
 }

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -103,6 +104,8 @@ type Config struct {
 	Key ed25519.PrivateKey
 	// Listen must all succeed. If it is empty, any one of Defaults must.
 	Listen, Defaults []string
+	// Last is where the host listened before. Each of Defaults takes its port again, if free.
+	Last []string
 	// Loopback confines listening and dialling to loopback addresses.
 	Loopback bool
 	Options  []libp2p.Option
@@ -137,7 +140,7 @@ func New(c Config) (host.Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := startListening(h, listen, c.Defaults); err != nil {
+	if err := startListening(h, listen, c.Defaults, c.Last); err != nil {
 		return nil, errors.Join(err, h.Close())
 	}
 	return h, nil
@@ -171,7 +174,7 @@ func parseListen(texts []string, loopback bool) ([]ma.Multiaddr, error) {
 
 // startListening takes given addresses one by one, because libp2p reports a
 // failure only if every address of a call fails.
-func startListening(h host.Host, given []ma.Multiaddr, defaults []string) error {
+func startListening(h host.Host, given []ma.Multiaddr, defaults, last []string) error {
 	for _, addr := range given {
 		if err := h.Network().Listen(addr); err != nil {
 			return fmt.Errorf("listen on %s: %w", addr, err)
@@ -180,9 +183,33 @@ func startListening(h host.Host, given []ma.Multiaddr, defaults []string) error 
 	if len(given) > 0 {
 		return nil
 	}
-	addrs, err := parseListen(defaults, false)
+	remaining := slices.DeleteFunc(slices.Clone(defaults), func(anyPort string) bool {
+		return slices.ContainsFunc(last, func(text string) bool {
+			addr, err := ma.NewMultiaddr(text)
+			return err == nil && AnyPort(text) == anyPort && h.Network().Listen(addr) == nil
+		})
+	})
+	addrs, err := parseListen(remaining, false)
 	if err != nil {
 		return err
 	}
-	return h.Network().Listen(addrs...)
+	if err := h.Network().Listen(addrs...); len(remaining) == len(defaults) {
+		return err
+	}
+	return nil
+}
+
+var portPattern = regexp.MustCompile(`/(udp|tcp)/[0-9]+`)
+
+// AnyPort returns a multiaddr with 0 for its port.
+func AnyPort(addr string) string { return portPattern.ReplaceAllString(addr, "/$1/0") }
+
+// Listening returns the multiaddrs with a port on which h listens.
+func Listening(h host.Host) (addrs []string) {
+	for _, addr := range h.Network().ListenAddresses() {
+		if portPattern.MatchString(addr.String()) {
+			addrs = append(addrs, addr.String())
+		}
+	}
+	return addrs
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/presencenode/presence-node/internal/net/wire"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
 	"github.com/presencenode/presence-node/internal/proto/links"
 	"github.com/presencenode/presence-node/internal/wirepb"
@@ -32,6 +33,12 @@ func encode(f links.Frame) *wirepb.LinkFrame {
 		frame.Kind = &wirepb.LinkFrame_Crowded{Crowded: &wirepb.Empty{}}
 	case links.FeedsFrame:
 		frame.Kind = &wirepb.LinkFrame_Feeds{Feeds: encodeFeeds(f.Feeds)}
+	case links.RemovalsFrame:
+		removals := &wirepb.Removals{}
+		for _, removal := range f.Removals {
+			removals.Removals = append(removals.Removals, envelope.EncodeRemoval(removal))
+		}
+		frame.Kind = &wirepb.LinkFrame_Removals{Removals: removals}
 	}
 	return frame
 }
@@ -58,6 +65,12 @@ func decode(frame *wirepb.LinkFrame, keys envelope.Keys) links.Frame {
 		return links.Frame{Kind: links.CrowdedFrame}
 	case *wirepb.LinkFrame_Feeds:
 		return links.Frame{Kind: links.FeedsFrame, Feeds: decodeFeeds(kind.Feeds, keys)}
+	case *wirepb.LinkFrame_Removals:
+		f, all := links.Frame{Kind: links.RemovalsFrame}, kind.Removals.GetRemovals()
+		for _, raw := range all[:min(len(all), admission.MaxRemovals)] {
+			f.Removals = append(f.Removals, envelope.DecodeRemoval(raw))
+		}
+		return f
 	}
 	return links.Frame{Kind: links.UnknownFrame}
 }

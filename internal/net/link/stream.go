@@ -31,19 +31,20 @@ type Stream struct {
 	Conn      *conns.Conn
 	Handshake links.Handshake
 
-	framed *wire.Stream
-	keys   envelope.Keys
-	life   context.Context
-	end    context.CancelFunc
-	wake   tasks.Signal // there are frames to write
+	framed   *wire.Stream
+	keys     envelope.Keys
+	life     context.Context
+	end      context.CancelFunc
+	wake     tasks.Signal // there are frames to write
+	lastSize int          // of the frame that was read last
 
 	mu         sync.Mutex
 	queue      []proto.Message // of LinkFrames
 	queueBytes int
 }
 
-func newStream(c *conns.Conn, framed *wire.Stream, keys envelope.Keys, hello *wirepb.Hello) *Stream {
-	s := &Stream{Conn: c, Handshake: handshakeOf(c, hello), framed: framed, keys: keys, wake: tasks.NewSignal()}
+func newStream(c *conns.Conn, framed *wire.Stream, keys envelope.Keys, handshake links.Handshake) *Stream {
+	s := &Stream{Conn: c, Handshake: handshake, framed: framed, keys: keys, wake: tasks.NewSignal()}
 	s.life, s.end = context.WithCancel(c.Life())
 	context.AfterFunc(s.life, func() { _ = framed.Reset() })
 	return s
@@ -56,13 +57,13 @@ func (s *Stream) Close() { s.end() }
 func (s *Stream) Done() <-chan struct{} { return s.life.Done() }
 
 // Send queues a frame, and never waits. It drops one for which there is no room, except
-// for a frame of feeds: the next would depend on it, and the machine sends few at once.
+// for a frame of feeds or of removals: nothing would make up for it, and the machine sends few.
 func (s *Stream) Send(f links.Frame) {
 	frame := encode(f)
 	cost := proto.Size(frame) + frameOverhead
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.queueBytes+cost > maxQueueBytes && f.Feeds == nil || len(f.Tell) > overlay.MaxTell {
+	if s.queueBytes+cost > maxQueueBytes && f.Feeds == nil && f.Kind != links.RemovalsFrame || len(f.Tell) > overlay.MaxTell {
 		s.Conn.Meter().Drop("slow-neighbor")
 		return
 	}
@@ -112,17 +113,27 @@ func (s *Stream) write(frames []proto.Message) error {
 // perSecond of them after a burst of twice as many, which pushes back on a flood.
 func (s *Stream) Read(perSecond int, take func(links.Frame)) {
 	pace := rate.NewLimiter(rate.Limit(perSecond), 2*perSecond)
-	for size := 0; pace.WaitN(s.life, min(1+size/links.PaceBytes, pace.Burst())) == nil; {
-		frame := &wirepb.LinkFrame{}
-		if s.framed.Receive(frame, maxFrameBytes) != nil {
+	for pace.WaitN(s.life, min(1+s.lastSize/links.PaceBytes, pace.Burst())) == nil {
+		frame, ok := s.Next()
+		if !ok {
 			return
 		}
-		size = proto.Size(frame)
-		s.Conn.Arrived()
-		s.Conn.Meter().In.Count(size)
-		take(decode(frame, s.keys))
-		if frame.GetGoodbye() != nil {
+		take(frame)
+		if frame.Kind == links.GoodbyeFrame {
 			return
 		}
 	}
+}
+
+// Next waits for one frame, and reports false if the stream has failed. It is for the
+// goroutine that later calls Read.
+func (s *Stream) Next() (links.Frame, bool) {
+	frame := &wirepb.LinkFrame{}
+	if s.framed.Receive(frame, maxFrameBytes) != nil {
+		return links.Frame{}, false
+	}
+	s.lastSize = proto.Size(frame)
+	s.Conn.Arrived()
+	s.Conn.Meter().In.Count(s.lastSize)
+	return decode(frame, s.keys), true
 }

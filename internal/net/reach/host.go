@@ -49,13 +49,15 @@ type HostConfig struct {
 	Identity *identity.Identity
 	// Listen is multiaddrs. Empty means QUIC and TCP on free ports.
 	Listen []string
+	// Last is as in [hostopts.Config].
+	Last []string
 	// Loopback confines the host to this machine, and PortMap asks the router for a port.
 	Loopback, PortMap bool
 }
 
 // NewHost starts a host of the node's own.
 func NewHost(c HostConfig) (host.Host, error) {
-	config := hostopts.Config{Key: c.Identity.DeviceKey(), Listen: c.Listen, Loopback: c.Loopback}
+	config := hostopts.Config{Key: c.Identity.DeviceKey(), Listen: c.Listen, Last: c.Last, Loopback: c.Loopback}
 	if c.Loopback {
 		config.Defaults = []string{"/ip4/127.0.0.1/udp/0/quic-v1", "/ip4/127.0.0.1/tcp/0"}
 		return hostopts.New(config)

@@ -11,7 +11,7 @@ import (
 // None of these repeats the text, which may hold a secret.
 var (
 	errDamaged  = fmt.Errorf("%w ticket: it is cut short or damaged; copy the whole of it again", ephemeral.ErrInvalid)
-	errHeadless = fmt.Errorf("%w ticket: its start is cut off or damaged; copy the whole of it again, from %s on", ephemeral.ErrInvalid, prefix)
+	errHeadless = fmt.Errorf("%w ticket: its start is cut off or damaged; copy the whole of it again, from %s or %s on", ephemeral.ErrInvalid, prefix, ownedPrefix)
 	errPageLink = fmt.Errorf("%w room: that is the link to a node's own page or API, and its token is private; "+
 		"give the ticket that the page shows under Invite, or a URI such as demo://lobby", ephemeral.ErrInvalid)
 )
@@ -19,12 +19,14 @@ var (
 // These match text in lower case.
 var (
 	// A word that starts as a ticket does, where a ticket would be: after a
-	// label, or after the # of a link.
+	// label, or after the # of a link. Every body starts with a b, and the first release
+	// took any other word that starts as an owned room's ticket for part of a URI.
 	ticketInPlace = regexp.MustCompile(`(?:^\s*(?:ticket|invite|invitation):|:[^\pL\pN/:]+|#(?:\S*[=/])?)` +
-		prefix + `[a-z0-9]*(?:$|[^\pL\pN_/-])`)
+		`(?:` + prefix + `[a-z0-9]*|` + ownedPrefix + `(?:b[a-z0-9]*)?)(?:$|[^\pL\pN_/-])`)
 	// A word that is too long to be anything but a ticket, of any version.
 	longTicket = regexp.MustCompile(`presence([0-9]+)x[a-z0-9]{48}`)
 	anyTicket  = regexp.MustCompile(`presence([0-9]+)x`)
+	prefixEnd  = regexp.MustCompile(`[12]x`)
 	// Nothing but base32, after any label and what is left of the prefix.
 	ticketTail = regexp.MustCompile(`^(?:\s*ticket:|[^:]*:\s)?[^\pL\pN]*((?:[a-z]*1x)?[a-z2-7]{24}[a-z2-7\s>]*)[^\pL\pN]*$`)
 	// The bytes of a ticket start with the field that holds its URI.
@@ -45,9 +47,9 @@ func mispasted(text string, isURI bool) error {
 	}
 	hasBody := holdsTicketBody(letters)
 	switch {
-	case ticket != nil && ticket[1] != version:
-		return fmt.Errorf("%w ticket: it has version %.10s and this program reads version %s; upgrade it", ephemeral.ErrInvalid, ticket[1], version)
-	case ticket != nil, ticketInPlace.MatchString(text), hasBody && strings.Contains(letters, prefix):
+	case ticket != nil && !knownPrefix.MatchString(ticket[0]):
+		return fmt.Errorf("%w ticket: it has version %.10s and this program reads versions 1 and 2; upgrade it", ephemeral.ErrInvalid, ticket[1])
+	case ticket != nil, ticketInPlace.MatchString(text), hasBody && knownPrefix.MatchString(letters):
 		return errDamaged
 	case hasBody, isTicketTail(text):
 		return errHeadless
@@ -60,8 +62,9 @@ func mispasted(text string, isURI bool) error {
 // holdsTicketBody reports whether the end of a prefix is followed by what
 // decodes as the start of a ticket.
 func holdsTicketBody(letters string) bool {
-	for _, rest := range strings.Split(letters, version+"x")[1:] {
-		if uriField.Match(decodeStart(rest)) {
+	const enough = 128 // for the longest scheme that anyone uses
+	for _, end := range prefixEnd.FindAllStringIndex(letters, -1) {
+		if uriField.Match(decodeStart(letters[end[1]:min(end[1]+enough, len(letters))])) {
 			return true
 		}
 	}

@@ -3,6 +3,7 @@ package ticket
 import (
 	"bytes"
 	"cmp"
+	"crypto/ed25519"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
@@ -14,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
@@ -37,15 +39,17 @@ func Parse(s string) (Ticket, error) {
 
 // findTickets returns the tickets in text whose checksums hold.
 func findTickets(text string) (tickets []Ticket, err error) {
-	for _, rest := range strings.Split(lettersAndDigits(text), prefix)[1:] {
-		raw := checksummed(decodeStart(rest))
+	text = lettersAndDigits(text)
+	starts := knownPrefix.FindAllString(text, -1)
+	for i, rest := range knownPrefix.Split(text, -1)[1:] {
+		raw := checksummed(firstSum(starts[i]), decodeStart(rest))
 		if raw == nil {
 			continue
 		}
 		if size := encoding.EncodedLen(len(raw) + checksumBytes); size > maxBytes {
 			return nil, fmt.Errorf("%w: ticket is %d bytes, limit %d", ephemeral.ErrTooLarge, size, maxBytes)
 		}
-		ticket, err := unmarshalTicket(raw)
+		ticket, err := unmarshalTicket(raw, starts[i] == ownedPrefix)
 		if err != nil {
 			return nil, err
 		}
@@ -65,7 +69,10 @@ func lettersAndDigits(text string) string {
 	}, text)
 }
 
-var base32Start = regexp.MustCompile(`^[a-z2-7]*`)
+var (
+	knownPrefix = regexp.MustCompile(prefix + "|" + ownedPrefix)
+	base32Start = regexp.MustCompile(`^[a-z2-7]*`)
+)
 
 // decodeStart decodes text as far as it is base32, wherever that ends.
 func decodeStart(text string) []byte {
@@ -77,8 +84,7 @@ func decodeStart(text string) []byte {
 
 // checksummed returns the longest start of raw that its checksum follows, or nil.
 // Nothing else tells where a wrapped ticket ends and the next word begins.
-func checksummed(raw []byte) (longest []byte) {
-	var sum uint32
+func checksummed(sum uint32, raw []byte) (longest []byte) {
 	for end := 1; end+checksumBytes <= len(raw); end++ {
 		sum = crc32.Update(sum, crc32.IEEETable, raw[end-1:end])
 		if sum == binary.BigEndian.Uint32(raw[end:]) {
@@ -88,17 +94,21 @@ func checksummed(raw []byte) (longest []byte) {
 	return longest
 }
 
-func unmarshalTicket(raw []byte) (Ticket, error) {
+func unmarshalTicket(raw []byte, owned bool) (Ticket, error) {
 	var ticket wirepb.Ticket
-	if proto.Unmarshal(raw, &ticket) != nil {
+	if proto.Unmarshal(raw, &ticket) != nil || owned && len(ticket.GetOwner()) != ed25519.PublicKeySize {
 		return Ticket{}, errDamaged
 	}
 	uri, err := ephemeral.ParseURI(ticket.GetUri())
 	if err != nil {
 		return Ticket{}, fmt.Errorf("%w ticket: %w", ephemeral.ErrInvalid, err)
 	}
+	d := ephemeral.Dataset{URI: uri, Secret: ticket.GetSecret()}
+	if owned {
+		d.Owner, d.Seat = identity.AgentIDOf(ticket.GetOwner()), ticket.GetSeat()
+	}
 	return Ticket{
-		Dataset: ephemeral.Dataset{URI: uri, Secret: ticket.GetSecret()},
+		Dataset: d,
 		Addrs:   wire.Strings(wire.DecodePeers(ticket.GetPeers())...),
 		Relays:  wire.Strings(wire.DecodePeers(ticket.GetRelays())...),
 	}, nil
@@ -109,9 +119,15 @@ func unmarshalTicket(raw []byte) (Ticket, error) {
 func mergeTickets(tickets []Ticket) (Ticket, error) {
 	merged := tickets[0]
 	for _, t := range tickets[1:] {
-		if t.Dataset.URI != merged.Dataset.URI || !bytes.Equal(t.Dataset.Secret, merged.Dataset.Secret) {
+		if !t.Dataset.SameRoom(merged.Dataset) {
 			return Ticket{}, fmt.Errorf("%w ticket: the text holds tickets to different rooms, %.80q and %.80q; give just one",
 				ephemeral.ErrInvalid, merged.Dataset, t.Dataset)
+		}
+		switch seat := t.Dataset.Seat; {
+		case len(merged.Dataset.Seat) == 0:
+			merged.Dataset.Seat = seat
+		case len(seat) > 0 && !bytes.Equal(seat, merged.Dataset.Seat):
+			return Ticket{}, fmt.Errorf("%w ticket: the text holds invitations to different seats in %.80q; give just your own", ephemeral.ErrInvalid, t.Dataset.URI)
 		}
 		merged.Addrs = appendMissing(merged.Addrs, t.Addrs)
 		merged.Relays = appendMissing(merged.Relays, t.Relays)

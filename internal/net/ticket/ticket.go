@@ -17,8 +17,10 @@ import (
 )
 
 const (
-	version       = "1"
-	prefix        = "presence" + version + "x"
+	prefix = "presence1x"
+	// ownedPrefix is for a room with an owner. The first release would skip that field, and
+	// enter another room.
+	ownedPrefix   = "presence2x"
 	maxBytes      = 32 << 10
 	checksumBytes = 4
 )
@@ -41,9 +43,23 @@ func (t Ticket) String() string {
 	// refused when it is parsed.
 	raw, _ := proto.Marshal(&wirepb.Ticket{
 		Uri: t.Dataset.URI, Secret: t.Dataset.Secret, Peers: encodeAddrs(t.Addrs), Relays: encodeAddrs(t.Relays),
+		Owner: t.Dataset.Owner.PublicKey(), Seat: t.Dataset.Seat,
 	})
-	raw = binary.BigEndian.AppendUint32(raw, crc32.ChecksumIEEE(raw))
-	return prefix + encoding.EncodeToString(raw)
+	start := prefix
+	if t.Dataset.Owner != "" {
+		start = ownedPrefix
+	}
+	raw = binary.BigEndian.AppendUint32(raw, crc32.Update(firstSum(start), crc32.IEEETable, raw))
+	return start + encoding.EncodeToString(raw)
+}
+
+// firstSum is where the checksum starts. That of an owned room's ticket covers its prefix, so
+// that a slip in the digit cannot make it one to a room with no owner.
+func firstSum(start string) uint32 {
+	if start == prefix {
+		return 0
+	}
+	return crc32.ChecksumIEEE([]byte(start))
 }
 
 func encodeAddrs(texts []string) []*wirepb.Peer {

@@ -128,7 +128,7 @@ func TestADamagedTicketIsRefusedWithTheCause(t *testing.T) {
 	whole := readVectors().Ticket
 	damaged := map[string]string{
 		"lobby":                           "local id",
-		"Ticket: presence2x" + whole[10:]: "upgrade",
+		"Ticket: presence3x" + whole[10:]: "upgrade",
 		whole + " or " + Ticket{Dataset: ephemeral.Dataset{URI: "demo://other"}}.String():              "different rooms",
 		whole + " or " + Ticket{Dataset: ephemeral.Dataset{URI: readVectors().dataset().URI}}.String(): "different rooms",
 		"https://app.example/join/" + whole[:40]:                                                       "cut short",
@@ -138,7 +138,7 @@ func TestADamagedTicketIsRefusedWithTheCause(t *testing.T) {
 		"The page: " + pageLink + "#path=%2Fboard": "page",
 		pageLink + "#room=demo%3A%2F%2Flobby":      "page",
 		"ws://[::1]:7420/rpc?token=" + pageToken:   "page",
-		"presence2x" + whole[10:]:                  "upgrade",
+		"presence3x" + whole[10:]:                  "upgrade",
 	}
 	for i := len("presence1x"); i < len(whole); i++ {
 		for _, before := range []string{"", "Ticket: ", "ticket:", `Invite: "`, "https://app.example/#", pageLink + "#room="} {

@@ -52,10 +52,15 @@ func (g *Gate) account(peer string) *account {
 // Welcome lets a peer's broadcasts count while a handshake with it is under way.
 // It reports false if the peer is banned, and may have no link.
 func (g *Gate) Welcome(now time.Duration, peer string) bool {
-	a := g.account(peer)
-	a.welcomeUntil = now + welcomeTime
-	return now >= a.bannedUntil
+	g.account(peer).welcomeUntil = now + welcomeTime
+	return !g.Banned(now, peer)
 }
+
+// Banned is Welcome's answer alone, for a peer that has yet to show its seat.
+func (g *Gate) Banned(now time.Duration, peer string) bool { return now < g.account(peer).bannedUntil }
+
+// Shun ends the welcome of a peer whose seat has ended, with no grace for what is on its way.
+func (g *Gate) Shun(peer string) { g.account(peer).welcomeUntil = timing.LongAgo }
 
 // Linked notes that a peer is a neighbor. It can be called again for a new link.
 func (g *Gate) Linked(now time.Duration, peer string) {

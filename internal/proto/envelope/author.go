@@ -22,6 +22,8 @@ type Author struct {
 	grant  []byte
 	cipher cipher.AEAD
 	nonces io.Reader
+	// These are nil unless it has a seat; see [Author.Sit].
+	pass, seatProof []byte
 }
 
 // NewAuthor returns the author that id is under keys. Reading nonces must never
@@ -38,6 +40,9 @@ func NewAuthor(keys Keys, id *identity.Identity, nonces io.Reader) *Author {
 
 // Device returns the author's public key, as in a [Head].
 func (a *Author) Device() string { return string(a.device) }
+
+// Keys returns those of the author's dataset.
+func (a *Author) Keys() Keys { return a.keys }
 
 // Epoch returns that of the author's envelopes.
 func (a *Author) Epoch() uint64 { return a.epoch }
@@ -58,7 +63,7 @@ func (a *Author) Broadcast(seq uint64, b ephemeral.Batch, stamp order.Stamp) []b
 func (a *Author) Body(seq uint64, b ephemeral.Batch) *wirepb.Body {
 	body := &wirepb.Body{Seq: seq, Tag: b.Tag, Coalesce: b.Coalesce, Items: make([]*wirepb.Item, len(b.Items))}
 	if !b.Anonymous {
-		body.Grant = a.grant
+		body.Grant, body.Pass, body.SeatProof = a.grant, a.pass, a.seatProof
 	}
 	items := make([]wirepb.Item, len(b.Items))
 	for i, item := range b.Items {

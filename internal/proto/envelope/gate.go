@@ -49,8 +49,11 @@ type Head struct {
 //	Keys.Open   on failure, Strike
 //	Admit       it is new, and within the rates
 //	Keys.Verify on failure, Strike
+//	Keys.Seat   the same
 //	IsFresh     no copy was accepted meanwhile, if several goroutines take these steps
-//	Accept, Remember and Attribute
+//	Accept, Remember, Attribute and Seated
+//
+// In an owned room [admission.Roll.Skips] then says whether it goes any further.
 //
 // A simulation with no cryptography needs only Admit and Accept.
 type Gate struct {

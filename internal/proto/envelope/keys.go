@@ -1,6 +1,6 @@
 // Package envelope is what makes a dataset's traffic private and its senders
-// known: the keys, the sealed and signed envelopes of docs/protocol.md, and the
-// [Gate] that decides which of them a client takes.
+// known: the keys, the sealed and signed envelopes of docs/protocol.md, the passes
+// of docs/protocol-seats.md, and the [Gate] that decides which of them a client takes.
 //
 // It has no goroutine, lock, clock or I/O. [Keys], an [Author] and a [Letter] never
 // change, so any goroutine may use them; a Gate needs its driver's lock. A peer
@@ -10,6 +10,7 @@ package envelope
 import (
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/ed25519"
 	"crypto/hkdf"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -23,18 +24,24 @@ import (
 // Everyone is the recipient of a broadcast.
 const Everyone = ""
 
-// Keys is everything that derives from a dataset's URI and secret.
+// Keys is everything that derives from a dataset's URI, secret and owner.
 type Keys struct {
 	// Topic names the dataset to peers, and Token to relays and other discovery
 	// services.
 	Topic, Token string
 	root         []byte
-	opener       *Opener // set only in the copy that [Opener.Open] makes
+	owner        ed25519.PublicKey // nil if it has none
+	opener       *Opener           // set only in the copy that [Opener.Open] makes
 }
 
-// DeriveKeys returns the keys of d, whose URI is in canonical form.
+// DeriveKeys returns the keys of d, whose URI is in canonical form and whose owner is valid.
 func DeriveKeys(d ephemeral.Dataset) Keys {
-	k := Keys{root: must(hkdf.Extract(sha256.New, labelled("room", []byte(d.URI), d.Secret), nil))}
+	k, name := Keys{}, labelled("room", []byte(d.URI), d.Secret)
+	if d.Owner != "" {
+		k.owner = d.Owner.PublicKey()
+		name = labelled("owned-room", []byte(d.URI), d.Secret, k.owner)
+	}
+	k.root = must(hkdf.Extract(sha256.New, name, nil))
 	k.Topic = hex.EncodeToString(k.expand(12, "topic"))
 	k.Token = hex.EncodeToString(k.expand(16, "token"))
 	return k
@@ -63,9 +70,10 @@ func (k Keys) cipher(device []byte, epoch uint64) cipher.AEAD {
 }
 
 func (k Keys) deriveCipher(device []byte, epoch uint64) cipher.AEAD {
-	block := must(aes.NewCipher(k.expand(32, "seal", device, epochBytes(epoch))))
-	return must(cipher.NewGCM(block))
+	return newCipher(k.expand(32, "seal", device, epochBytes(epoch)))
 }
+
+func newCipher(key []byte) cipher.AEAD { return must(cipher.NewGCM(must(aes.NewCipher(key)))) }
 
 // nonceOf is the nonce of a coalesced broadcast, which a receiver can then work out.
 // It is as unlikely to repeat as a random one, since no two bodies have the same seq.

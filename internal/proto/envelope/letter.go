@@ -123,11 +123,16 @@ func (k Keys) OpenRecord(raw []byte) (overlay.Record, error) {
 	if err != nil {
 		return overlay.Record{}, err
 	}
+	seat, err := k.Seat(l, nil)
+	if err != nil {
+		return overlay.Record{}, err
+	}
 	from := ephemeral.Sender{Agent: agent, Client: identity.ClientIDOf(l.Envelope.GetDevice())}
 	record, ok := RecordOf(l.Delivery(from, false), raw)
 	if !ok {
 		return record, errNoRecord
 	}
+	record.Seat = seat
 	return record, nil
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/timing"
 )
 
@@ -21,6 +22,9 @@ type profile struct {
 	// agent is what grant proves; both are empty until a grant arrives.
 	agent identity.AgentID
 	grant []byte
+	// seat is what pass and seatProof show beside that grant, in an owned room.
+	seat            *admission.Seat
+	pass, seatProof []byte
 
 	// The last direct message, so that a retry is not delivered twice.
 	directEpoch, directSeq uint64
@@ -47,6 +51,26 @@ func (g *Gate) KnownAgent(l Letter) identity.AgentID {
 	return s.profile.agent
 }
 
+// KnownSeat returns the seat of l if its very grant, pass and proof have been checked before,
+// for [Keys.Seat].
+func (g *Gate) KnownSeat(l Letter) *admission.Seat {
+	if len(l.Body.GetPass()) == 0 || g.KnownAgent(l) == "" {
+		return nil
+	}
+	p := g.profile(string(l.Envelope.GetDevice()))
+	if !bytes.Equal(p.pass, l.Body.GetPass()) || !bytes.Equal(p.seatProof, l.Body.GetSeatProof()) {
+		return nil
+	}
+	return p.seat
+}
+
+// Seated records the seat, unless it is nil, of a letter that has just been attributed.
+func (g *Gate) Seated(author string, l Letter, seat *admission.Seat) {
+	if p := g.profile(author); seat != nil && seat != p.seat {
+		p.seat, p.pass, p.seatProof = seat, l.Body.GetPass(), l.Body.GetSeatProof()
+	}
+}
+
 // Attribute records that l is authentic and proves agent, and returns its sender.
 // The author is the one in l's [Head].
 func (g *Gate) Attribute(now time.Duration, author string, l Letter, agent identity.AgentID) ephemeral.Sender {
@@ -57,7 +81,7 @@ func (g *Gate) Attribute(now time.Duration, author string, l Letter, agent ident
 	p := s.profile
 	p.unreachable = false
 	if agent != "" && agent != p.agent {
-		p.agent, p.grant = agent, l.Body.GetGrant()
+		p.agent, p.grant, p.seat = agent, l.Body.GetGrant(), nil
 		g.membership++
 	}
 	return ephemeral.Sender{Agent: agent, Client: p.client}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/timing"
 )
 
@@ -32,6 +33,10 @@ const (
 	Discovered
 	// FirstHand is from the peer itself.
 	FirstHand
+	// Remembered is from an earlier run, or a further member that a ticket names. The peer
+	// is tried at once. It is then looked for as one of hearsay is, except that a client
+	// with no link does not give it up.
+	Remembered
 	// Invited is from a ticket. The peer is pinned, which means never forgotten.
 	Invited
 	// Configured is from the node's settings. The peer is pinned, and redialled
@@ -50,6 +55,10 @@ type contact struct {
 	kept     bool  // whether presence relies on its being one
 	dial     *Dial // nil unless one is under way
 	linking  int   // proved links that are not yet ready
+	// remembered is true until it has been a neighbor; see [Remembered].
+	remembered bool
+	// seat is the one that its last link showed, in an owned room.
+	seat *admission.Seat
 	// patience, unless zero, is enough for a dial that retraces its last link.
 	patience time.Duration
 	search
@@ -72,6 +81,8 @@ type search struct {
 	absence   absence
 	failures  int
 	err       error // of the last dial
+	// barred is true if its seat has ended, so that it is not dialled.
+	barred bool
 }
 
 var notSought = search{
@@ -95,7 +106,9 @@ func (c *contact) unreachable() bool {
 	return c.lost() && !c.severed || c.pinned() && !c.met && c.err != nil && !errors.Is(c.err, ErrDeclined)
 }
 
-func (c *contact) linked(l *Link) { c.link, c.met, c.search = l, true, notSought }
+func (c *contact) linked(l *Link) {
+	c.link, c.met, c.remembered, c.seat, c.search = l, true, false, l.Seat, notSought
+}
 
 // found stops looking for c beyond what the links need.
 func (c *contact) found() {
@@ -140,6 +153,28 @@ func (m *Machine) AddrsOf(client identity.ClientID) []Addr {
 	return nil
 }
 
+// A Companion is a member by way of which the room can be entered.
+type Companion struct {
+	Peer
+	// Seat is nil if the room has no owner.
+	Seat *admission.Seat
+}
+
+// Companions returns the neighbors that are in the roster and have given addresses, oldest
+// link first. An address that has been dialled comes before the others.
+func (m *Machine) Companions() (companions []Companion) {
+	for _, l := range m.neighbors {
+		if c := l.contact; m.roster[c.ID] && len(c.Addrs) > 0 {
+			addrs := c.Addrs
+			if l.Dialled && slices.Contains(addrs, l.Addr) {
+				addrs = mergeAddrs([]Addr{l.Addr}, addrs)
+			}
+			companions = append(companions, Companion{Peer{c.ID, addrs}, l.Seat})
+		}
+	}
+	return companions
+}
+
 // Contacts counts the peers in the address book.
 func (m *Machine) Contacts() int { return len(m.book.all) }
 
@@ -151,6 +186,9 @@ func (m *Machine) learn(now time.Duration, from Source, p Peer) *contact {
 			// Spread out, and usually called off by hearing the peer meanwhile.
 			c.due = now + RedialEvery + m.book.upTo(4*RedialEvery)
 		}
+	}
+	if from == Remembered && c.link == nil && !c.barred {
+		c.remembered, c.due = true, min(c.due, now)
 	}
 	moved := from != Hearsay && slices.ContainsFunc(p.Addrs, func(addr Addr) bool { return !slices.Contains(c.Addrs, addr) })
 	switch {
@@ -165,7 +203,7 @@ func (m *Machine) learn(now time.Duration, from Source, p Peer) *contact {
 		c.Addrs = mergeAddrs(p.Addrs, c.Addrs)
 	}
 	if from >= Invited {
-		c.pin, c.pinnedAt, c.due = max(c.pin, from), now, now
+		c.pin, c.pinnedAt, c.due, c.barred = max(c.pin, from), now, now, false
 	}
 	if from >= Invited || moved || c.shelved() {
 		c.notBefore, c.shelvedAt, c.failures = timing.LongAgo, timing.Never, 0
@@ -221,7 +259,7 @@ func (b *book) sample(peers []Peer, asker identity.ClientID) []Peer {
 	start, seen := len(peers), 0
 	peers = slices.Grow(peers, min(len(b.all), SampleSize))
 	for _, c := range b.all {
-		if c.ID == asker || len(c.Addrs) == 0 || c.err != nil || c.lost() || c.absent() {
+		if c.ID == asker || len(c.Addrs) == 0 || c.err != nil || c.lost() || c.absent() || c.barred {
 			continue
 		}
 		seen++
@@ -238,6 +276,7 @@ func (b *book) sample(peers []Peer, asker identity.ClientID) []Peer {
 func (b *book) accounted(client identity.ClientID) {
 	if c := b.byID[client]; c != nil && !c.lost() {
 		c.found()
+		c.barred = false // it has another seat
 	}
 }
 

@@ -2,6 +2,7 @@ package links
 
 import (
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/feeds"
 )
 
@@ -42,6 +43,8 @@ type Hello struct {
 	// Waits says that if the receiver leaves, the sender will go on dialling it.
 	Waits    bool
 	Features Features
+	// Removals stands for the sender's, in an owned room.
+	Removals admission.Digest
 }
 
 // A Frame is one message on a link. Its Kind says which other field is set.
@@ -52,6 +55,8 @@ type Frame struct {
 	Ping    Ping // of which a pong has only the ID
 	Goodbye Goodbye
 	Feeds   *feeds.Frame
+	// Removals have yet to be checked when they arrive. The list is shared.
+	Removals []admission.Removal
 }
 
 // A FrameKind is one of the frames of docs/protocol.md.
@@ -68,6 +73,7 @@ const (
 	WantPeersFrame
 	CrowdedFrame
 	FeedsFrame
+	RemovalsFrame
 )
 
 // A Ping asks for a pong, once the sender's broadcast AfterSeq has arrived. On a link

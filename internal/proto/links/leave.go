@@ -30,6 +30,10 @@ func (m *Machine) Leave(now time.Duration) {
 	for _, l := range open {
 		m.sayLeft(now, l)
 	}
+	m.abandonDials()
+}
+
+func (m *Machine) abandonDials() {
 	for _, c := range m.book.all {
 		if c.dial != nil {
 			m.out = append(m.out, Effect{Kind: AbandonDial, Dial: c.dial})

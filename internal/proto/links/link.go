@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/feeds"
 	"github.com/presencenode/presence-node/internal/proto/timing"
 )
@@ -40,6 +41,10 @@ type Handshake struct {
 	QuickDial bool
 	// RTT is the latest round trip that was measured, or zero.
 	RTT time.Duration
+	// In an owned room, Seat is the one that the peer has proved, and OwnRemovals the
+	// digest in this client's own hello.
+	Seat        *admission.Seat
+	OwnRemovals admission.Digest
 }
 
 // A Link is the stream between two neighbors in one dataset. It carries what is
@@ -59,6 +64,9 @@ type Link struct {
 	directPath      bool // a connection that needs no relay has opened beside it
 	peersOwed       int  // lists of contacts that we expect
 	contactTalk     timing.Allowance
+	// introduction is the first contacts for the peer, while they are held back.
+	introduction []Peer
+	barred       bool
 
 	resyncAt, resyncedAt time.Duration
 	pings
@@ -80,7 +88,11 @@ func (l *Link) counts() bool { return l.stage == current || l.stage == supersede
 // Hello returns what to say first to a peer.
 func (m *Machine) Hello(to identity.ClientID, wantPeers bool) Hello {
 	c := m.book.byID[to]
-	return Hello{Epoch: m.config.Epoch, WantPeers: wantPeers, Waits: c != nil && c.pinned(), Features: m.config.Features}
+	hello := Hello{Epoch: m.config.Epoch, WantPeers: wantPeers, Waits: c != nil && c.pinned(), Features: m.config.Features}
+	if roll := m.Roll(); roll != nil {
+		hello.Removals = roll.Digest()
+	}
+	return hello
 }
 
 // Supports reports whether both this client and a neighbor have some features.
@@ -108,8 +120,12 @@ func (m *Machine) Proved(now time.Duration, h Handshake, own []Addr) *Link {
 	}
 	m.startCarrying(l)
 	m.others = append(m.others, l)
-	m.send(l, Frame{Kind: PeersFrame, Peers: peers})
-	if m.leaving {
+	if m.admission == nil {
+		m.send(l, Frame{Kind: PeersFrame, Peers: peers})
+	} else {
+		m.vet(now, l, peers)
+	}
+	if m.leaving && !l.barred {
 		m.sayLeft(now, l)
 	}
 	return l
@@ -139,6 +155,9 @@ func (m *Machine) Ready(now time.Duration, l *Link) {
 		l.contact.linked(l)
 		m.others, m.neighbors = without(m.others, l), append(m.neighbors, l)
 		m.emit(Linked, l)
+		if m.admission != nil {
+			m.emit(Progressed, nil) // it can confirm removals
+		}
 	}
 }
 
@@ -267,7 +286,16 @@ func (m *Machine) Tell(neighbor identity.ClientID, payload []byte) {
 // returns as it would any broadcast, and gives those that pass to [Machine.Take], before
 // it reads the link's next frame.
 func (m *Machine) Received(now time.Duration, l *Link, f Frame) (intake feeds.Intake) {
-	if l.stage != current && l.stage != dismissed {
+	switch {
+	case f.Kind == RemovalsFrame && m.admission != nil: // the owner's word counts, whoever brings it
+		if forged := m.toldRemovals(now, l, f.Removals); forged {
+			intake.Faults++
+		}
+		return intake
+	case f.Kind == GoodbyeFrame && (l.barred || l.Vetting()):
+		m.Ended(now, l)
+		return intake
+	case l.barred, l.stage != current && l.stage != dismissed:
 		return intake
 	}
 	if l.probedAt != timing.Never {

@@ -15,9 +15,15 @@
 //     However a link ends, one [Close] follows.
 //  5. After Ready, or a failure, it reports the dial with [Machine.Dialed].
 //
+// In an owned room the hellos also show seats. The end that is dialled answers with what
+// [Machine.Refuses] returns, if anything, which the other gives to [Machine.Refused]. After
+// Proved the driver reads frames while the link is [Link.Vetting], and takes step 3 only if
+// it is not then [Link.Barred].
+//
 // The address book is in book.go, how many links to have in plan.go, when to dial
 // again in redial.go, the life of one link in link.go, when it takes the values of
-// package feeds in values.go, and the end of them all in leave.go.
+// package feeds in values.go, what seats change in seats.go, and the end of them all in
+// leave.go.
 package links
 
 import (
@@ -26,6 +32,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/feeds"
 	"github.com/presencenode/presence-node/internal/proto/timing"
 )
@@ -41,6 +48,8 @@ type Config struct {
 	FrameRate int
 	// Seen returns the latest broadcasts that have arrived from a client in an epoch.
 	Seen func(client identity.ClientID, epoch uint64) Seqs
+	// Admission is nil unless the room has an owner. The machine takes it over.
+	Admission *admission.Machine
 	// Dropped is told of all that is discarded.
 	Dropped func(reason string)
 }
@@ -80,8 +89,14 @@ const (
 	Told
 	// StatusChanged reports a new [Machine.Status].
 	StatusChanged
-	// Progressed reports that [Machine.Confirm] or [Machine.Left] may have a new answer.
+	// Progressed reports that [Machine.Confirm], [Machine.ConfirmRemovals] or [Machine.Left]
+	// may have a new answer.
 	Progressed
+	// Barred reports that Link is ending because a seat has. From now on no broadcast may
+	// be sent to its peer on its account, nor taken from it.
+	Barred
+	// SeatsEnded reports a new [Machine.Roll], or that this client's own seat has expired.
+	SeatsEnded
 )
 
 // A Machine is one client's links in one dataset. It is not safe for concurrent use.
@@ -97,6 +112,7 @@ type Machine struct {
 	roster            map[identity.ClientID]bool
 	asking            asking
 	confirmations
+	seating
 
 	feeds *feeds.Machine
 	// carryAt is when to look for values to send.
@@ -117,6 +133,7 @@ func New(now time.Duration, config Config) *Machine {
 		config: config, dice: dice, book: newBook(dice), roster: map[identity.ClientID]bool{},
 		openedAt: now, status: ephemeral.Status{State: ephemeral.Connecting}, wakeAt: timing.LongAgo,
 		feeds: feeds.New(feeds.Config{Seed: config.Seed, Dropped: config.Dropped}), carryAt: timing.Never,
+		seating: seating{admission: config.Admission},
 	}
 }
 

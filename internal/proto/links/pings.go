@@ -36,6 +36,8 @@ type sentPing struct {
 	id uint64
 	// confirms is the broadcast that its answer acknowledges, or zero.
 	confirms uint64
+	// removals is how many of those its answer acknowledges.
+	removals int
 	at       time.Duration
 }
 
@@ -50,7 +52,7 @@ func newPings(now, rtt time.Duration) pings {
 func (m *Machine) ping(now time.Duration, l *Link, afterSeq, confirms uint64) {
 	l.lastPing++
 	ping := Ping{l.lastPing, afterSeq}
-	l.pingedAt, l.sentPings = now, appendBounded(l.sentPings, sentPing{ping.ID, confirms, now})
+	l.pingedAt, l.sentPings = now, appendBounded(l.sentPings, sentPing{id: ping.ID, confirms: confirms, at: now})
 	m.send(l, Frame{Kind: PingFrame, Ping: ping})
 }
 
@@ -83,6 +85,10 @@ func (m *Machine) toldPong(now time.Duration, l *Link, id uint64) {
 		l.leastRTT = min(cmp.Or(l.leastRTT, l.RTT), l.RTT)
 	} else {
 		m.confirm(l, ping.confirms)
+	}
+	if count := l.sentPings[i].removals; count > m.removalsReceipted {
+		m.removalsReceipted = count
+		m.emit(Progressed, nil)
 	}
 	if id == l.receipt {
 		m.toldReceipt(now, l)

@@ -43,11 +43,13 @@ type asking struct {
 
 // plan brings the links into shape, and works out when to look again.
 func (m *Machine) plan(now time.Duration) {
+	nextExpiry := m.reviewSeats(now)
 	m.runLinkTimers(now)
 	if !m.leaving {
 		m.shed(now)
 	}
 	m.wakeAt = timing.Never
+	m.await(now, nextExpiry)
 	for _, l := range m.others {
 		m.await(now, l.closeAt)
 	}
@@ -55,9 +57,12 @@ func (m *Machine) plan(now time.Duration) {
 		m.await(now, min(l.closeAt, l.resyncAt))
 		m.await(now, l.silentAt())
 	}
-	if m.leaving {
+	switch {
+	case m.leaving:
 		m.giveUpDials(now)
-	} else {
+	case m.Unseated():
+		m.report(now)
+	default:
 		m.dial(now)
 		m.report(now)
 	}
@@ -166,7 +171,7 @@ func (m *Machine) dial(now time.Duration) {
 			}
 		case c.linking > 0:
 			short--
-		case c.givenUp(now):
+		case c.barred, c.givenUp(now) && (!c.remembered || len(m.neighbors) > 0):
 		case !eager && m.await(now, c.notBefore):
 		case m.await(now, c.due):
 			if keepers < MinLinks {

@@ -147,7 +147,7 @@ func (m *Machine) Dialed(now time.Duration, d *Dial, err error) {
 	switch {
 	case m.leaving:
 		m.emit(Progressed, nil)
-	case err == nil || errors.Is(err, ErrAbandoned):
+	case err == nil || errors.Is(err, ErrAbandoned) || c.barred:
 	case c.link != nil:
 		c.notBefore = now + slowRedial // it stays on the link that it has
 	default:
@@ -179,9 +179,9 @@ func (b *book) failed(now time.Duration, c *contact, d *Dial, err error, lonely 
 	case c.failures < maxFailures:
 		c.found()
 		c.notBefore = now + 4*backoff
-	case c.shelved() && !declined:
+	case c.shelved() && (!declined || c.remembered && lonely):
 		c.notBefore = d.startedAt + slowRedial
-	case declined || c.failures > maxFailures:
+	case (declined || c.failures > maxFailures) && !(c.remembered && lonely):
 		b.forget(c)
 	default:
 		b.shelve(now, c)

@@ -33,7 +33,10 @@ func (m *Machine) Status() ephemeral.Status { return m.status }
 
 func (m *Machine) report(now time.Duration) {
 	status := ephemeral.Status{State: ephemeral.Connected, Neighbors: len(m.neighbors)}
-	if len(m.neighbors) == 0 {
+	switch {
+	case m.Unseated():
+		status = ephemeral.Status{State: ephemeral.Disconnected, Reason: m.ending, Removed: true}
+	case len(m.neighbors) == 0:
 		status = m.statusWithNoLink(now)
 	}
 	if status != m.status {
@@ -50,7 +53,7 @@ func (m *Machine) statusWithNoLink(now time.Duration) ephemeral.Status {
 		switch {
 		case first && young:
 			trying = true
-		case c.unreachable() && c.err != nil, errors.Is(c.err, ErrClock):
+		case c.unreachable() && c.err != nil, errors.Is(c.err, ErrClock), errors.Is(c.err, ErrExpired):
 			reason = max(reason, cannotReach(c, c.err))
 		case c.unreachable():
 			reason = max(reason, "lost the link to "+string(c.ID))

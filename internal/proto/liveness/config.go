@@ -2,10 +2,12 @@ package liveness
 
 import (
 	"math/rand/v2"
+	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 )
 
 // A Notary signs this client's records and checks those passed on.
@@ -26,6 +28,8 @@ type Config[S any] struct {
 	Plain  bool
 	Seed   uint64
 	Notary Notary
+	// Remaining is [overlay.Seating.Remaining], or nil if the room has no owner.
+	Remaining func(*admission.Seat) time.Duration
 	// Decode refuses an invalid state.
 	Decode func(state []byte) (S, error)
 	// Dropped is told of all that is discarded. The cause may be nil.
@@ -60,12 +64,14 @@ type Keep struct {
 // [Offline] removes it.
 type Event[S any] struct {
 	From ephemeral.Sender
+	// Seat is the client's, in an owned room.
+	Seat *admission.Seat
 	// State is nil if it is as in the client's last event. It never is in one
 	// that adds, or that brings the client back online in the same state.
 	State *S
 	Rung  Rung
-	// Left is true if the client said goodbye.
-	Left bool
+	// Left is true if the client said goodbye, and Removed if a seat has ended.
+	Left, Removed bool
 }
 
 // New returns a machine that only listens until [Machine.Publish].
@@ -117,9 +123,10 @@ func New[S any](config Config[S]) *Machine[S] {
 		env: env, departures: departures, roster: roster, partners: partners, anchors: anchors,
 		tracedAt: longAgo,
 	}
+	seats := &seats{env: env, remaining: config.Remaining, reviewAt: Never}
 	intake := &intake{
 		env: env, departures: departures, roster: roster, neighbors: neighbors, budgets: budgets,
-		asks: asks, items: items, partners: partners, doubts: doubts, vouching: vouching,
+		asks: asks, items: items, partners: partners, doubts: doubts, vouching: vouching, seats: seats,
 	}
 	transfer := &transfer{
 		env: env, own: own, out: out, roster: roster, budgets: budgets, offers: offers, items: items,
@@ -135,7 +142,7 @@ func New[S any](config Config[S]) *Machine[S] {
 		env: env, own: own, out: out, departures: departures, roster: roster, neighbors: neighbors,
 		budgets: budgets, beats: beats, offers: offers, asks: asks, greeting: greeting, requests: requests,
 		mainstays: mainstays, partners: partners, debut: debut, polls: polls, doubts: doubts, cutoff: cutoff,
-		anchors: anchors, vouching: vouching, intake: intake, transfer: transfer, exchange: exchange,
+		anchors: anchors, vouching: vouching, seats: seats, intake: intake, transfer: transfer, exchange: exchange,
 		sleep: &sleep{env: env, roster: roster},
 	}
 }

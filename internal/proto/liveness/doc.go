@@ -53,6 +53,7 @@
 //	cutoff      noticing that no neighbor is heard
 //	anchors     where chains start that reach no partner
 //	vouching    whose promises count
+//	seats       whose seats have ended, in an owned room
 //	intake      applying a beat or a bye
 //	transfer    sending and checking records
 //	exchange    comparing rosters with a neighbor

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 )
 
 // An entry is what is known about another client.
@@ -12,6 +13,7 @@ type entry struct {
 	from ephemeral.Sender
 
 	// From its latest beat.
+	seat      *admission.Seat
 	clock     clock
 	latest    []byte        // signed
 	heardAt   time.Duration // by its first receiver

@@ -174,6 +174,7 @@ func (x *exchange) compare(n *neighbor, theirs *pb.Item) (reply *pb.Item, send b
 		}
 	case e == nil && x.roster.saidBye(client):
 		send = ourClock.after(theirClock)
+	case e == nil && x.roster.wasRemoved(client): // the neighbor is about to know, or has another clock
 	case e == nil || e.rung == Offline:
 		// Its records are not passed on, but whoever still believes them is told.
 		if !theyDoubt && theirClock != (clock{}) {

@@ -3,6 +3,7 @@ package liveness
 import (
 	"time"
 
+	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/overlay"
 	pb "github.com/presencenode/presence-node/internal/presencepb"
 )
@@ -19,6 +20,7 @@ type intake struct {
 	partners   *partners
 	doubts     *doubts
 	vouching   *vouching
+	seats      *seats
 }
 
 // hearsay is how a record came, and what its bearer says about it.
@@ -41,8 +43,10 @@ func (in *intake) accept(r overlay.Record, frame *pb.Frame, h hearsay) bool {
 		in.env.dropped("anonymous", nil)
 	case e != nil && e.from.Client != r.From.Client:
 		in.env.dropped("key-collision", nil)
+	case in.seats.ended(r.Seat):
+		in.acceptEnd(client, r, h, grave{clock: clockOf(r), removed: true}) // so that it is not asked for again
 	case frame.GetBye() != nil:
-		return in.acceptBye(client, r, h)
+		return in.acceptEnd(client, r, h, grave{clock: clockOf(r), bye: r.Raw, left: true})
 	case frame.GetBeat() != nil:
 		return in.acceptBeat(client, r, frame.GetBeat(), h)
 	}
@@ -95,6 +99,10 @@ func (in *intake) acceptBeat(client key, r overlay.Record, beat *pb.Beat, h hear
 		if e.pulses && (r.Epoch != e.clock.epoch || !beat.GetPulses()) {
 			in.departures.add(client) // it has restarted, and forgotten whom it watched
 		}
+		if newState == nil && e.state != nil && !e.seat.SameAs(r.Seat) {
+			newState, _ = in.roster.decode(e.state) // so that the new seat is shown
+		}
+		e.seat = r.Seat
 		e.clock = clockOf(r)
 		e.latest = r.Raw
 		e.wantHash = stateHash
@@ -133,21 +141,41 @@ func (in *intake) takeSignOfLife(e *entry, beat *pb.Beat, h hearsay) {
 	in.vouching.judgeBeat(e, wasVouched)
 }
 
-func (in *intake) acceptBye(client key, r overlay.Record, h hearsay) bool {
+// acceptEnd takes a record after which its author is gone: a bye, or any from a seat that
+// has ended.
+func (in *intake) acceptEnd(client key, r overlay.Record, h hearsay, g grave) bool {
 	if !in.fresh(client, clockOf(r), h) {
 		return false
 	}
 	if !in.roster.known(client) && !in.budgets.spendOnNewcomer(h.via) {
 		return false
 	}
+	in.end(r.From.Client, g)
+	return true
+}
+
+// end takes a client out of the room at once.
+func (in *intake) end(id identity.ClientID, g grave) {
+	client := KeyOf(id)
 	if e := in.roster.entries[client]; e != nil && e.shown {
-		in.roster.reportBye(e)
+		in.roster.reportGone(e, g)
 	}
-	in.bury(client, grave{clock: clockOf(r), bye: r.Raw, left: true})
-	if n := in.neighbors.find(r.From.Client); n != nil {
+	in.bury(client, g)
+	if n := in.neighbors.find(id); n != nil {
 		in.partners.part(n)
 	}
-	return true
+}
+
+// reviewSeats ends the clients whose seats have, if it is time to look.
+func (in *intake) reviewSeats() {
+	if !in.env.due(&in.seats.reviewAt) {
+		return
+	}
+	for _, e := range in.roster.snapshot() {
+		if in.seats.ended(e.seat) {
+			in.end(e.from.Client, grave{clock: e.clock, removed: true})
+		}
+	}
 }
 
 // makeRoom evicts the entry that has been offline longest, if the roster is full,

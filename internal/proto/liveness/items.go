@@ -21,7 +21,7 @@ func (it *items) mayTakeBack(client key) bool {
 		return e.doubted() && e.renewedAt < it.greeting.startedAt
 	}
 	g, buried := it.roster.graves.Peek(client)
-	return buried && !g.left
+	return buried && !g.left && !g.removed
 }
 
 // held returns the clock that this client claims to hold of one client, and how long

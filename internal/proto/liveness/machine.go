@@ -30,6 +30,7 @@ type Machine[S any] struct {
 	cutoff     *cutoff
 	anchors    *anchors
 	vouching   *vouching
+	seats      *seats
 	intake     *intake
 	transfer   *transfer
 	exchange   *exchange
@@ -210,6 +211,12 @@ func (m *Machine[S]) toldPulse(n *neighbor, p pulse) {
 	m.exchange.toldDigest(n, p.digest)
 }
 
+// SeatsEnded has the next Advance drop the clients whose seats have.
+func (m *Machine[S]) SeatsEnded(now time.Duration) {
+	m.env.now = now
+	m.seats.reviewNow()
+}
+
 // Slept takes both clocks, counted from the same moment, and must come before the
 // other calls with the same now. If the client has slept since the last call, it
 // reports true and sets about asking who is still there.
@@ -225,6 +232,7 @@ func (m *Machine[S]) Slept(now, wall time.Duration) bool {
 	}
 	m.sleep.woke(awakeAt)
 	m.cutoff.woke()
+	m.seats.reviewNow()
 	m.out.probeLinks()
 	m.beats.sendStateBy(now)
 	if !m.neighbors.none() {
@@ -243,13 +251,14 @@ func (m *Machine[S]) WakeAt() time.Duration {
 	return min(
 		m.departures.auditAt, m.roster.wakeAt(), m.neighbors.wakeAt(), m.partners.pulseAt, m.partners.chooseAt,
 		m.cutoff.at, m.doubts.wakeAt(), m.beats.nextAt, m.asks.sendAt, m.offers.sendAt, m.requests.giveUpAt,
-		m.greeting.waitUntil, m.exchange.sendDebutAt,
+		m.greeting.waitUntil, m.exchange.sendDebutAt, m.seats.reviewAt,
 	)
 }
 
 // Advance runs the timers that are due, and returns all that is to be done.
 func (m *Machine[S]) Advance(now time.Duration) Effects[S] {
 	m.env.now = now
+	m.intake.reviewSeats()
 	m.vouching.advance()
 	for m.roster.wakeAt() <= now {
 		m.stepLadder(m.roster.agenda[0])
@@ -269,7 +278,7 @@ func (m *Machine[S]) Advance(now time.Duration) Effects[S] {
 
 	for _, c := range m.roster.changes.take() {
 		state, _ := c.state.(*S)
-		m.events.add(Event[S]{From: c.from, State: state, Rung: c.rung, Left: c.left})
+		m.events.add(Event[S]{From: c.from, Seat: c.seat, State: state, Rung: c.rung, Left: c.left, Removed: c.removed})
 	}
 	return Effects[S]{
 		Floods: m.out.floods.take(), Tells: m.out.tells.take(), Keeps: m.mainstays.changes.take(),

@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 )
 
 // A roster holds an entry for each other client, keeps each on its rung, and
@@ -31,18 +32,21 @@ type decoded any
 
 // A change is an [Event] in the making.
 type change struct {
-	from  ephemeral.Sender
-	state decoded
-	rung  Rung
-	left  bool
+	from          ephemeral.Sender
+	seat          *admission.Seat
+	state         decoded
+	rung          Rung
+	left, removed bool
 }
 
-// A grave remembers a client that left or was evicted, so that its old records
+// A grave remembers a client that left, or was evicted or removed, so that its old records
 // cannot bring it back.
 type grave struct {
 	clock clock
 	bye   []byte // signed, if it left
 	left  bool
+	// removed is true if its seat has ended. It has no record that may be passed on.
+	removed bool
 }
 
 // A share is what an entry adds to the roster's totals.
@@ -97,6 +101,12 @@ func (r *roster) gone(client key) bool {
 func (r *roster) saidBye(client key) bool {
 	g, _ := r.graves.Peek(client)
 	return g.left
+}
+
+// wasRemoved reports whether a client has a grave because its seat has ended.
+func (r *roster) wasRemoved(client key) bool {
+	g, _ := r.graves.Peek(client)
+	return g.removed
 }
 
 // known reports whether a client has an entry or a grave.
@@ -179,14 +189,14 @@ func (r *roster) report(e *entry, was Rung, state decoded) {
 		state, _ = r.decode(e.state) // it was valid when it came
 	}
 	if shown != e.shown || shown && (state != nil || e.rung != was) {
-		r.changes.add(change{from: e.from, state: state, rung: e.rung})
+		r.changes.add(change{from: e.from, seat: e.seat, state: state, rung: e.rung})
 	}
 	e.shown = shown
 }
 
-// reportBye adds the change for a client that was shown and has said goodbye.
-func (r *roster) reportBye(e *entry) {
-	r.changes.add(change{from: e.from, rung: Offline, left: true})
+// reportGone adds the change for a client that was shown and is about to get a grave.
+func (r *roster) reportGone(e *entry, g grave) {
+	r.changes.add(change{from: e.from, seat: e.seat, rung: Offline, left: g.left, removed: g.removed})
 	r.departures.add(e.key)
 }
 

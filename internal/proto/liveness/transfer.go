@@ -122,6 +122,9 @@ func (t *transfer) take(n *neighbor, record *pb.Record) error {
 			news = true
 			t.offers.add(client)
 		}
+		if t.intake.seats.ended(r.Seat) {
+			return nil // the neighbor may not have heard, and is not fined
+		}
 		if e := t.roster.entries[client]; e == nil || !e.lacksState() || len(record.GetState()) == 0 {
 			break
 		}

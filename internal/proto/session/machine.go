@@ -6,8 +6,8 @@
 // A driver works in turns, each with one time, which never goes back:
 //
 //  1. [Machine.Resume], with both clocks. A driver that never sleeps may skip it.
-//  2. Either any number of arrivals (Linked, Unlinked, Shed, Heard and Told), or
-//     the user's acts (Write, ExpireActivity, ReportInput, ReportFocused, Enter,
+//  2. Either any number of arrivals (Linked, Unlinked, Shed, Heard, Told and
+//     SeatsEnded), or the user's acts (Write, ExpireActivity, ReportInput, ReportFocused, Enter,
 //     Leave, Claim and Release), or nothing. Acts in one turn are published as one
 //     change.
 //  3. [Machine.Advance], and then all that its [Effects] say, in the order of
@@ -23,6 +23,7 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/overlay"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/liveness"
 )
 
@@ -35,6 +36,8 @@ type Config[S, P any] struct {
 	State   S
 	Entered bool
 	Status  ephemeral.Connectivity
+	// Seat is the client's own, in an owned room.
+	Seat *admission.Seat
 
 	// The rest is as in [liveness.Config].
 	Timings   liveness.Timings
@@ -43,6 +46,7 @@ type Config[S, P any] struct {
 	Plain     bool
 	Seed      uint64
 	Notary    liveness.Notary
+	Remaining func(*admission.Seat) time.Duration
 	Dropped   func(reason string, cause error)
 }
 
@@ -84,11 +88,13 @@ type KeyChange struct {
 
 // A Machine is one client in one room. It is not safe for concurrent use.
 type Machine[S, P any] struct {
-	id       ephemeral.Sender
-	codec    Codec[S, P]
-	liveness *liveness.Machine[P]
-	self     self[S]
-	claims   claims
+	id        ephemeral.Sender
+	seat      *admission.Seat
+	remaining func(*admission.Seat) time.Duration
+	codec     Codec[S, P]
+	liveness  *liveness.Machine[P]
+	self      self[S]
+	claims    claims
 	// siblingRanks has the ranks of the agent's other clients in the roster.
 	siblingRanks map[identity.ClientID]uint64
 
@@ -104,16 +110,18 @@ type Machine[S, P any] struct {
 // New returns a machine that has yet to take its first turn.
 func New[S, P any](config Config[S, P]) *Machine[S, P] {
 	m := &Machine[S, P]{
-		id: config.Self, codec: config.Codec, claims: newClaims(config.Self.Client, config.Timings),
+		id: config.Self, seat: config.Seat, remaining: config.Remaining,
+		codec: config.Codec, claims: newClaims(config.Self.Client, config.Timings),
 		liveness: liveness.New(liveness.Config[P]{
 			Self: config.Self.Client, Timings: config.Timings, Clients: config.Clients,
 			Neighbors: config.Neighbors, Plain: config.Plain, Seed: config.Seed,
-			Notary: config.Notary, Decode: config.Codec.Decode, Dropped: config.Dropped,
+			Notary: config.Notary, Remaining: config.Remaining, Decode: config.Codec.Decode, Dropped: config.Dropped,
 		}),
 	}
 	m.self.entered = config.Entered
 	m.Write(config.State)
 	m.SetStatus(config.Status)
+	m.SeatsEnded(0)
 	return m
 }
 
@@ -153,6 +161,15 @@ func (m *Machine[S, P]) Heard(now time.Duration, r overlay.Record, via identity.
 // Told takes what a neighbor sent directly.
 func (m *Machine[S, P]) Told(now time.Duration, neighbor identity.ClientID, payload []byte) {
 	m.liveness.Told(now, neighbor, payload)
+}
+
+// SeatsEnded takes the news that seats have ended. If the client's own is among them, its
+// roster is empty from then on, and it holds no key.
+func (m *Machine[S, P]) SeatsEnded(now time.Duration) {
+	m.liveness.SeatsEnded(now)
+	if m.remaining != nil && m.remaining(m.seat) == 0 {
+		m.self.unseated, m.self.changed = true, true
+	}
 }
 
 // SetStatus takes how the dataset is connected, in a turn or before one. A client
@@ -255,7 +272,11 @@ func (m *Machine[S, P]) observe(event liveness.Event[P]) {
 		m.claims.observe(client, nil)
 		delete(m.siblingRanks, client)
 	case event.State != nil:
-		m.claims.observe(client, m.codec.Bids(event.State))
+		var bids []Bid
+		if event.Seat.MayClaim() {
+			bids = m.codec.Bids(event.State)
+		}
+		m.claims.observe(client, bids)
 		m.observeRank(event.From, event.State)
 	}
 }

@@ -15,6 +15,7 @@ type self[S any] struct {
 	state        S // replaced rather than written to
 	availability Availability
 	entered      bool
+	unseated     bool // whether its seat in an owned room has ended
 	rank         uint64
 	expiry       Expiry[ActivityKey]
 	autoAway     AutoAway
@@ -24,7 +25,7 @@ type self[S any] struct {
 	shown   []byte // nil while unseen
 }
 
-func (s *self[S]) visible() bool { return s.entered && s.availability != Invisible }
+func (s *self[S]) visible() bool { return s.entered && !s.unseated && s.availability != Invisible }
 
 func (s *self[S]) wakeAt(now time.Duration) time.Duration {
 	return min(s.expiry.WakeAt(), s.autoAway.WakeAt(now))
@@ -82,8 +83,12 @@ func (m *Machine[S, P]) Leave() {
 	m.self.entered = false
 }
 
-// Claim queues for a key, unless the client has already.
-func (m *Machine[S, P]) Claim(key string) { m.claims.add(key) }
+// Claim queues for a key, unless the client has already, or is a viewer.
+func (m *Machine[S, P]) Claim(key string) {
+	if m.seat.MayClaim() {
+		m.claims.add(key)
+	}
+}
 
 // Release gives up a key, or the place in its queue.
 func (m *Machine[S, P]) Release(key string) {
@@ -134,7 +139,7 @@ func (m *Machine[S, P]) show() {
 	m.self.shown = document
 	m.liveness.Publish(m.now, document)
 	peer, _ := m.codec.Decode(document) // it accepts whatever Encode returns
-	m.out.Events = append(m.out.Events, liveness.Event[P]{From: m.id, State: &peer, Rung: liveness.Online})
+	m.out.Events = append(m.out.Events, liveness.Event[P]{From: m.id, Seat: m.seat, State: &peer, Rung: liveness.Online})
 }
 
 // hide ends the client's presence, and says bye if the room had heard of it.
@@ -143,8 +148,10 @@ func (m *Machine[S, P]) hide() {
 		return
 	}
 	m.self.shown = nil
-	if bye, owed := m.liveness.Bye(m.now); owed {
+	if bye, owed := m.liveness.Bye(m.now); owed && !m.self.unseated {
 		m.out.Floods = append(m.out.Floods, Flood{Record: bye, Farewell: true})
 	}
-	m.out.Events = append(m.out.Events, liveness.Event[P]{From: m.id, Rung: liveness.Offline, Left: true})
+	m.out.Events = append(m.out.Events, liveness.Event[P]{
+		From: m.id, Seat: m.seat, Rung: liveness.Offline, Left: !m.self.unseated, Removed: m.self.unseated,
+	})
 }

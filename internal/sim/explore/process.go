@@ -65,7 +65,7 @@ func (r *Room) newProcess(c Client, verb Verb) *process {
 	if verb == JoinsFlooding {
 		p.sim.Features &^= links.Feeds
 	}
-	p.member = p.sim.Join("room", p)
+	p.member = p.sim.Join("room", nil, p)
 	p.machine = session.New(session.Config[state, document]{
 		Self: m.host.Self, Codec: codec{}, State: state{version: m.version, hidden: verb == Observes}, Entered: true,
 		Status: ephemeral.Connecting, Timings: ladder, Clients: rosterLimit, Neighbors: true, Plain: p.plain,
@@ -110,6 +110,8 @@ func (p *process) Linked(neighbor identity.ClientID)   { p.machine.Linked(p.now(
 func (p *process) Unlinked(neighbor identity.ClientID) { p.machine.Unlinked(p.now(), neighbor) }
 func (p *process) Shed(neighbor identity.ClientID)     { p.machine.Shed(p.now(), neighbor) }
 func (p *process) SetStatus(status ephemeral.Status)   { p.machine.SetStatus(status.State) }
+
+func (p *process) SeatsEnded() { p.machine.SeatsEnded(p.now()) }
 
 func (p *process) Deliver(d ephemeral.Delivery) {
 	if d.Batch.Coalesce {

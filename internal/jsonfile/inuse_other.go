@@ -1,6 +1,6 @@
 //go:build !windows
 
-package identity
+package jsonfile
 
 // isInUse is false, since an open file can be replaced here.
 func isInUse(error) bool { return false }

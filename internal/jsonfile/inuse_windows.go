@@ -1,4 +1,4 @@
-package identity
+package jsonfile
 
 import (
 	"errors"
