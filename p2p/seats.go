@@ -178,7 +178,10 @@ func (r *room) Remove(removals []admission.Removal) {
 
 // ConfirmRemovals implements rooms.Live.
 func (r *room) ConfirmRemovals(ctx context.Context) error {
-	for count := len(r.roll.Load().Removals()); ; {
+	r.lock()
+	count := len(r.links.Roll().Removals()) // r.roll lags until the room's first turn
+	r.unlock()
+	for {
 		r.lock()
 		confirmed, progress := r.links.ConfirmRemovals(r.now, count), r.awaitProgress()
 		r.unlock()
