@@ -160,7 +160,7 @@ func TestADamagedTicketIsRefusedWithTheCause(t *testing.T) {
 }
 
 func FuzzTicket(f *testing.F) {
-	for _, seed := range []string{readVectors().Ticket, "demo://lobby", "presence1x", "presence1xaaaaaaa", "", "Ticket: ", "a://b#presence1xbi", pageLink} {
+	for _, seed := range []string{readVectors().Ticket, readOwned().String(), "presence2xb", "demo://lobby", "presence1x", "presence1xaaaaaaa", "", "Ticket: ", "a://b#presence1xbi", pageLink} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -169,7 +169,7 @@ func FuzzTicket(f *testing.F) {
 			return
 		}
 		// What holds no ticket is the room that ParseURI makes of it, and no other.
-		if uri, _ := ephemeral.ParseURI(text); uri != first.Dataset.URI && !strings.Contains(lettersAndDigits(text), "presence1x") {
+		if uri, _ := ephemeral.ParseURI(text); uri != first.Dataset.URI && !knownPrefix.MatchString(lettersAndDigits(text)) {
 			t.Errorf("got %v, want %q", first.Dataset, uri)
 		}
 		again, err := Parse(first.String())
@@ -183,15 +183,18 @@ func FuzzTextAroundATicket(f *testing.F) {
 	f.Add("Ticket: ", " see you", uint(72))
 	f.Add("https://app.example/#", "aaaaaaa", uint(3))
 	f.Add("presence1x", "presence1x", uint(0))
-	v := readVectors()
+	v, owned := readVectors(), readOwned()
+	tickets := map[string]ephemeral.Dataset{v.Ticket: v.dataset(), owned.String(): owned.Dataset}
 	f.Fuzz(func(t *testing.T, before, after string, wrap uint) {
-		wrap %= uint(len(v.Ticket))
-		got, err := Parse(before + v.Ticket[:wrap] + "\r\n> " + v.Ticket[wrap:] + after)
-		if err != nil && strings.Contains(lettersAndDigits(before+after), "presence1x") {
-			return // it may be a second ticket
-		}
-		if diff := cmp.Diff(v.dataset(), got.Dataset); err != nil || diff != "" {
-			t.Errorf("%v\n%s", err, diff)
+		for text, want := range tickets {
+			at := wrap % uint(len(text))
+			got, err := Parse(before + text[:at] + "\r\n> " + text[at:] + after)
+			if err != nil && knownPrefix.MatchString(lettersAndDigits(before+after)) {
+				continue // it may be a second ticket
+			}
+			if diff := cmp.Diff(want, got.Dataset); err != nil || diff != "" {
+				t.Errorf("%v\n%s", err, diff)
+			}
 		}
 	})
 }
