@@ -2,12 +2,14 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/p2p"
 	"github.com/presencenode/presence-node/presence"
 	"github.com/presencenode/presence-node/simnet"
 )
@@ -19,6 +21,8 @@ type crowd struct {
 	net     *simnet.Network
 	config  presence.Config
 	members []*member
+	// owned has the first member own the room, and invite each of the others.
+	owned bool
 }
 
 type member struct {
@@ -35,8 +39,12 @@ func newNetwork() *simnet.Network {
 	return net
 }
 
-func newCrowd(size int, broadcastHeartbeats bool) (*crowd, error) {
-	c := &crowd{net: newNetwork(), config: presence.Config{BroadcastHeartbeats: broadcastHeartbeats}}
+func emptyCrowd(s system) *crowd {
+	return &crowd{net: newNetwork(), config: presence.Config{BroadcastHeartbeats: s == plain}, owned: s == owned}
+}
+
+func newCrowd(s system, size int) (*crowd, error) {
+	c := emptyCrowd(s)
 	return c, c.grow(size)
 }
 
@@ -58,11 +66,36 @@ func (c *crowd) add(given ...*simnet.Node) (*member, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := enter(node, dataset(0), c.config)
+	d, err := c.datasetFor(node)
+	if err != nil {
+		return nil, err
+	}
+	m, err := enter(node, d, c.config)
 	if err == nil {
 		c.members = append(c.members, m)
 	}
 	return m, err
+}
+
+// datasetFor returns what the next member opens.
+func (c *crowd) datasetFor(node *simnet.Node) (ephemeral.Dataset, error) {
+	// removals is how many seats have ended before anyone else comes.
+	const removals = 20
+
+	uri := dataset(0).URI
+	switch {
+	case !c.owned:
+		return dataset(0), nil
+	case len(c.members) > 0:
+		invitation := p2p.Invitation{Name: fmt.Sprintf("Member number %03d", len(c.members)), ExpiresIn: 30 * 24 * time.Hour}
+		ticket, _, err := c.members[0].Rooms().Invite(uri, invitation)
+		return ticket.Dataset, err
+	}
+	ticket, err := node.Rooms().Create(p2p.RoomConfig{URI: uri})
+	for i := 1; i <= removals && err == nil; i++ {
+		_, _, err = node.Rooms().Remove(context.Background(), uri, fmt.Sprintf("%016x", i))
+	}
+	return ticket.Dataset, err
 }
 
 func enter(node *simnet.Node, d ephemeral.Dataset, config presence.Config) (*member, error) {

@@ -23,7 +23,7 @@ type cursorResult struct {
 
 // moveCursors has every peer of a room publish the time on a coalescing channel.
 func moveCursors(size, hertz int, duration time.Duration) (result cursorResult, err error) {
-	c, err := newCrowd(size, false)
+	c, err := newCrowd(ours, size)
 	defer c.close()
 	if err != nil {
 		return result, err

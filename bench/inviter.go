@@ -12,7 +12,7 @@ func inviterQuits(size int) (before, after float64, err error) {
 	// grace is how long the peers may keep looking for the inviter.
 	const grace = 2 * time.Minute
 
-	c := &crowd{net: newNetwork()}
+	c := emptyCrowd(ours)
 	defer c.close()
 	inviter, err := c.add()
 	if err != nil {

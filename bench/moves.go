@@ -89,30 +89,31 @@ func (b *bench) startNodes(name string, build func() (string, error)) (*nodeRoom
 }
 
 type simulation struct {
-	size int
-	load load
+	system system
+	size   int
+	load   load
 }
 
 // simulate plays a load in a scattered crowd, once in each run.
-func (b *bench) simulate(size int, l load) (outcome, error) {
-	o, done := b.simulations[simulation{size, l}]
+func (b *bench) simulate(s system, size int, l load) (outcome, error) {
+	o, done := b.simulations[simulation{s, size, l}]
 	if done {
 		return o, nil
 	}
-	err := b.inScatteredCrowd(size, func(c *crowd) (err error) {
+	err := b.inScatteredCrowd(s, size, func(c *crowd) (err error) {
 		o, err = b.playIn(c, l, coalescing)
 		return err
 	})
 	if err == nil {
-		b.simulations[simulation{size, l}] = o
+		b.simulations[simulation{s, size, l}] = o
 	}
 	return o, err
 }
 
-func (b *bench) inScatteredCrowd(size int, use func(*crowd) error) error {
+func (b *bench) inScatteredCrowd(s system, size int, use func(*crowd) error) error {
 	b.doing("forming a room of %d in virtual time", size)
 	return b.inVirtualTime(func() error {
-		c, err := newScatteredCrowd(size)
+		c, err := newScatteredCrowd(s, size)
 		defer c.close()
 		if err != nil {
 			return err
@@ -167,7 +168,7 @@ func (b *bench) bytesRow() error {
 		return err
 	}
 	b.reportBytes(mediumLoad, "real processes", medium, atMost(0.75))
-	simulated, err := b.simulate(roomSize, mediumLoad)
+	simulated, err := b.simulate(ours, roomSize, mediumLoad)
 	if err != nil {
 		return err
 	}
@@ -179,7 +180,7 @@ func (b *bench) bytesRow() error {
 	if err != nil {
 		return err
 	}
-	if heavy[ourName], err = b.simulate(roomSize, heavyLoad); err != nil {
+	if heavy[ourName], err = b.simulate(ours, roomSize, heavyLoad); err != nil {
 		return err
 	}
 	b.reportBytes(heavyLoad, "ours simulated", heavy, atMost(0.75))
@@ -200,11 +201,11 @@ func (b *bench) reportBytes(l load, method string, of map[string]outcome, t targ
 }
 
 func (b *bench) largeRoomRow() error {
-	small, err := b.simulate(roomSize, heavyLoad)
+	small, err := b.simulate(ours, roomSize, heavyLoad)
 	if err != nil {
 		return err
 	}
-	large, err := b.simulate(largeRoomSize, heavyLoad)
+	large, err := b.simulate(ours, largeRoomSize, heavyLoad)
 	if err != nil {
 		return err
 	}
@@ -216,7 +217,7 @@ func (b *bench) largeRoomRow() error {
 
 // ageRow compares the two kinds of channel in one room, so that both have the same links.
 func (b *bench) ageRow() error {
-	return b.inScatteredCrowd(roomSize, func(c *crowd) error {
+	return b.inScatteredCrowd(ours, roomSize, func(c *crowd) error {
 		links := c.links()
 		var ages []float64
 		for _, options := range []ephemeral.ChannelOptions{coalescing, {}} {

@@ -23,6 +23,7 @@ type system string
 const (
 	ours   system = "presence-node"
 	plain  system = "broadcast heartbeats"
+	owned  system = "an owned room"
 	theirs system = "memberlist"
 )
 
@@ -67,7 +68,7 @@ func (s roomSpec) measure(doing func(step string)) (c costs, err error) {
 	if s.system == theirs {
 		r, err = newCluster(s.size)
 	} else {
-		r, err = newCrowd(s.size, s.system == plain)
+		r, err = newCrowd(s.system, s.size)
 	}
 	defer r.close()
 	if err != nil {

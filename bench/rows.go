@@ -93,6 +93,7 @@ var rows = []row{
 	{"move-cpu", (*bench).moveCPURow},
 	{"age", (*bench).ageRow},
 	{"slow-link", (*bench).slowLinkRow},
+	{"owned", (*bench).ownedRow},
 	{"memory", func(b *bench) error {
 		b.doing("idling in a room of 30, and then as a bare host")
 		us, them, err := idleMemory(30)

@@ -21,8 +21,8 @@ const (
 
 // newScatteredCrowd is a crowd with a latency of its own between each two
 // members, the same both ways and in every run.
-func newScatteredCrowd(size int) (*crowd, error) {
-	c := &crowd{net: newNetwork()}
+func newScatteredCrowd(s system, size int) (*crowd, error) {
+	c := emptyCrowd(s)
 	dice := rand.New(rand.NewPCG(1, 0))
 	for range size {
 		m, err := c.add()
