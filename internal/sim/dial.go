@@ -110,7 +110,7 @@ func (d *dial) connect() {
 	near.far = &end{far: near, out: out.Reverse()}
 	m.ends = append(m.ends, near)
 	hello, sentAt := m.links.Hello(d.To.ID, d.WantPeers), m.host.Now()
-	near.said = hello.Removals
+	near.greeted = m.links.Roll()
 	near.send(packet{step: func(at *end) { at.answerHello(process, hello, sentAt) }})
 	m.host.After(handshakeTimeout, func() {
 		if !near.ready {
@@ -134,13 +134,16 @@ func (e *end) answerHello(p *Process, hello links.Hello, sentAt time.Duration) {
 		return
 	}
 	if refusal := m.links.Refuses(m.now(), dialler.seat); refusal != nil {
+		if m.witness != nil {
+			m.witness.Refuses(dialler.seat)
+		}
 		e.send(packet{step: func(at *end) { at.refused(*refusal) }})
 		e.drop()
 		return
 	}
 	e.owner, m.ends = m, append(m.ends, e)
 	answer := m.links.Hello(dialler.host.Self.Client, false)
-	e.said = answer.Removals
+	e.greeted = m.links.Roll()
 	e.send(packet{step: func(at *end) { at.helloAnswered(answer, sentAt) }})
 	e.prove(links.Handshake{Hello: hello})
 	if m.seat != nil {
@@ -180,12 +183,14 @@ func (e *end) helloAnswered(hello links.Hello, sentAt time.Duration) {
 func (e *end) prove(h links.Handshake) {
 	m, peer := e.owner, e.out.To.peer()
 	h.Peer, h.Addr, h.QuickDial = peer.ID, peer.Addrs[0], true
-	h.Seat, h.OwnRemovals = e.far.owner.seat, e.said
+	if m.seat != nil {
+		h.Seat, h.OwnRemovals = e.far.owner.seat, e.greeted.Digest()
+	}
 	e.link = m.links.Proved(m.now(), h, m.host.addrs)
 	e.link.Wire = e
 }
 
 func (e *end) becomeReady() {
 	e.ready, e.readyAt = true, e.out.From.net.now
-	e.owner.links.Ready(e.owner.host.Now(), e.link)
+	e.owner.links.Ready(e.owner.now(), e.link)
 }

@@ -47,9 +47,9 @@ type end struct {
 	ready bool
 	// In an owned room it is ready once each end has vetted the other, and said so.
 	subscribed, farSubscribed bool
-	said                      admission.Digest // in its hello
-	dial                      *dial            // nil at the end that is dialled
-	far                       *end             // nil once both are closed
+	greeted                   *admission.Roll // its member's, when it said hello
+	dial                      *dial           // nil at the end that is dialled
+	far                       *end            // nil once both are closed
 	out                       Path
 
 	closed  bool
@@ -100,7 +100,8 @@ func (e *end) receive(p *packet) {
 	case p.step != nil:
 		p.step(e)
 	case e.link == nil:
-	case p.flood != nil && e.link.Barred():
+	case p.flood != nil && m.bars(e.link):
+		m.Turn()
 	case p.flood != nil:
 		m.hear(p.flood, e)
 	default:
@@ -125,7 +126,9 @@ func (e *end) watchOutbound() {
 	switch {
 	case !flowing && !e.stalled:
 		e.stalled, e.stalledAt = true, n.now
-		n.changes++
+		if e.link != nil || e.far.link != nil { // a hello that is declined makes none
+			n.changes++
+		}
 		if stall := e.stalls; !e.far.closed {
 			e.out.To.After(LinkTimeout, func() {
 				if e.stalls == stall && e.far != nil {

@@ -67,8 +67,8 @@ func (m *Member) originate(f *flood) {
 	m.Tally.Broadcasts++
 	m.traceFlood("broadcasts", f)
 	f.reach(m.host)
-	if f.value != nil {
-		m.links.Publish(m.host.Now(), f.value)
+	if now := m.now(); f.value != nil {
+		m.links.Publish(now, f.value)
 		return
 	}
 	m.links.Published(f.Seq)
@@ -77,8 +77,8 @@ func (m *Member) originate(f *flood) {
 
 func (m *Member) forward(f *flood, from *end) {
 	for _, l := range m.links.Neighbors() {
-		if e := l.Wire.(*end); e != from && !e.closed {
-			e.send(packet{flood: f})
+		if e := l.Wire.(*end); e != from {
+			e.carry(packet{flood: f})
 		}
 	}
 }

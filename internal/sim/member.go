@@ -45,6 +45,7 @@ type Member struct {
 	seat      *admission.Seat
 	seatIndex uint32
 	roll      atomic.Pointer[admission.Roll]
+	witness   Witness // nil unless it has a seat, and its user is one
 	// written is the links whose frames of feeds have gone out in this turn.
 	written     []*links.Link
 	withholding Withholding
@@ -153,8 +154,8 @@ func (m *Member) apply(effect *links.Effect) {
 		m.Tally.Frames++
 		if effect.Frame.Kind == links.FeedsFrame {
 			m.sendValues(l, effect.Frame)
-		} else if e := l.Wire.(*end); !e.closed {
-			e.send(packet{frame: effect.Frame})
+		} else {
+			l.Wire.(*end).carry(packet{frame: effect.Frame})
 		}
 		return
 	case links.Relay:
@@ -172,7 +173,12 @@ func (m *Member) apply(effect *links.Effect) {
 		d := effect.Dial.Wire.(*dial)
 		m.host.After(0, func() { d.giveUp(links.ErrAbandoned) })
 		return
-	case links.Progressed, links.Barred:
+	case links.Progressed:
+		return
+	case links.Barred:
+		if e := l.Wire.(*end); m.witness != nil {
+			m.witness.Bars(e.out.To, l.Seat, !e.closed && e.flows())
+		}
 		return
 	case links.SeatsEnded:
 		m.roll.Store(m.links.Roll())

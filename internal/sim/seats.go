@@ -15,6 +15,18 @@ const (
 	removalBytes = 74
 )
 
+// A Witness is a [User] that is also told what its member does in an owned room.
+type Witness interface {
+	// Carries precedes all that is sent on a link, other than removals and goodbyes. Peer is
+	// the roll that the far end had when it said hello.
+	Carries(to *Host, peer *admission.Roll)
+	// Bars follows the end of a link because a seat has ended. Flowing is whether it was
+	// carrying traffic both ways.
+	Bars(to *Host, seat *admission.Seat, flowing bool)
+	// Refuses follows the same of a hello.
+	Refuses(*admission.Seat)
+}
+
 // Wall reads the host's wall clock.
 func (h *Host) Wall() time.Time { return h.net.config.Origin.Add(h.net.now + h.Skew) }
 
@@ -26,6 +38,7 @@ func (m *Member) sit(config admission.Config) *admission.Machine {
 	m.seat, m.seatIndex = config.Seat, uint32(len(*n.seats.Load()))
 	n.seats.Store(new(append(*n.seats.Load(), config.Seat)))
 	m.roll.Store(machine.Roll())
+	m.witness, _ = m.user.(Witness)
 	return machine
 }
 
@@ -45,6 +58,12 @@ func (m *Member) now() time.Duration {
 	return now
 }
 
+// bars starts a turn, and reports whether a link is then barred.
+func (m *Member) bars(l *links.Link) bool {
+	m.now()
+	return l.Barred()
+}
+
 // Skips reports whether a message is beyond its author's seat, which is nil if it is anonymous.
 func (m *Member) Skips(seat *admission.Seat, tag string) bool {
 	if m.seat == nil {
@@ -62,6 +81,17 @@ func (f *flood) tag() string {
 		return overlay.Tag
 	}
 	return f.batch.Tag
+}
+
+// carry sends what the member has for a link, unless that has closed.
+func (e *end) carry(p packet) {
+	if e.closed {
+		return
+	}
+	if w, kind := e.owner.witness, p.frame.Kind; w != nil && kind != links.RemovalsFrame && kind != links.GoodbyeFrame {
+		w.Carries(e.out.To, e.far.greeted)
+	}
+	e.send(p)
 }
 
 // refused runs at the end that dialled.

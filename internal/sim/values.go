@@ -71,7 +71,7 @@ func (m *Member) sendValues(l *links.Link, frame links.Frame) {
 	if e.closed {
 		return
 	}
-	e.send(packet{frame: frame})
+	e.carry(packet{frame: frame})
 	if e.stalled {
 		e.writing = true
 	} else {
@@ -81,8 +81,8 @@ func (m *Member) sendValues(l *links.Link, frame links.Frame) {
 
 func (m *Member) relay(l *links.Link, v *feeds.Value) {
 	f := v.Content.(*flood)
-	if e := l.Wire.(*end); !e.closed && (!m.Withholds() || f.From.Client == m.host.Self.Client) {
-		e.send(packet{flood: f})
+	if !m.Withholds() || f.From.Client == m.host.Self.Client {
+		l.Wire.(*end).carry(packet{flood: f})
 	}
 }
 

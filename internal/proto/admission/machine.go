@@ -11,6 +11,10 @@ package admission
 
 import "time"
 
+// MaxDrift is how far the wall clock may move against the driver's own before that is a jump.
+// It is also how late an expiry may be noticed.
+const MaxDrift = 100 * time.Millisecond
+
 // Config is all that a machine depends on.
 type Config struct {
 	// Seat is the client's own, and Removals those that it remembers.
@@ -40,9 +44,8 @@ func (m *Machine) Roll() *Roll { return m.roll }
 
 // SetClock says what the wall clock shows now, and reports whether that is a jump.
 func (m *Machine) SetClock(now time.Duration, wall time.Time) (jumped bool) {
-	const drift = 100 * time.Millisecond
 	origin := wall.Round(0).Add(-now)
-	if jumped = origin.Sub(m.origin).Abs() > drift; jumped {
+	if jumped = origin.Sub(m.origin).Abs() > MaxDrift; jumped {
 		m.origin = origin
 	}
 	return jumped

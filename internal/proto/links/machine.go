@@ -95,7 +95,8 @@ const (
 	// Barred reports that Link is ending because a seat has. From now on no broadcast may
 	// be sent to its peer on its account, nor taken from it.
 	Barred
-	// SeatsEnded reports a new [Machine.Roll], or that this client's own seat has expired.
+	// SeatsEnded reports a new [Machine.Roll], that this client's own seat has expired, or
+	// that the wall clock has jumped, so that any seat may have.
 	SeatsEnded
 )
 
@@ -133,7 +134,7 @@ func New(now time.Duration, config Config) *Machine {
 		config: config, dice: dice, book: newBook(dice), roster: map[identity.ClientID]bool{},
 		openedAt: now, status: ephemeral.Status{State: ephemeral.Connecting}, wakeAt: timing.LongAgo,
 		feeds: feeds.New(feeds.Config{Seed: config.Seed, Dropped: config.Dropped}), carryAt: timing.Never,
-		seating: seating{admission: config.Admission},
+		seating: seating{admission: config.Admission, nextExpiry: timing.Never},
 	}
 }
 

@@ -43,13 +43,13 @@ type asking struct {
 
 // plan brings the links into shape, and works out when to look again.
 func (m *Machine) plan(now time.Duration) {
-	nextExpiry := m.reviewSeats(now)
+	m.reviewSeats(now)
 	m.runLinkTimers(now)
 	if !m.leaving {
 		m.shed(now)
 	}
 	m.wakeAt = timing.Never
-	m.await(now, nextExpiry)
+	m.await(now, m.nextExpiry)
 	for _, l := range m.others {
 		m.await(now, l.closeAt)
 	}

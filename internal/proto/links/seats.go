@@ -27,13 +27,21 @@ type seating struct {
 	admission *admission.Machine
 	// ending says why this client's own seat has ended, once that has been acted on.
 	ending string
+	// nextExpiry is the first of its own seat and those of its links.
+	nextExpiry time.Duration
 	// removalsReceipted is the most removals that any neighbor has acknowledged.
 	removalsReceipted int
 }
 
-// SetClock says what the wall clock shows now. In an owned room each turn starts with it.
+// SetClock says what the wall clock shows now. In an owned room each turn starts with it,
+// so that a client that was stopped parts with expired seats before it answers anything.
 func (m *Machine) SetClock(now time.Duration, wall time.Time) {
-	if m.admission.SetClock(now, wall) {
+	jumped := m.admission.SetClock(now, wall)
+	if jumped {
+		m.emit(SeatsEnded, nil) // for those who have set timers by the old time
+	}
+	if jumped || now >= m.nextExpiry {
+		m.reviewSeats(now)
 		m.replan()
 	}
 }
@@ -133,10 +141,10 @@ func (m *Machine) takeRemovals(now time.Duration, from *Link, removals []admissi
 }
 
 // reviewSeats parts with those whose seats have ended, or with everyone if this client's
-// has. It returns when the next one expires.
-func (m *Machine) reviewSeats(now time.Duration) (next time.Duration) {
+// has.
+func (m *Machine) reviewSeats(now time.Duration) {
 	if m.admission == nil {
-		return timing.Never
+		return
 	}
 	if ending := m.admission.Ending(now); ending != m.ending {
 		m.ending = ending
@@ -156,7 +164,7 @@ func (m *Machine) reviewSeats(now time.Duration) (next time.Duration) {
 			c.bar()
 		}
 	}
-	return timing.After(now, least)
+	m.nextExpiry = timing.After(now, least)
 }
 
 // bar ends a link at once. Its peer is sent the proof, if there is one, and a goodbye.

@@ -37,6 +37,11 @@ func Generate(seed uint64, smallest, largest int) History {
 		pick(a, troubles...)(a)
 	}
 	a.addTraffic()
+	// With dice of its own, an owner only adds to the history that the seed has without one.
+	a.dice = rand.New(rand.NewPCG(seed, 1))
+	if h.Owned = a.oneIn(3); h.Owned {
+		a.addOwner()
+	}
 	h.Steps = slices.DeleteFunc(a.steps, func(s Step) bool { return s.At >= eventful })
 	slices.SortStableFunc(h.Steps, func(x, y Step) int { return int(x.At - y.At) })
 	return h

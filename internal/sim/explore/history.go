@@ -5,8 +5,9 @@
 // as a test.
 //
 // A [Room] plays the steps. What it checks is in rosters.go (all the time),
-// holders.go (claims), values.go and ordered.go (channels), and quiet.go and idle.go (at the end). What is really so is
-// in truth.go.
+// holders.go (claims), values.go and ordered.go (channels), doors.go and removals.go
+// (owned rooms), and quiet.go and idle.go (at the end). What is really so is in truth.go,
+// and what a client keeps between runs in profiles.go.
 package explore
 
 import (
@@ -21,6 +22,9 @@ type History struct {
 	// Seed throws the dice of the network and of the clients.
 	Seed    uint64
 	Quality sim.Quality
+	// Owned is true if the room has an owner. That is a, and every other client has a
+	// member's seat of its own, until a step gives it another.
+	Owned bool
 	// Steps is in order of time.
 	Steps []Step
 }
@@ -31,10 +35,12 @@ type Step struct {
 	At   time.Duration
 	Who  []Client
 	Verb Verb
-	// Other is whom they join or cut off, or [Nobody].
+	// Other is whom they join, cut off, share with or remove, or [Nobody].
 	Other Client
-	// Key is what they claim, release or point with.
+	// Key is what they claim, release or point with, or the role of their seat.
 	Key string
+	// Span is how long their seat lasts, if it expires, or how far their clock is ahead.
+	Span time.Duration
 }
 
 // A Client is a machine with one identity. They are called a, b, c and so on, and
@@ -77,6 +83,8 @@ const (
 	// JoinsFlooding has no feeds, as a node of the first release.
 	JoinsFlooding Verb = "joins-flooding"
 	Observes      Verb = "observes"
+	// Returns has no ticket, but only the members that it remembers.
+	Returns Verb = "returns"
 )
 
 // The ways for a process to end, to halt and to go on.
@@ -115,6 +123,28 @@ const (
 	Teases    Verb = "teases"
 )
 
+// What is done to a profile in an owned room. All but Removes count from the client's next start.
+const (
+	// GetsSeat is an invitation to a new seat.
+	GetsSeat Verb = "gets-seat"
+	// Shares takes a copy of the seat that Other has, which may be the owner's.
+	Shares Verb = "shares"
+	// Removes ends the seat that Other has, if the client has the owner's. It need not be running.
+	Removes Verb = "removes"
+	// Forgets loses the removals and members that are remembered.
+	Forgets Verb = "forgets"
+	// Skews sets the wall clock wrong, by up to maxSkew.
+	Skews Verb = "skews"
+)
+
+// The roles that a seat can be given with.
+const (
+	member = "member"
+	viewer = "viewer"
+	// A rogue is a viewer whose node makes claims all the same. Both kinds send on channels.
+	rogue = "rogue"
+)
+
 // What the network does.
 const (
 	// Parts puts the clients on one side of a partition.
@@ -127,10 +157,14 @@ const (
 )
 
 func (v Verb) starts() bool {
-	return v == Joins || v == JoinsConfigured || v == JoinsPlain || v == JoinsFlooding || v == Observes
+	return v == Joins || v == JoinsConfigured || v == JoinsPlain || v == JoinsFlooding || v == Observes || v == Returns
+}
+
+func (v Verb) needsOwner() bool {
+	return v == GetsSeat || v == Shares || v == Removes || v == Forgets || v == Skews
 }
 
 // disturbs reports whether the step can change who hears whom.
 func (v Verb) disturbs() bool {
-	return !slices.Contains([]Verb{Moves, Types, Claims, Releases, Points, Says, Withholds, Teases}, v)
+	return !slices.Contains([]Verb{Moves, Types, Claims, Releases, Points, Says, Withholds, Teases, GetsSeat, Shares, Forgets, Skews}, v)
 }

@@ -50,6 +50,10 @@ func (b *bidder) want(key string) *want {
 }
 
 func (p *process) claim(key string) {
+	if p.isViewer() {
+		p.act(func(time.Duration) { p.machine.Claim(key) }) // which no check allows for
+		return
+	}
 	p.room.contest.begun = true
 	if len(p.wants) == 0 {
 		p.inTouchAt = timing.Never
@@ -82,6 +86,9 @@ func (r *Room) watchContest() {
 
 // followKeys fails if an undisturbed holder loses its key.
 func (p *process) followKeys(changes []session.KeyChange) {
+	if len(changes) > 0 && p.isViewer() && !p.ticket.rogue {
+		p.room.fail("viewer", "%v, a viewer, takes %s", p.self, changes[0].Key)
+	}
 	if len(p.wants) == 0 {
 		return
 	}
@@ -98,7 +105,7 @@ func (p *process) followKeys(changes []session.KeyChange) {
 			continue
 		}
 		settled := now-race > w.heldAt && now-undisturbed > p.inTouchAt
-		if settled && p.visible() && !w.rivalled && !r.contest.split {
+		if settled && p.visible() && !p.doomed() && !w.rivalled && !r.contest.split {
 			r.fail("holder", "%v loses %s, which it had held undisturbed since %v", p.self, w.key, w.heldAt)
 		}
 		w.heldAt = timing.Never
@@ -131,7 +138,7 @@ func (r *Room) checkOneHolder(linked groups) {
 		for _, w := range p.wants {
 			var holders []Client
 			for other := range r.processes {
-				if linked.together(p.self, other.self) && other.machine.Holds(w.key) {
+				if linked.together(p.self, other.self) && other.machine.Holds(w.key) && !other.isViewer() {
 					holders = append(holders, other.self)
 				}
 			}

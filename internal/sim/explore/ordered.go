@@ -67,7 +67,7 @@ func (p *process) deliverLine(d ephemeral.Delivery) {
 // checkSpeech holds those that stayed linked to a speaker to its lines, in order. Where
 // broadcasts are missed, some may be absent.
 func (r *Room) checkSpeech(speaker *process, said []uint64, at time.Duration) {
-	if r.machines[speaker.self].process != speaker {
+	if r.machines[speaker.self].process != speaker || speaker.doomed() || speaker.isViewer() {
 		return
 	}
 	linked := r.lastingGroups(at, at)

@@ -43,12 +43,18 @@ type process struct {
 	byes     int  // that are on their way
 	closed   bool // whether it has quit, or is about to
 
+	// recalled is the members that it was started with besides its inviter, and linked whether
+	// it has ever had a neighbor.
+	recalled []Client
+	linked   bool
+
 	views []view // by client
 	// It has broadcast so many beats, and told its neighbors so many notes other than pulses.
 	beats, notes int
 	bidder
 	pointer
 	listener
+	sitter
 }
 
 func (r *Room) newProcess(c Client, verb Verb) *process {
@@ -65,12 +71,16 @@ func (r *Room) newProcess(c Client, verb Verb) *process {
 	if verb == JoinsFlooding {
 		p.sim.Features &^= links.Feeds
 	}
-	p.member = p.sim.Join("room", nil, p)
-	p.machine = session.New(session.Config[state, document]{
+	p.member = p.sim.Join("room", p.sit(), p)
+	config := session.Config[state, document]{
 		Self: m.host.Self, Codec: codec{}, State: state{version: m.version, hidden: verb == Observes}, Entered: true,
 		Status: ephemeral.Connecting, Timings: ladder, Clients: rosterLimit, Neighbors: true, Plain: p.plain,
 		Seed: p.member.Seed(), Notary: p.member, Dropped: p.dropped,
-	})
+	}
+	if r.owned {
+		config.Seat, config.Remaining = p.ticket.seatAtHome(), p.remaining
+	}
+	p.machine = session.New(config)
 	return p
 }
 
@@ -79,7 +89,7 @@ func (p *process) dropped(reason string, cause error) {
 }
 
 func (p *process) awake() bool   { return p != nil && !p.closed && p.host.Halt() == sim.Running }
-func (p *process) visible() bool { return p.awake() && !p.machine.State().hidden }
+func (p *process) visible() bool { return p.awake() && !p.unseated && !p.machine.State().hidden }
 
 // now begins a turn, or goes on with it.
 func (p *process) now() time.Duration {
@@ -106,14 +116,23 @@ func (p *process) write(change func(*state)) {
 	p.machine.Write(s)
 }
 
-func (p *process) Linked(neighbor identity.ClientID)   { p.machine.Linked(p.now(), neighbor) }
+func (p *process) Linked(neighbor identity.ClientID) {
+	p.linked = true
+	p.checkLinks()
+	p.machine.Linked(p.now(), neighbor)
+}
+
 func (p *process) Unlinked(neighbor identity.ClientID) { p.machine.Unlinked(p.now(), neighbor) }
 func (p *process) Shed(neighbor identity.ClientID)     { p.machine.Shed(p.now(), neighbor) }
 func (p *process) SetStatus(status ephemeral.Status)   { p.machine.SetStatus(status.State) }
 
-func (p *process) SeatsEnded() { p.machine.SeatsEnded(p.now()) }
+func (p *process) SeatsEnded() {
+	p.noteSeats()
+	p.machine.SeatsEnded(p.now())
+}
 
 func (p *process) Deliver(d ephemeral.Delivery) {
+	p.checkDelivery(d)
 	if d.Batch.Coalesce {
 		p.deliverValues(d)
 	} else {
@@ -121,7 +140,10 @@ func (p *process) Deliver(d ephemeral.Delivery) {
 	}
 }
 
-func (p *process) Heard(r overlay.Record, via identity.ClientID) { p.machine.Heard(p.now(), r, via) }
+func (p *process) Heard(r overlay.Record, via identity.ClientID) {
+	p.checkNotEnded(r.Seat, "hears a record of", r.From.Client)
+	p.machine.Heard(p.now(), r, via)
+}
 
 func (p *process) Told(neighbor identity.ClientID, payload []byte) {
 	p.machine.Told(p.now(), neighbor, payload)

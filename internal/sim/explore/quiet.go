@@ -35,12 +35,14 @@ func (r *Room) settle() {
 	r.checkOneRoom(linked)
 	r.checkRostersTrue(linked)
 	r.checkOneHolder(linked)
+	r.checkWaysBack()
+	r.checkRemovalsSettled(linked)
 }
 
 func (r *Room) checkOneRoom(linked groups) {
 	for p := range r.processes {
 		for other := range r.processes {
-			if p.views[other.self].known == other && !linked.together(p.self, other.self) {
+			if p.views[other.self].known == other && p.admits(other) && other.admits(p) && !linked.together(p.self, other.self) {
 				r.fail("one room", "%v knew of %v and can reach it, but they are apart", p.self, other.self)
 			}
 		}

@@ -33,6 +33,9 @@ func Play(h History, trace func(line string)) *Failure {
 		}
 	}
 	r := newRoom(h.Seed, h.Quality, size, trace)
+	if h.Owned {
+		r.seatEveryone()
+	}
 	for _, step := range h.Steps {
 		r.runUntil(step.At)
 		r.take(step)
@@ -50,6 +53,9 @@ type Room struct {
 	failure  *Failure
 	truth
 	contest contest
+	owned   bool
+	// unsettled is true while the end of a seat has yet to be noted as a disturbance.
+	unsettled bool
 	// messages numbers all that is sent on channels, and stamps has those of ordered ones.
 	messages  uint64
 	stamps    map[uint64]order.Stamp
@@ -63,14 +69,15 @@ type machine struct {
 	host           *sim.Host
 	process        *process // nil unless one is running
 	epoch, version uint64
+	profile
 }
 
 func newRoom(seed uint64, quality sim.Quality, size int, trace func(string)) *Room {
 	r := &Room{quality: quality, machines: make([]machine, size), truth: newTruth(), stamps: map[uint64]order.Stamp{}}
 	r.net = sim.New(sim.Config{
-		Seed: seed, Quality: quality, Clients: rosterLimit, SpareValues: true, Trace: trace, Describe: r.describe,
+		Seed: seed, Quality: quality, Clients: rosterLimit, SpareValues: true, Trace: trace, Describe: r.describe, Origin: origin,
 		Faulted: func(receiver, sender *sim.Host) {
-			r.fail("honesty", "%s holds a frame of feeds against %s", receiver.Self.Client, sender.Self.Client)
+			r.fail("honesty", "%s holds a frame against %s", receiver.Self.Client, sender.Self.Client)
 		},
 	})
 	for c := range r.machines {
@@ -101,6 +108,7 @@ func (r *Room) runUntil(end time.Duration) {
 		r.net.RunUntil(min(end, r.net.Now()+time.Second))
 		r.watchContest()
 		r.checkLastValues()
+		r.checkDoors()
 	}
 }
 
@@ -124,6 +132,9 @@ func (r *Room) take(step Step) {
 		r.rewire(step)
 	default:
 		r.act(step)
+	}
+	if step.Verb != Removes {
+		r.steppedAt = r.net.Now()
 	}
 	r.afterDisturbance(step)
 }
@@ -153,6 +164,8 @@ func (r *Room) act(step Step) {
 		switch p := r.machines[c].process; {
 		case step.Verb.starts():
 			r.start(c, step)
+		case step.Verb.needsOwner():
+			r.editProfile(c, step)
 		case p == nil:
 		case step.Verb == Crashes, step.Verb == Resets:
 			p.sim.Kill(step.Verb == Resets)
@@ -176,6 +189,7 @@ func (r *Room) start(c Client, step Step) {
 	if m.host.Given = nil; inviter != nil && step.Verb == JoinsConfigured {
 		m.host.Given = []*sim.Host{inviter.host}
 	}
+	m.host.Skew = m.skew
 	m.process = r.newProcess(c, step.Verb)
 	if inviter != nil {
 		if step.Verb != JoinsConfigured {
@@ -183,6 +197,7 @@ func (r *Room) start(c Client, step Step) {
 		}
 		m.process.views[step.Other].known = inviter.process
 	}
+	m.process.recall(step)
 	m.process.member.Turn()
 }
 

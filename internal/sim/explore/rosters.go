@@ -32,6 +32,7 @@ func (p *process) see(event liveness.Event[document]) {
 	r, c := p.room, clientNamed(event.From.Client)
 	v := &p.views[c]
 	if c != p.self {
+		p.checkSeatShown(event)
 		p.checkShownInTime(c)
 		p.checkNotLostSightOf(c, event)
 		p.checkNotBackwards(c, event.State)
@@ -39,7 +40,7 @@ func (p *process) see(event liveness.Event[document]) {
 	if v.rung = event.Rung; event.State != nil {
 		v.shown = event.State
 	}
-	v.left = event.Left
+	v.left, v.seat = event.Left, event.Seat
 	r.byeHeard = r.byeHeard || event.Left && c != p.self
 	if r.net.Tracing() {
 		p.host.Tracef("shows %v %s: %v", c, rungNames[v.rung], v.shown)
@@ -49,7 +50,7 @@ func (p *process) see(event liveness.Event[document]) {
 // checkNotLostSightOf fails if a client that is there, and within reach, seems to fall silent.
 func (p *process) checkNotLostSightOf(c Client, event liveness.Event[document]) {
 	r, v := p.room, &p.views[c]
-	if v.rung != liveness.Online || event.Rung == liveness.Online || event.Left || r.net.Now()-recovery <= v.reachedAt {
+	if v.rung != liveness.Online || event.Rung == liveness.Online || event.Left || event.Removed || r.net.Now()-recovery <= v.reachedAt {
 		return
 	}
 	// While links that a cut stalled have yet to resume, one that is shed may be the only way.

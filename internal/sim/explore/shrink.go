@@ -52,6 +52,7 @@ func (h History) clone() History {
 // has not so many.
 var simplifications = []func(h History, i int) (History, bool){
 	withoutStep, withoutClient, withoutSubject, withCleanerNetwork, withPlainerVerb, withRounderTime,
+	withoutOwner, withPlainerSeat,
 }
 
 // withoutStep goes backwards, since a late step is the likeliest not to matter.
@@ -132,4 +133,27 @@ func withRounderTime(h History, i int) (History, bool) {
 		}
 	}
 	return h, i < len(h.Steps)
+}
+
+func withoutOwner(h History, i int) (History, bool) {
+	h.Owned, h.Steps = false, slices.DeleteFunc(h.Steps, func(s Step) bool { return s.Verb.needsOwner() })
+	return h, i == 0
+}
+
+// withPlainerSeat has three ways for each step: a member's role, no expiry, and a rounder one.
+func withPlainerSeat(h History, i int) (History, bool) {
+	const ways = 3
+	if i/ways >= len(h.Steps) {
+		return h, false
+	}
+	switch s := &h.Steps[i/ways]; {
+	case s.Verb != GetsSeat:
+	case i%ways == 0:
+		s.Key = member
+	case i%ways == 1:
+		s.Span = 0
+	default:
+		s.Span = s.Span.Truncate(time.Second)
+	}
+	return h, true
 }

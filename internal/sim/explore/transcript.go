@@ -13,6 +13,9 @@ import (
 
 const headFormat = "seed %d latency %s jitter %s loss %g reorder %g miss %g"
 
+// ownedMark ends the head of a room that has an owner.
+const ownedMark = " owned"
+
 // String returns the history as a transcript, which [Parse] reads:
 //
 //	seed 7 latency 20ms jitter 0s loss 0 reorder 0 miss 0.05
@@ -23,6 +26,9 @@ const headFormat = "seed %d latency %s jitter %s loss %g reorder %g miss %g"
 func (h History) String() string {
 	q := h.Quality
 	lines := []string{fmt.Sprintf(headFormat, h.Seed, q.Latency, q.Jitter, q.Loss, q.Reorder, q.Miss)}
+	if h.Owned {
+		lines[0] += ownedMark
+	}
 	for _, step := range h.Steps {
 		lines = append(lines, step.String())
 	}
@@ -37,6 +43,9 @@ func (s Step) String() string {
 	words := []string{s.At.String(), strings.Join(names, ","), string(s.Verb), s.Key}
 	if s.Other != Nobody {
 		words = append(words, s.Other.String())
+	}
+	if s.Span != 0 || s.Verb == Skews {
+		words = append(words, s.Span.String())
 	}
 	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " ")
 }
@@ -68,6 +77,7 @@ func Parse(transcript string) (History, error) {
 func (h *History) parseHead(line string) error {
 	var latency, jitter string
 	var q sim.Quality
+	line, h.Owned = strings.CutSuffix(line, ownedMark)
 	if _, err := fmt.Sscanf(line, headFormat, &h.Seed, &latency, &jitter, &q.Loss, &q.Reorder, &q.Miss); err != nil {
 		return fmt.Errorf("want the form %q: %w", headFormat, err)
 	}
@@ -113,6 +123,12 @@ func (h *History) parseStep(words []string) (err error) {
 	switch {
 	case len(words) == 2 && Verb(words[1]) == Heals:
 		s.Verb = Heals
+	case len(words) > 2 && Verb(words[2]).needsOwner() && !h.Owned:
+		err = fmt.Errorf("%s needs a room with an owner: end the first line with%s", words[2], ownedMark)
+	case len(words) == 5 && Verb(words[2]) == GetsSeat:
+		if s.Span, err = parseTime(words[4]); err == nil {
+			err = s.parseSentence(words[1], GetsSeat, words[3])
+		}
 	case len(words) == 3 || len(words) == 4:
 		err = s.parseSentence(words[1], Verb(words[2]), strings.Join(words[3:], ""))
 	default:
@@ -135,13 +151,21 @@ func (s *Step) parseSentence(who string, verb Verb, object string) (err error) {
 		if object != "" {
 			s.Other, err = parseClient(object)
 		}
-	case Mutes, Cuts:
+	case Mutes, Cuts, Shares, Removes:
 		s.Other, err = parseClient(object)
+	case GetsSeat:
+		if s.Key = object; object != member && object != viewer && object != rogue {
+			err = fmt.Errorf("%q is no role: want %s, %s or %s", object, member, viewer, rogue)
+		}
+	case Skews:
+		if s.Span, err = time.ParseDuration(object); err == nil && s.Span.Abs() > maxSkew {
+			err = fmt.Errorf("a clock is wrong by %v, limit %v", s.Span, maxSkew)
+		}
 	case Claims, Releases, Points:
 		if s.Key = object; object == "" {
 			err = fmt.Errorf("%s needs a key", verb)
 		}
-	case Quits, Crashes, Resets, Pauses, Sleeps, Wakes, Hides, Vanishes, Shows, Moves, Types, Says, Withholds, Teases, Parts:
+	case Quits, Crashes, Resets, Pauses, Sleeps, Wakes, Hides, Vanishes, Shows, Moves, Types, Says, Withholds, Teases, Parts, Returns, Forgets:
 		if object != "" {
 			err = fmt.Errorf("%s takes no object, and has %q", verb, object)
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/liveness"
 	"github.com/presencenode/presence-node/internal/proto/timing"
 	"github.com/presencenode/presence-node/internal/sim"
@@ -12,8 +13,9 @@ import (
 // A view is what one process shows of a client, beside what is really so.
 type view struct {
 	rung  liveness.Rung
-	shown *document // the latest, even if it has been removed since
-	left  bool      // whether it was removed by its bye
+	shown *document       // the latest, even if it has been removed since
+	left  bool            // whether it was removed by its bye
+	seat  *admission.Seat // with which it was last shown, in an owned room
 
 	// known is the process of the client whose address this one has learned.
 	known *process
@@ -27,18 +29,22 @@ type view struct {
 
 var unseen = view{rung: liveness.Offline, lostAt: timing.LongAgo, reachedAt: timing.Never}
 
-// truth is what has happened to a room. Only steps change it.
+// truth is what has happened to a room. Only steps change it, and the end of a seat.
 type truth struct {
 	// last is the latest step that was a disturbance, and calmBefore how long the
 	// room had been whole and left alone by then.
 	last       Step
 	calmBefore time.Duration
+	// steppedAt is the time of the latest that was not the end of a seat.
+	steppedAt time.Duration
 	// wholeAt is since when no path has been cut and nobody halted, or Never.
 	wholeAt time.Duration
 	// troubled is whether anything but a first start has disturbed the room.
 	troubled bool
 	// byeHeard is whether a bye has arrived anywhere since the last disturbance.
 	byeHeard bool
+	// tickets has every seat of an owned room, by its id.
+	tickets map[string]*ticket
 }
 
 func newTruth() truth { return truth{last: Step{At: timing.LongAgo}, wholeAt: timing.LongAgo} }
@@ -54,6 +60,7 @@ func (r *Room) beforeDisturbance() {
 	r.calmBefore = r.calm()
 	linked := r.linkedGroups()
 	for p := range r.processes {
+		p.rememberMembers()
 		for other := range r.processes {
 			v := &p.views[other.self]
 			if v.known != other && linked.together(p.self, other.self) && p.member.Links().AddrsOf(other.host.Self.Client) != nil {
@@ -123,6 +130,8 @@ func (r *Room) updateReach(step Step) {
 			switch {
 			case !p.awake() || !other.visible() || !acquainted.together(p.self, other.self) || !clearBothWays(p, other):
 				v.reachedAt = timing.Never
+			case p.doomed() || other.doomed():
+				v.reachedAt = timing.Never
 			case v.reachedAt == timing.Never, step.Verb.starts() && slices.Contains(step.Who, other.self):
 				v.reachedAt = since
 			case !linked.together(p.self, other.self): // they have yet to dial each other
@@ -140,7 +149,9 @@ func clearBothWays(p, other *process) bool {
 
 // acquaintedGroups puts together those that could dial each other, or have others who could.
 func (r *Room) acquaintedGroups() groups {
-	return r.groupBy(func(p, other *process) bool { return p.views[other.self].known == other && clearBothWays(p, other) })
+	return r.groupBy(func(p, other *process) bool {
+		return p.views[other.self].known == other && clearBothWays(p, other) && !p.doomed() && !other.doomed()
+	})
 }
 
 // linkedGroups puts together those that have working links between them.

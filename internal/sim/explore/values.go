@@ -102,6 +102,9 @@ func (r *Room) checkLastValues() {
 		if r.machines[last.owner].epoch != last.by.epoch {
 			return true // nothing of an earlier epoch is taken
 		}
+		if last.by.doomed() || last.by.isViewer() {
+			return true
+		}
 		return last.at <= due && !r.isAwaited(last, due)
 	})
 }
