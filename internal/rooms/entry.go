@@ -53,8 +53,9 @@ func (b *Book) resolve(t ticket.Ticket) (d ephemeral.Dataset, way Way, err error
 	}
 	if envelope.DeriveKeys(d).Owned() { // the port refuses a malformed owner
 		d.Seat, err = b.seatFor(d, kept)
+		return d, way, err
 	}
-	return d, way, err
+	return d, way, nil
 }
 
 // seatFor returns the seat on which to enter an owned room. It needs the lock.
@@ -130,6 +131,35 @@ func (b *Book) Remembers(uri string) bool {
 	k := b.keeperOf(uri)
 	d, ok, _ := b.Remembered(uri)
 	return ok && k != nil && b.Lasts() && d.SameRoom(k.dataset) && bytes.Equal(d.Seat, k.dataset.Seat)
+}
+
+// Differs tells a user how an open room differs from the one that its URI alone would lead to.
+// It is empty if it does not, or nothing is remembered.
+func (b *Book) Differs(uri string) string {
+	k := b.keeperOf(uri)
+	kept, ok, _ := b.Remembered(uri)
+	switch {
+	case k == nil || !ok:
+		return ""
+	case !kept.SameRoom(k.dataset):
+		return fmt.Sprintf("this %s room is not the %s room that is remembered as %s", kind(k.dataset), kind(kept), uri)
+	case !bytes.Equal(kept.Seat, k.dataset.Seat):
+		return "this seat is not the one that is remembered in " + uri
+	}
+	return ""
+}
+
+func kind(d ephemeral.Dataset) string { return Kind(len(d.Secret) > 0, d.Owner != "") }
+
+// Kind returns the word for who can enter a room.
+func Kind(private, owned bool) string {
+	switch {
+	case owned:
+		return "owned"
+	case private:
+		return "private"
+	}
+	return "public"
 }
 
 // parseURI takes a ticket too, since people paste one wherever a room goes.

@@ -156,6 +156,9 @@ func (k *keeper) fill(r *record, where Whereabouts) {
 		r.own = where.Own
 	}
 	r.members = mergeContacts(where.Members, r.members)
+	if len(r.own) > 0 { // a second process on the profile meets the first as a member
+		r.members = slices.DeleteFunc(r.members, func(c Contact) bool { return c.client() == Contact{Addrs: r.own}.client() })
+	}
 	relays := slices.DeleteFunc(slices.Clone(r.relays), func(addr string) bool { return slices.Contains(where.Relays, addr) })
 	r.relays = slices.Concat(where.Relays, relays[:min(len(relays), maxRelays)])
 	if roll := k.live.Roll(); roll != nil {

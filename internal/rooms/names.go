@@ -35,6 +35,9 @@ func checkName(name string) (string, error) {
 	if err := envelope.CheckName(name); err != nil {
 		return "", fmt.Errorf("%w name %.80q: %w", ephemeral.ErrInvalid, name, err)
 	}
+	if isSeatID(strings.ToLower(name)) { // the seat with that id could not be told from it, to remove it
+		return "", fmt.Errorf("%w name %q: it has the form of a seat's id", ephemeral.ErrInvalid, name)
+	}
 	return name, nil
 }
 
@@ -90,7 +93,11 @@ var wholeDays = regexp.MustCompile(`^([0-9]{1,4})([dw])(.*)$`)
 func ParseExpiry(text string) (time.Duration, error) {
 	const day = 24 * time.Hour
 	var days time.Duration
-	rest := strings.ToLower(strings.Join(strings.Fields(text), ""))
+	rest := strings.Join(strings.Fields(text), "")
+	if strings.HasSuffix(rest, "M") {
+		return 0, fmt.Errorf("%w expiry %.40q: M could be minutes or months; write m for minutes, or days as in 30d", ephemeral.ErrInvalid, text)
+	}
+	rest = strings.ToLower(rest)
 	if match := wholeDays.FindStringSubmatch(rest); match != nil {
 		count, _ := strconv.Atoi(match[1]) // it is digits
 		days, rest = time.Duration(count)*day, cmp.Or(match[3], "0")

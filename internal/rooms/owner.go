@@ -21,6 +21,8 @@ import (
 
 const (
 	secretBytes = 32
+	// maxURIBytes is the longest URI that a node opens unless its limits are raised.
+	maxURIBytes = 2048
 	// maxIssued is how many seats are listed. Past it, the oldest that has ended gives way.
 	maxIssued = 16384
 	// confirmWithin is how long a removal waits for another node to acknowledge it.
@@ -64,6 +66,9 @@ func (b *Book) Create(room NewRoom) (ticket.Ticket, error) {
 	relays, relaysErr := wire.ParsePeers("relay", room.Relays, false)
 	if err := cmp.Or(uriErr, nameErr, relaysErr); err != nil {
 		return ticket.Ticket{}, err
+	}
+	if len(uri) > maxURIBytes {
+		return ticket.Ticket{}, fmt.Errorf("%w: dataset URI is %d bytes, limit %d", ephemeral.ErrTooLarge, len(uri), maxURIBytes)
 	}
 	d := ephemeral.Dataset{URI: uri, Secret: random(secretBytes), Owner: b.id.Agent()}
 	made := &record{dataset: d, relays: wire.Strings(relays...)}
@@ -148,7 +153,11 @@ func (b *Book) Invite(uri string, invitation Invitation) (t ticket.Ticket, seat 
 	}
 	if k := b.keeperOf(t.Dataset.URI); k != nil && k.dataset.SameRoom(t.Dataset) {
 		live := k.live.Whereabouts()
-		where = Whereabouts{live.Own, live.Relays, mergeContacts(live.Members, where.Members)}
+		first := live.Members
+		if !b.primary && len(where.Own) > 0 { // those outlast this process, and live.Own do not
+			first = mergeContacts([]Contact{{Addrs: where.Own}}, first)
+		}
+		where = Whereabouts{live.Own, live.Relays, mergeContacts(first, where.Members)}
 	}
 	t.Dataset.Secret = slices.Clone(t.Dataset.Secret)
 	t.Dataset.Seat = envelope.DeriveKeys(t.Dataset).Issue(b.id, admission.Seat{Member: note.Member, Expires: note.Expires}, note.For, random(ed25519.SeedSize))

@@ -102,8 +102,13 @@ func (r *record) check(topic string) error {
 	if slices.ContainsFunc(r.removals, func(removal admission.Removal) bool { return !keys.Authentic(removal) }) {
 		return errors.New("a removal is not the owner's")
 	}
-	if slices.ContainsFunc(r.issued, func(seat issued) bool { return !isSeatID(seat.Seat) || seat.Seat == admission.OwnerSeat }) {
-		return errors.New("a seat has no id")
+	for _, seat := range r.issued {
+		if !isSeatID(seat.Seat) || seat.Seat == admission.OwnerSeat {
+			return errors.New("a seat has no id")
+		}
+		if _, err := seat.Expires.MarshalJSON(); err != nil { // more times can be read than written
+			return fmt.Errorf("the expiry of seat %s: %w", seat.Seat, err)
+		}
 	}
 	if slices.ContainsFunc(r.members, func(c Contact) bool { return len(c.Addrs) == 0 }) {
 		return errors.New("a member has no address")
