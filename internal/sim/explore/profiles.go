@@ -142,9 +142,13 @@ func (p *process) recall(step Step) {
 		m.remember(step.Other)
 	}
 	for _, c := range members {
-		if c != p.self {
-			p.member.Recall(r.machines[c].host)
-			p.recalled = append(p.recalled, c)
+		if c == p.self {
+			continue
+		}
+		p.member.Recall(r.machines[c].host)
+		p.recalled = append(p.recalled, c)
+		if other := r.machines[c].process; other.awake() && clearBothWays(p, other) {
+			p.views[c].known = other
 		}
 	}
 }

@@ -59,6 +59,8 @@ func (r *Room) checkRostersTrue(linked groups) {
 			case !there:
 			case v.rung != liveness.Online:
 				r.fail("roster", "%v shows %v %s, which is there", p.self, Client(c), rungNames[v.rung])
+			case other != p && other.ticket != nil && v.seat != other.ticket.Seat:
+				r.fail("roster", "%v shows %v on the seat %s, which has %s", p.self, Client(c), v.seat.Seat, other.ticket.Seat.Seat)
 			case !v.shown.equal(other.views[c].shown) || v.shown.version != r.machines[c].version || v.shown.typing:
 				r.fail("roster", "%v shows %v as %v, which is %v", p.self, Client(c), v.shown, other.views[c].shown)
 			}

@@ -21,6 +21,7 @@ func (p *process) noteSeats() {
 			r.net.After(removalWithin, func() { r.checkRemovalSpread(p, removal.Seat) })
 		}
 	}
+	r.net.After(0, r.checkDoors)
 	m.removals = admission.Union(m.removals, removals)
 	if !p.unseated && p.member.Links().Unseated() {
 		p.unseated, p.member.Tally.Dials = true, 0
