@@ -257,6 +257,9 @@ func (d *dataset) publish(p publishParams) (any, error) {
 	if c == nil {
 		return nil, fmt.Errorf("channel %.80q is %w in this window: call channel.open first", p.Tag, errNotOpen)
 	}
+	if err := CheckRole(d.space.scope, p.Tag); err != nil { // the port does not see what goes to a sibling
+		return nil, err
+	}
 	self, direct := d.server.node.Self(), p.To != nil
 	d.server.mu.Lock()
 	toSiblings := c.shared.windows > 1 && (!direct || out.To.Matches(self))

@@ -117,6 +117,8 @@ func (s *Server) makePrivate(t *p2p.Ticket) error {
 		return err
 	case len(kept.Secret) == 0:
 		t.Dataset.Secret = p2p.NewSecret()
+	default: // another process may forget the room before it opens, and its URI is then public
+		t.Dataset.Secret, t.Dataset.Owner = kept.Secret, kept.Owner
 	}
 	return nil
 }
@@ -157,11 +159,21 @@ func (w *Window) openDataset(p openParams) (any, error) {
 		return nil, err
 	}
 	w.datasets[uri].opens++
-	// A ticket leads to its issuer's room, however that is spelled.
-	if warning := roomname.Warning(uri); warning != "" && roomname.Spells(p.Dataset, uri) {
+	w.warnOfOtherRoom(p, uri)
+	return opened, nil
+}
+
+// warnOfOtherRoom follows an open that may not have led where the caller thinks.
+func (w *Window) warnOfOtherRoom(p openParams, uri string) {
+	if !roomname.Spells(p.Dataset, uri) {
+		return // a ticket leads to its issuer's room, however that is spelled
+	}
+	if warning := roomname.Warning(uri); warning != "" {
 		w.warn(warning)
 	}
-	return opened, nil
+	if differs := w.server.book().Differs(uri); differs != "" && p.Secret == "" && len(w.server.secret) > 0 {
+		w.warn(differs + ": the node's --secret-file wins over that")
+	}
 }
 
 // hold adds a dataset to the window, and keeps scope if no window has it open.

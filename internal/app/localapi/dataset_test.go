@@ -53,7 +53,7 @@ func TestSecretComesFromTheCallTheTicketOrTheNode(t *testing.T) {
 			{secret, fmt.Sprintf(`"dataset":%q`, public), public},
 		} {
 			opened := w.window(w.node(Config{Secret: []byte(c.nodeSecret)})).call("dataset.open", c.fields)
-			wantJSON(t, opened, `{"dataset":%q,"ticket":%q}`, lobby, c.want)
+			wantJSON(t, opened, `{"dataset":%q,"ticket":%q,"private":%t,"remembered":false}`, lobby, c.want, c.want == private)
 		}
 		c := w.window(w.node(Config{}))
 		c.refused("invalid", "dataset.open", fmt.Sprintf(`"dataset":%q,"secret":"another long secret"`, private))

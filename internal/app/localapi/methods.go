@@ -58,6 +58,7 @@ func (w *Window) start(req request) (any, error) {
 		return nil, fmt.Errorf("the window is %w", ephemeral.ErrClosed)
 	}
 	given := membersOf(req.params)
+	dropEchoes(given)
 	var err error
 	switch req.method {
 	case "channel.publish":

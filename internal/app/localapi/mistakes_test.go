@@ -23,7 +23,8 @@ func TestALabelledTicketOpensItsOwnRoom(t *testing.T) {
 		ana := w.window(w.node(Config{Secret: []byte("the node's own secret")}))
 		for uri, secret := range map[string][]byte{"demo://private": p2p.NewSecret(), "demo://public": nil} {
 			ticket := p2p.Ticket{Dataset: ephemeral.Dataset{URI: uri, Secret: secret}}.String()
-			wantJSON(t, ana.call("dataset.open", `"dataset":"Ticket: `+ticket+`"`), `{"dataset":%q,"ticket":%q}`, uri, ticket)
+			wantJSON(t, ana.call("dataset.open", `"dataset":"Ticket: `+ticket+`"`),
+				`{"dataset":%q,"ticket":%q,"private":%t,"remembered":false}`, uri, ticket, secret != nil)
 			ana.refused("invalid", "dataset.open", `"dataset":"Ticket: `+ticket[:len(ticket)-3]+`"`)
 		}
 	})

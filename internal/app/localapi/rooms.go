@@ -3,12 +3,14 @@ package localapi
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/rooms"
 	"github.com/presencenode/presence-node/p2p"
 )
@@ -17,6 +19,15 @@ import (
 const maxExpiresMs = 100 * 365 * 24 * 3600 * 1000
 
 func (s *Server) book() *rooms.Book { return (*rooms.Book)(s.node.Rooms()) }
+
+// CheckRole fails if the node's seat in a room may not send on a tag.
+func CheckRole(scope *ephemeral.Scope, tag string) error {
+	member, owned := scope.Member()
+	if seat := (admission.Seat{Member: member}); owned && !seat.MaySend(tag) {
+		return seat.Forbidden(scope.URI(), fmt.Sprintf("send on %q", tag))
+	}
+	return nil
+}
 
 // roomParams name a room that need not be open.
 type roomParams struct{ Dataset string }
@@ -108,7 +119,7 @@ func (w *Window) invite(p inviteParams) (any, error) {
 		return nil, err
 	}
 	if len(t.Addrs)+len(t.Relays) == 0 {
-		w.warn("the invitation to " + t.Dataset.URI + " has no address, so it works only on the LAN; open the room before you invite, or give it a relay")
+		w.warn("the invitation to " + t.Dataset.URI + " has no address, so it works only on the LAN; open the room once before you invite")
 	}
 	return Invited{t.String(), seat}, nil
 }

@@ -42,6 +42,19 @@ func membersOf(object json.RawMessage) (m members) {
 	return m
 }
 
+// dropEchoes takes out what the node itself has said of a room or a sender, where a program
+// passes on a result of dataset.open or a message as it came. Such a name addresses nobody.
+func dropEchoes(given members) {
+	if given["ticket"] != nil && given["remembered"] != nil {
+		for _, name := range namesOf[Access]() {
+			delete(given, name)
+		}
+	}
+	if given["from"] != nil {
+		delete(given, "member")
+	}
+}
+
 // findName returns the known name that package json takes name for.
 func findName(name string, known []string) (string, bool) {
 	if i := slices.IndexFunc(known, func(k string) bool { return strings.EqualFold(k, name) }); i >= 0 {
