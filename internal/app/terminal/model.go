@@ -13,6 +13,7 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/app/localapi"
+	"github.com/presencenode/presence-node/internal/rooms"
 	"github.com/presencenode/presence-node/presence"
 )
 
@@ -172,7 +173,7 @@ func (m *model) title() string {
 	if !m.access.Private {
 		return Plain(m.uri)
 	}
-	return Plain(m.uri) + " (" + kind(true, m.access.Owner != "") + ")"
+	return Plain(m.uri) + " (" + rooms.Kind(true, m.access.Owner != "") + ")"
 }
 
 // rows returns as much of the roster as fits in so many lines.

@@ -68,8 +68,8 @@ func agentRows(roster presence.Roster, showID func(presence.Peer) string) []stri
 			mark = strings.TrimSpace(fmt.Sprint(mark, " ×", len(own)))
 		}
 		rows = append(rows, []string{
-			tones[p.Tone].Render("● " + string(p.Liveness)), mark, role(p, sharers), bold.Render(nameOf(p)), claimedName(p), faint.Render(showID(p)),
-			Plain(string(p.Availability)), place(p.Focus), activities(own),
+			tones[p.Tone].Render("● " + string(p.Liveness)), mark, vouched(p) + bold.Render(nameOf(p)), role(p, sharers), claimedName(p),
+			faint.Render(showID(p)), Plain(string(p.Availability)), place(p.Focus), activities(own),
 		})
 	}
 	return align(rows)
@@ -107,12 +107,20 @@ func sharersOfSeats(roster presence.Roster) map[string][]identity.AgentID {
 	return sharers
 }
 
-// role marks a name as one that the owner gave. It is empty in a room with no owner.
+// vouched marks a name as one that the owner gave.
+func vouched(p presence.Peer) string {
+	if p.Member == nil {
+		return ""
+	}
+	return "✓ "
+}
+
+// role is empty in a room with no owner.
 func role(p presence.Peer, sharers map[string][]identity.AgentID) string {
 	if p.Member == nil {
 		return ""
 	}
-	text := "✓ " + Plain(string(p.Member.Role))
+	text := Plain(string(p.Member.Role))
 	if count := len(sharers[p.Member.Seat]); count > 1 {
 		text += tones[presence.ToneWarning].Render(fmt.Sprintf(", %d on this seat", count))
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/presencenode/presence-node/internal/rooms"
 	"github.com/presencenode/presence-node/p2p"
 )
 
@@ -39,10 +40,10 @@ func Seats(seats []p2p.Seat) string {
 }
 
 // Rooms returns a line for each room that is remembered.
-func Rooms(rooms []p2p.RememberedRoom) string {
+func Rooms(list []p2p.RememberedRoom) string {
 	var rows [][]string
-	for _, room := range rooms {
-		row := []string{Plain(room.URI), kind(room.Private, room.Owner != ""), ""}
+	for _, room := range list {
+		row := []string{Plain(room.URI), rooms.Kind(room.Private, room.Owner != ""), ""}
 		if m := room.Member; m != nil {
 			row[2] = Plain(fmt.Sprintf("you are %s, %s", m.Name, m.Role))
 		}
@@ -52,14 +53,4 @@ func Rooms(rooms []p2p.RememberedRoom) string {
 		rows = append(rows, row)
 	}
 	return strings.Join(align(rows), "\n")
-}
-
-func kind(private, owned bool) string {
-	switch {
-	case owned:
-		return "owned"
-	case private:
-		return "private"
-	}
-	return "public"
 }
