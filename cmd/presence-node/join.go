@@ -69,9 +69,7 @@ func (f *joinFlags) join(ctx context.Context, text string) error {
 		if err != nil {
 			return err
 		}
-		if note := f.note(room, ready); note != "" {
-			warn(note)
-		}
+		f.explain(room, ready, n.differs(ready.Dataset))
 		if err := window.Call(ctx, "presence.join", f.state(ready.Dataset), nil); err != nil {
 			return err
 		}
@@ -93,17 +91,21 @@ func (f *joinFlags) join(ctx context.Context, text string) error {
 	})
 }
 
-// note says what the user may not expect of the room that they have entered, or is empty.
-func (f *joinFlags) note(given p2p.Ticket, ready localapi.Ready) string {
-	switch hadSecret := len(given.Dataset.Secret) > 0; {
-	case ready.Owner != "" && !ready.Remembered && f.name != "":
-		return "the profile keeps another room or seat for " + ready.Dataset + "; to keep this one in its place, add --remember"
-	case hadSecret || !ready.Private || f.remember:
-		return ""
-	case ready.Remembered:
-		return ready.Dataset + " is the private room that this profile remembers"
+// explain says what the user may not expect of the room that they have entered.
+func (f *joinFlags) explain(given p2p.Ticket, ready localapi.Ready, differs string) {
+	switch {
+	case differs != "" && ready.Owner != "":
+		warn(differs + "; to keep this one in its place, add --remember")
+	case differs != "":
+		warn(differs)
 	}
-	return "this private room ends with this run, and --private will make another next time; to keep it, use --as NAME and --remember"
+	switch {
+	case len(given.Dataset.Secret) > 0 || !ready.Private || f.remember:
+	case ready.Remembered:
+		warn(ready.Dataset + " is the private room that this profile remembers")
+	default:
+		warn("this private room ends with this run, and --private will make another next time; to keep it, use --as NAME and --remember")
+	}
 }
 
 // state returns the parameters of presence.join. What they leave out stays as

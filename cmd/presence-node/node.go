@@ -14,6 +14,7 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/app/localapi"
+	"github.com/presencenode/presence-node/internal/rooms"
 	"github.com/presencenode/presence-node/p2p"
 	"github.com/presencenode/presence-node/presence"
 )
@@ -166,6 +167,21 @@ func (n *node) enter(ctx context.Context, room p2p.Ticket, options params) (*loc
 	ready.Dataset, ready.Ticket, ready.Access = opened.Dataset, opened.Ticket, &opened.Access
 	return window, ready, err
 }
+
+// open opens a room with no window.
+func (n *node) open(ctx context.Context, room p2p.Ticket) (*ephemeral.Scope, error) {
+	scope, err := n.OpenTicket(ctx, room)
+	if err != nil {
+		return nil, err
+	}
+	if differs := n.differs(scope.URI()); differs != "" {
+		warn(differs)
+	}
+	return scope, nil
+}
+
+// differs says how an open room is not the one that the profile remembers, or is empty.
+func (n *node) differs(uri string) string { return (*rooms.Book)(n.Rooms()).Differs(uri) }
 
 // servePage serves the page on a free port, and adds its links to ready.
 func (n *node) servePage(ready *localapi.Ready) (stop func(), err error) {

@@ -33,7 +33,7 @@ func peersCommand() *cobra.Command {
 			return err
 		}
 		return flags.run(cmd.Context(), func(ctx context.Context, n *node) error {
-			scope, err := n.OpenTicket(ctx, room)
+			scope, err := n.open(ctx, room)
 			if err != nil {
 				return err
 			}

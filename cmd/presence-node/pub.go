@@ -16,6 +16,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/app/localapi"
 )
 
 // maxUnconfirmed is how many payloads pub reads ahead of the network.
@@ -48,7 +49,10 @@ func pubCommand() *cobra.Command {
 			return err
 		}
 		return flags.run(cmd.Context(), func(ctx context.Context, n *node) error {
-			if p.scope, err = n.OpenTicket(ctx, ticket); err != nil {
+			if p.scope, err = n.open(ctx, ticket); err != nil {
+				return err
+			}
+			if err := localapi.CheckRole(p.scope, args[1]); err != nil { // before waiting for a neighbor
 				return err
 			}
 			if p.channel, err = p.scope.Channel(args[1], ephemeral.ChannelOptions{}); err != nil {

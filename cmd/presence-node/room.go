@@ -30,10 +30,12 @@ All of these work beside a running join on the same profile.`,
 	return room
 }
 
+const existingProfile = "the `NAME` of the profile"
+
 // addOffline adds the flags of a room command that starts no node.
 func (p *profileFlags) addOffline(cmd *cobra.Command) {
 	cmd.Args = arguments
-	p.add(cmd, "the `NAME` of the profile")
+	p.add(cmd, existingProfile)
 	addFromEnvironment(cmd, func(flags *pflag.FlagSet) {
 		flags.Bool("loopback", false, "taken as by every command; this one contacts nobody")
 	})

@@ -71,7 +71,7 @@ func inviteCommand() *cobra.Command {
 
 func warnOfInvitation(owned *p2p.Rooms, ticket p2p.Ticket, seat p2p.Seat) {
 	if len(ticket.Addrs)+len(ticket.Relays) == 0 {
-		warn("this ticket has no address, so it works only on the LAN; join the room once before you invite, or give it a --relay")
+		warn("this ticket has no address, so it works only on the LAN; join the room once, with a --relay if you have one, and then invite")
 	}
 	seats, _ := owned.Members(ticket.Dataset.URI) // it has just been read
 	if slices.ContainsFunc(seats, func(other p2p.Seat) bool {
@@ -133,6 +133,7 @@ confirms it the exit status is 1, and it spreads when you next join.`,
 		flags.Var(&f.relays, "relay", "also look for members at this relay (repeatable)")
 	})
 	f.add(cmd)
+	cmd.Flags().Lookup("as").Usage = existingProfile
 	return cmd
 }
 
@@ -165,7 +166,8 @@ func (f *removeFlags) remove(ctx context.Context, room, nameOrSeat string) error
 		return err
 	}
 	return errors.Join(err, fmt.Errorf("%w: the removal of %s is stored, but no node in %s has confirmed it; "+
-		"it takes effect when you next join and meet a member, or run this again while one is online", ephemeral.ErrUnreachable, who, uri))
+		"it takes effect when you next join and meet a member. To hand it over sooner, run this while one is online:\n"+
+		"presence-node room remove %s %s %s", ephemeral.ErrUnreachable, who, uri, quoteForShell(uri), seat.Seat, f.asTyped()))
 }
 
 func (f *removeFlags) handOver(ctx context.Context, owned *p2p.Rooms, uri, seat string) (confirmed bool, err error) {

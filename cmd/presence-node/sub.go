@@ -45,7 +45,7 @@ func subCommand() *cobra.Command {
 		}
 		flags.limits.QueueBytes = subQueueBytes
 		return flags.run(cmd.Context(), func(ctx context.Context, n *node) error {
-			scope, err := n.OpenTicket(ctx, room)
+			scope, err := n.open(ctx, room)
 			if err != nil {
 				return err
 			}

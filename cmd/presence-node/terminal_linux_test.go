@@ -102,3 +102,19 @@ func TestTheLiveViewShowsAChoiceThatWasNotSaved(t *testing.T) {
 	bo.wantShown("applies now, but was not saved")
 	bo.wantShown("send them no presence")
 }
+
+func TestTheLiveViewEndsWithItsSeat(t *testing.T) {
+	t.Parallel()
+	owner := newPerson(t, "Ana")
+	owner.room("create", design)
+	ana := owner.join(design)
+	bo := onTerminal(t, "join", owner.room("invite", design, "--name", "Bo"))
+	bo.wantShown("Only the owner of this room can invite")
+	ana.wantOnline(2)
+	owner.room("remove", design, "Bo")
+	bo.wantExit(1)
+	bo.wantShown(`the owner has removed the seat "Bo" from this room; it takes a new invitation`)
+	if strings.Contains(bo.stdout.String(), "presence2x") {
+		t.Error("the view showed a ticket that admits nobody")
+	}
+}
