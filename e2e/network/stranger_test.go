@@ -3,10 +3,6 @@
 package network
 
 import (
-	"bytes"
-	"encoding/base32"
-	"net/netip"
-	"strings"
 	"testing"
 	"time"
 )
@@ -37,16 +33,9 @@ func afterStrangersTicket(t *testing.T, test func(t *testing.T, internet segment
 	}
 }
 
-// namesTheRelay reports whether a ticket holds a multiaddr with the relay's IP address.
 func namesTheRelay(t *testing.T, ticket string) bool {
 	t.Helper()
-	text := strings.ToUpper(strings.TrimPrefix(ticket, "presence1x"))
-	raw, err := base32.StdEncoding.WithPadding(base32.NoPadding).DecodeString(text)
-	if err != nil {
-		t.Fatalf("the ticket %s: %v", ticket, err)
-	}
-	const ip4 = 4 // the multiaddr code
-	return bytes.Contains(raw, append([]byte{ip4}, netip.MustParseAddr(public(1)).AsSlice()...))
+	return namesAddress(t, ticket, public(1))
 }
 
 func TestStrangersRelayIsNotInAnotherRoomsTicket(t *testing.T) {
