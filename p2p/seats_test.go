@@ -108,7 +108,7 @@ func TestAnOutsiderNeitherSendsNorGetsADirectMessage(t *testing.T) {
 		if err := bo.sendTo(mal); !errors.Is(err, ephemeral.ErrUnreachable) {
 			w.Errorf("sending to it gives %v", err)
 		}
-		mal.wantSent("badge")
+		mal.wantSent("badge", "reset")
 	})
 }
 
@@ -168,11 +168,11 @@ func TestTheFindsOfAnEndedSeatAreNeitherAnsweredNorBelieved(t *testing.T) {
 func TestARemovalCutsOffAMemberThatWillNotGo(t *testing.T) {
 	for name, end := range map[string]func(*team){
 		"removed": func(w *team) { w.remove("Mal") },
-		"expired": func(*team) { time.Sleep(time.Until(time.Now().Truncate(time.Minute).Add(time.Minute))) },
+		"expired": func(w *team) { time.Sleep(time.Until(must(w.ana.Rooms().Members(teamURI))[1].Expires)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			inTeam(t, func(w *team) {
-				mal := w.visitor(w.invite(Invitation{Name: "Mal", ExpiresIn: time.Minute}))
+				mal := w.visitor(w.invite(Invitation{Name: "Mal", ExpiresIn: 10 * time.Second}))
 				bo := w.invited("Bo")
 				bos := bo.present()
 				// It keeps its connection, and its gossip stream, by way of another room.
@@ -199,13 +199,17 @@ func TestARemovalCutsOffAMemberThatWillNotGo(t *testing.T) {
 				w.wantRoster(bos, "Bo")
 				w.ana.say("after")
 				bo.say("after")
-				mal.flood(bo, mal.beat(), mal.signed(chat("boo")))
+				mal.flood(bo, mal.beat(), mal.signed(chat("boo")), mal.signed(findFor(bo, true)))
+				sent := mal.sent()
+				if drops := bo.Stats().Drops; drops["no-link"] != 3 || !slices.Contains(sent, "reset") {
+					w.Errorf("drops are %v, and it was sent %q", drops, sent)
+				}
 				if send("boo") || bo.sendTo(mal) == nil {
 					w.Error("a direct stream still works")
 				}
 				bo.wantHeard("after")
 				w.wantRoster(bos, "Bo")
-				if sent := mal.sent(); slices.Contains(sent, "broadcast after") || slices.Contains(sent, "direct message") {
+				if sent = append(sent, mal.sent()...); slices.Contains(sent, "broadcast after") || slices.Contains(sent, "direct message") {
 					w.Errorf("it was sent %q", sent)
 				}
 				inLobby.post("in the lobby")

@@ -145,6 +145,7 @@ func (v *visitor) readDirect(raw network.Stream) {
 		}
 		_ = s.Send(ack)
 	}
+	v.note("reset")
 }
 
 // dial opens a link and subscribes, whatever the answer.
