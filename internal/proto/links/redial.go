@@ -169,6 +169,7 @@ func (b *book) failed(now time.Duration, c *contact, d *Dial, err error, lonely 
 	}
 
 	backoff := FirstRetry << min(c.failures-1, 10)
+	wayBack := c.remembered && lonely
 	switch {
 	case c.absent():
 		c.notBefore = c.nextLook(now, lonely)
@@ -179,9 +180,9 @@ func (b *book) failed(now time.Duration, c *contact, d *Dial, err error, lonely 
 	case c.failures < maxFailures:
 		c.found()
 		c.notBefore = now + 4*backoff
-	case c.shelved() && (!declined || c.remembered && lonely):
+	case c.shelved() && (!declined || wayBack):
 		c.notBefore = d.startedAt + slowRedial
-	case (declined || c.failures > maxFailures) && !(c.remembered && lonely):
+	case (declined || c.failures > maxFailures) && !wayBack:
 		b.forget(c)
 	default:
 		b.shelve(now, c)

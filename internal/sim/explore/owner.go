@@ -43,7 +43,7 @@ func (a *author) addOwner() {
 	a.steps = append(a.steps, story...)
 	for range 1 + a.dice.IntN(4) {
 		a.now = o.moment()
-		pick(a, o.remove, o.remove, o.removeWhileApart, o.removeWhileAway, o.inviteWhileAway, o.comeBack)()
+		pick(a, o.remove, o.remove, o.removeWhileApart, o.removeWhileAway, o.removeWhileLinking, o.inviteWhileAway, o.comeBack)()
 	}
 }
 
@@ -166,6 +166,13 @@ func (o *owner) removeWhileAway() {
 	} else {
 		o.add(o.later(), Returns, away...)
 	}
+}
+
+// removeWhileLinking has a removal come while the owner's hellos are on their way.
+func (o *owner) removeWhileLinking() {
+	device := pick(o.author, o.devices...)
+	o.add(o.now, Returns, device)
+	o.add(o.now+o.upTo(300*time.Millisecond), Removes, device).Other = o.one()
 }
 
 // inviteWhileAway has someone arrive by the ticket of an owner that has gone.
