@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// maxContacts is how many members are remembered, and TicketContacts how many a ticket
-	// names besides its issuer. Each is dialled on entering, and one that is away costs 13 kB.
-	maxContacts    = 8
+	// TicketContacts is how many members a ticket names besides its issuer, and maxContacts how
+	// many are remembered. Each is dialled on entering, and one that is away costs 13 kB.
 	TicketContacts = 3
+	maxContacts    = 8
 	maxRelays      = 16
 
 	// An owner's node looks this often for removals that another process has stored.

@@ -171,7 +171,7 @@ func (i Invitation) seat(now time.Time) (seat issued, err error) {
 	if seat.Name, err = checkName(i.Name); err != nil {
 		return seat, err
 	}
-	if seat.Role != ephemeral.RoleMember && seat.Role != ephemeral.RoleViewer {
+	if !canBeGiven(seat.Role) {
 		return seat, fmt.Errorf("%w role %.40q: want member or viewer", ephemeral.ErrInvalid, i.Role)
 	}
 	if i.For != "" {

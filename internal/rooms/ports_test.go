@@ -3,6 +3,7 @@ package rooms
 import (
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/presencenode/presence-node/internal/jsonfile"
@@ -55,9 +56,10 @@ func FuzzPortsFile(f *testing.F) {
 	f.Add(must(os.ReadFile("testdata/v1/ana/rooms/" + portsFile)))
 	f.Add([]byte(`{"version":1,"listen":null}`))
 	f.Add([]byte(`{"version":1,"listen":["", "/tcp/99999"]}`))
-	home := fixture(f)
+	profile := must(fixture(f).Open("Ana"))
+	defer profile.Close()
 	f.Fuzz(func(t *testing.T, text []byte) {
-		ana := startIn(t, home, "Ana")
+		ana := &process{Book: OfProfile(profile), t: t, log: &strings.Builder{}}
 		check(t, os.WriteFile(ana.shelf.path(portsFile), text, 0o600))
 		_, err := ana.LastPorts()
 		ana.listen(loopbackPort)

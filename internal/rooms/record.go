@@ -43,6 +43,23 @@ type issued struct {
 	Expires time.Time        `json:"expires,omitzero"`
 }
 
+func (i issued) check() error {
+	switch {
+	case !isSeatID(i.Seat) || i.Seat == admission.OwnerSeat:
+		return errors.New("that is no id")
+	case i.Name == "":
+		return errors.New("it has no name")
+	case !canBeGiven(i.Role):
+		return fmt.Errorf("%.20q is no role", i.Role)
+	}
+	_, err := i.Expires.MarshalJSON() // more times can be read than written
+	return err
+}
+
+func canBeGiven(role ephemeral.Role) bool {
+	return role == ephemeral.RoleMember || role == ephemeral.RoleViewer
+}
+
 // storedRecord is the file. It has the topic beside what that is derived from, since any
 // secret is some room's: a changed one would otherwise pass as an empty room.
 type storedRecord struct {
@@ -103,11 +120,8 @@ func (r *record) check(topic string) error {
 		return errors.New("a removal is not the owner's")
 	}
 	for _, seat := range r.issued {
-		if !isSeatID(seat.Seat) || seat.Seat == admission.OwnerSeat {
-			return errors.New("a seat has no id")
-		}
-		if _, err := seat.Expires.MarshalJSON(); err != nil { // more times can be read than written
-			return fmt.Errorf("the expiry of seat %s: %w", seat.Seat, err)
+		if err := seat.check(); err != nil {
+			return fmt.Errorf("the seat %.20q: %w", seat.Seat, err)
 		}
 	}
 	if slices.ContainsFunc(r.members, func(c Contact) bool { return len(c.Addrs) == 0 }) {
