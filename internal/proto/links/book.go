@@ -57,6 +57,8 @@ type contact struct {
 	linking  int   // proved links that are not yet ready
 	// remembered is true until it has been a neighbor; see [Remembered].
 	remembered bool
+	// introducer is the neighbor that first named it, if that is how it came to be known.
+	introducer identity.ClientID
 	// seat is the one that its last link showed, in an owned room.
 	seat *admission.Seat
 	// patience, unless zero, is enough for a dial that retraces its last link.

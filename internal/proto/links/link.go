@@ -343,8 +343,12 @@ func (m *Machine) toldPeers(now time.Duration, l *Link, peers []Peer) {
 	for _, p := range peers[:min(len(peers), SampleSize+1)] {
 		if p.ID == l.Peer {
 			m.Learn(now, FirstHand, p)
-		} else {
-			m.Learn(now, Hearsay, p)
+			continue
+		}
+		known := m.book.byID[p.ID] != nil
+		m.Learn(now, Hearsay, p)
+		if c := m.book.byID[p.ID]; c != nil && !known {
+			c.introducer = l.Peer
 		}
 	}
 }

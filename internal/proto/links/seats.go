@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/timing"
 )
@@ -14,6 +15,9 @@ import (
 // Every link is told every removal, once: those from before it if the digests in the two
 // hellos differ, and later ones as they come. So a neighbor that forwards a removed
 // member's message has the removal on its way already, and needs no reminder.
+
+// dialsPastBarred is how many a client dials in place of a neighbor whose seat has ended.
+const dialsPastBarred = 2
 
 // The failures of a dial in an owned room.
 var (
@@ -179,6 +183,7 @@ func (m *Machine) bar(now time.Duration, l *Link, refusal *admission.Refusal) {
 		m.stopCarrying(l)
 		l.contact.link, l.contact.kept = nil, false
 		m.book.rouse(now, len(m.neighbors) == 0)
+		m.book.reachPast(now, l.Peer)
 		m.emit(Unlinked, l)
 	case l.stage == proved:
 		l.contact.linking--
@@ -191,6 +196,18 @@ func (m *Machine) bar(now time.Duration, l *Link, refusal *admission.Refusal) {
 	}
 	m.emit(Barred, l)
 	m.replan()
+}
+
+// reachPast dials the latest strangers that a neighbor has named, even with links enough.
+// It may have been the only way to their part of the room, and cannot be dialled again.
+func (b *book) reachPast(now time.Duration, barred identity.ClientID) {
+	left := dialsPastBarred
+	for _, c := range slices.Backward(b.all) {
+		if left > 0 && c.introducer == barred && !c.met && !c.barred && c.err == nil {
+			c.due = min(c.due, now)
+			left--
+		}
+	}
 }
 
 // bar stops dialling c and naming it to others, until it shows another seat.

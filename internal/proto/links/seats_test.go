@@ -144,6 +144,19 @@ func TestRemovedPeerIsNeitherDialledNorNamedUntilItIsBack(t *testing.T) {
 	want(t, "contacts once it has a new seat", d.sent(cy, PeersFrame)[0].Peers, []Peer{peer("bo")})
 }
 
+func TestTwoThatARemovedNeighborNamedAreDialledInItsPlace(t *testing.T) {
+	d := newSeatedDriver(t)
+	for _, p := range crowd("n", MinLinks) {
+		d.admit(p.ID, seatOf(p.ID))
+	}
+	d.receive(d.admit("bo", seatOf("bo")), Frame{Kind: PeersFrame, Peers: []Peer{peer("cy"), peer("di"), peer("ed")}})
+	d.receive(d.LinkTo("n0"), Frame{Kind: PeersFrame, Peers: []Peer{peer("ed"), peer("flo")}})
+	want(t, "dials with links enough", d.count(StartDial), 0)
+	d.Remove(d.now, signed("bo"))
+	d.turn()
+	want(t, "dials in all, to di and to ed", []int{d.count(StartDial), len(d.dialTimes("di")), len(d.dialTimes("ed"))}, []int{2, 1, 1})
+}
+
 func TestRemovalIsConfirmedByAPongThatFollowsIt(t *testing.T) {
 	d := newSeatedDriver(t)
 	bo, cy := d.admit("bo", seatOf("bo")), d.admit("cy", seatOf("cy"))
