@@ -54,6 +54,14 @@ func (p *process) wantSaid(text string) {
 	eventually(p.T, "stderr to say "+text, func() bool { return strings.Contains(p.stderr.String(), text) })
 }
 
+// status returns the last that p has printed.
+func (p *process) status() (last ephemeral.Status) {
+	if all := notifications[ephemeral.Status](p, "dataset.statusChanged"); len(all) > 0 {
+		last = all[len(all)-1]
+	}
+	return last
+}
+
 func wantTogether(all ...*process) {
 	for _, p := range all {
 		p.Helper()
@@ -76,6 +84,7 @@ func TestATeamComesBackByTheURIAndLosesAMember(t *testing.T) {
 	cysTicket := owner.room("invite", design, "--name", "Cy Young")
 	bo, cy := member.join(owner.room("invite", design, "--name", "Bo")), leaver.join(cysTicket)
 	wantTogether(ana, bo, cy)
+	eventually(t, "Bo to link to Cy, and so learn her address", func() bool { return bo.status().Neighbors == 2 })
 	stopAll(ana, bo, cy)
 
 	cy, bo = leaver.join(design), member.join(design)
@@ -96,8 +105,8 @@ func TestATeamComesBackByTheURIAndLosesAMember(t *testing.T) {
 	bo.wantGone(cy, presence.ReasonRemoved)
 	cy.wantFailure(why)
 	cysLog.wantFailure(why)
-	if statuses := notifications[ephemeral.Status](cy, "dataset.statusChanged"); !statuses[len(statuses)-1].Removed {
-		t.Errorf("Cy's statuses are %+v", statuses)
+	if status := cy.status(); !status.Removed {
+		t.Errorf("Cy's last status is %+v", status)
 	}
 	command(t, leaver.args("join", design)...).start().wantFailure(why)
 
