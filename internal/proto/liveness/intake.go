@@ -150,6 +150,9 @@ func (in *intake) acceptEnd(client key, r overlay.Record, h hearsay, g grave) bo
 	if !in.roster.known(client) && !in.budgets.spendOnNewcomer(h.via) {
 		return false
 	}
+	if e := in.roster.entries[client]; e != nil {
+		e.seat = r.Seat // it may have restarted on another, and the one that it had may be good
+	}
 	in.end(r.From.Client, g)
 	return true
 }
