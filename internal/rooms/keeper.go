@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// TicketContacts is how many members a ticket names besides its issuer, and maxContacts how
+	// ticketContacts is how many members a ticket names besides its issuer, and maxContacts how
 	// many are remembered. Each is dialled on entering, and one that is away costs 13 kB.
-	TicketContacts = 3
+	ticketContacts = 3
 	maxContacts    = 8
 	maxRelays      = 16
 
@@ -51,7 +51,7 @@ type Whereabouts struct {
 
 // Addrs returns those of a ticket.
 func (w Whereabouts) Addrs() []string {
-	return append(slices.Clone(w.Own), addrsOf(w.Members[:min(len(w.Members), TicketContacts)])...)
+	return append(slices.Clone(w.Own), addrsOf(w.Members[:min(len(w.Members), ticketContacts)])...)
 }
 
 // A keeper keeps an open room and its record in step, if it has one.

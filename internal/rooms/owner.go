@@ -160,7 +160,7 @@ func (b *Book) Invite(uri string, invitation Invitation) (t ticket.Ticket, seat 
 		where = Whereabouts{live.Own, live.Relays, mergeContacts(first, where.Members)}
 	}
 	t.Dataset.Secret = slices.Clone(t.Dataset.Secret)
-	t.Dataset.Seat = envelope.DeriveKeys(t.Dataset).Issue(b.id, admission.Seat{Member: note.Member, Expires: note.Expires}, note.For, random(ed25519.SeedSize))
+	t.Dataset.Seat = envelope.DeriveKeys(t.Dataset).Issue(b.id, *note.terms(), note.For, random(ed25519.SeedSize))
 	t.Addrs, t.Relays = where.Addrs(), slices.Clone(where.Relays)
 	return t, seat, nil
 }
@@ -191,7 +191,7 @@ func (i Invitation) seat(now time.Time) (seat issued, err error) {
 func (r *record) seatOf(note issued, now time.Time) Seat {
 	return Seat{
 		Member: note.Member, For: note.For, Expires: note.Expires,
-		Expired: !note.Expires.IsZero() && !now.Before(note.Expires), Removed: r.removed(note.Seat),
+		Expired: note.terms().Lifetime(now) == 0, Removed: r.removed(note.Seat),
 	}
 }
 

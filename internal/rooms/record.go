@@ -43,6 +43,9 @@ type issued struct {
 	Expires time.Time        `json:"expires,omitzero"`
 }
 
+// terms returns what its pass says.
+func (i issued) terms() *admission.Seat { return &admission.Seat{Member: i.Member, Expires: i.Expires} }
+
 func (i issued) check() error {
 	switch {
 	case !isSeatID(i.Seat) || i.Seat == admission.OwnerSeat:
@@ -141,9 +144,7 @@ func (r *record) roll() *admission.Roll {
 }
 
 func (r *record) removed(seat string) bool {
-	_, found := slices.BinarySearchFunc(r.removals, seat, func(removal admission.Removal, seat string) int {
-		return strings.Compare(removal.Seat, seat)
-	})
+	_, found := admission.Find(r.removals, seat)
 	return found
 }
 

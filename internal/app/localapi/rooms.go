@@ -3,7 +3,6 @@ package localapi
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -23,10 +22,11 @@ func (s *Server) book() *rooms.Book { return (*rooms.Book)(s.node.Rooms()) }
 // CheckRole fails if the node's seat in a room may not send on a tag.
 func CheckRole(scope *ephemeral.Scope, tag string) error {
 	member, owned := scope.Member()
-	if seat := (admission.Seat{Member: member}); owned && !seat.MaySend(tag) {
-		return seat.Forbidden(scope.URI(), fmt.Sprintf("send on %q", tag))
+	if !owned {
+		return nil
 	}
-	return nil
+	seat := admission.Seat{Member: member}
+	return seat.Permits(scope.URI(), tag)
 }
 
 // roomParams name a room that need not be open.

@@ -46,6 +46,15 @@ func Union(lists ...[]Removal) []Removal {
 	return slices.CompactFunc(all, func(a, b Removal) bool { return a.Seat == b.Seat })
 }
 
+// Find returns the removal of a seat, if a list that [Union] made has one.
+func Find(removals []Removal, seat string) (Removal, bool) {
+	i, found := slices.BinarySearchFunc(removals, seat, func(removal Removal, seat string) int { return cmp.Compare(removal.Seat, seat) })
+	if !found {
+		return Removal{}, false
+	}
+	return removals[i], true
+}
+
 // Own returns the client's seat.
 func (r *Roll) Own() *Seat { return r.own }
 
@@ -56,13 +65,7 @@ func (r *Roll) Removals() []Removal { return r.removals }
 func (r *Roll) Digest() Digest { return r.digest }
 
 // RemovalOf returns the removal of a seat, if there is one.
-func (r *Roll) RemovalOf(seat string) (Removal, bool) {
-	i, found := slices.BinarySearchFunc(r.removals, seat, func(removal Removal, seat string) int { return cmp.Compare(removal.Seat, seat) })
-	if !found {
-		return Removal{}, false
-	}
-	return r.removals[i], true
-}
+func (r *Roll) RemovalOf(seat string) (Removal, bool) { return Find(r.removals, seat) }
 
 // Remaining returns for how long from wall the client may deal with the holder of a
 // seat. That is zero once either's seat has been removed or has expired.
@@ -121,8 +124,8 @@ func Ended(uri, why string) error {
 
 // Permits returns an [ephemeral.ErrForbidden] unless the client may send on tag.
 func (r *Roll) Permits(uri, tag string, wall time.Time) error {
-	if !r.own.MaySend(tag) {
-		return r.own.Forbidden(uri, fmt.Sprintf("send on %q", tag))
+	if err := r.own.Permits(uri, tag); err != nil {
+		return err
 	}
 	return r.Admits(uri, wall)
 }

@@ -27,6 +27,14 @@ func (s *Seat) MaySend(tag string) bool {
 	return s != nil && s.Role != ephemeral.RoleViewer || tag == presenceTag || tag == findTag
 }
 
+// Permits is [Seat.MaySend] for the client's own seat in a room, with an error for its user.
+func (s *Seat) Permits(uri, tag string) error {
+	if s.MaySend(tag) {
+		return nil
+	}
+	return s.Forbidden(uri, fmt.Sprintf("send on %q", tag))
+}
+
 // MayClaim reports whether the seat's claims count. They do in a room with no seats.
 func (s *Seat) MayClaim() bool { return s == nil || s.Role != ephemeral.RoleViewer }
 
