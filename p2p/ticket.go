@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -26,11 +25,7 @@ type Ticket struct {
 }
 
 // NewSecret returns 32 random bytes, to make a dataset private.
-func NewSecret() []byte {
-	secret := make([]byte, 32)
-	rand.Read(secret)
-	return secret
-}
+func NewSecret() []byte { return rooms.NewSecret() }
 
 // String returns the ticket as one word, for [ParseTicket]. Addresses that are
 // not full multiaddrs are left out.

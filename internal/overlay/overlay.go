@@ -16,7 +16,7 @@ import (
 )
 
 // Tag is the channel tag of presence.
-const Tag = "$presence"
+const Tag = admission.PresenceTag
 
 // MaxTell is the size in bytes of the largest payload that Tell carries.
 const MaxTell = 1 << 20

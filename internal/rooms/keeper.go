@@ -109,9 +109,12 @@ func (k *keeper) opened(addrs []string) {
 	k.turn.Lock()
 	k.invited = mergeContacts(invited, k.invited)
 	k.turn.Unlock()
-	if kept, _, _ := k.book.Remembered(k.dataset.URI); k.dataset.Owner != "" || kept.SameRoom(k.dataset) {
-		k.report(k.keep(false))
+	if k.dataset.Owner == "" {
+		if kept, _, _ := k.book.Remembered(k.dataset.URI); !kept.SameRoom(k.dataset) {
+			return
+		}
 	}
+	k.report(k.keep(false))
 }
 
 // keep makes a record of the room, or brings it up to date, and goes on doing so. Only with

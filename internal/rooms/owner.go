@@ -59,6 +59,9 @@ func random(size int) []byte {
 	return raw
 }
 
+// NewSecret returns a fresh one for a private or an owned room.
+func NewSecret() []byte { return random(secretBytes) }
+
 // Create makes and remembers an owned room, and returns its ticket, which has no seat.
 func (b *Book) Create(room NewRoom) (ticket.Ticket, error) {
 	uri, uriErr := parseURI(room.URI)
@@ -70,7 +73,7 @@ func (b *Book) Create(room NewRoom) (ticket.Ticket, error) {
 	if len(uri) > maxURIBytes {
 		return ticket.Ticket{}, fmt.Errorf("%w: dataset URI is %d bytes, limit %d", ephemeral.ErrTooLarge, len(uri), maxURIBytes)
 	}
-	d := ephemeral.Dataset{URI: uri, Secret: random(secretBytes), Owner: b.id.Agent()}
+	d := ephemeral.Dataset{URI: uri, Secret: NewSecret(), Owner: b.id.Agent()}
 	made := &record{dataset: d, relays: wire.Strings(relays...)}
 	made.dataset.Seat = b.ownersSeat(d, name)
 	b.mu.Lock()

@@ -171,7 +171,10 @@ func (w *Window) warnOfOtherRoom(p openParams, uri string) {
 	if warning := roomname.Warning(uri); warning != "" {
 		w.warn(warning)
 	}
-	if differs := w.server.book().Differs(uri); differs != "" && p.Secret == "" && len(w.server.secret) > 0 {
+	if p.Secret != "" || len(w.server.secret) == 0 {
+		return
+	}
+	if differs := w.server.book().Differs(uri); differs != "" {
 		w.warn(differs + ": the node's --secret-file wins over that")
 	}
 }

@@ -12,13 +12,14 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/internal/net/conns"
 	"github.com/presencenode/presence-node/internal/net/wire"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/links"
 	"github.com/presencenode/presence-node/internal/tasks"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
 // FindTag carries questions about where a member is, and their answers.
-const FindTag = "$find"
+const FindTag = admission.FindTag
 
 const (
 	// findTimeout is how long a question waits for a first answer, and

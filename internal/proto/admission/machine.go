@@ -9,7 +9,10 @@
 // spreads the removals. Signatures are the business of package envelope.
 package admission
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // MaxDrift is how far the wall clock may move against the driver's own before that is a jump.
 // It is also how late an expiry may be noticed.
@@ -87,7 +90,7 @@ func (m *Machine) Take(removals []Removal) (news []Removal, forged bool) {
 		news = append(news, removal)
 	}
 	if len(news) > 0 {
-		m.roll = NewRoll(m.config.Seat, Union(m.roll.removals, news))
+		m.roll = NewRoll(m.config.Seat, slices.Concat(m.roll.removals, news))
 	}
 	return news, forged
 }

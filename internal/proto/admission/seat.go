@@ -12,7 +12,10 @@ import (
 const OwnerSeat = "0000000000000000"
 
 // The protocol's own tags. They are all that a viewer, or an envelope with no seat, may use.
-const presenceTag, findTag = "$presence", "$find"
+const (
+	PresenceTag = "$presence"
+	FindTag     = "$find"
+)
 
 // A Seat is what a pass says. It never changes, so pointers to one are shared.
 type Seat struct {
@@ -24,7 +27,7 @@ type Seat struct {
 // MaySend reports whether the seat's role allows a message on tag. A nil seat is that of
 // an anonymous envelope.
 func (s *Seat) MaySend(tag string) bool {
-	return s != nil && s.Role != ephemeral.RoleViewer || tag == presenceTag || tag == findTag
+	return s != nil && s.Role != ephemeral.RoleViewer || tag == PresenceTag || tag == FindTag
 }
 
 // Permits is [Seat.MaySend] for the client's own seat in a room, with an error for its user.
