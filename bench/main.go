@@ -50,7 +50,11 @@ func run(inVirtualTime virtual.Runner) error {
 	hold := flags.Duration("hold", 0, "run no rows: print the process ids of a room of nodes, and keep the load of move-cpu on it for this `duration`")
 	profile := flags.String("cpuprofile", "", "write a CPU profile of this process, but not of those it starts, to this `file`")
 	child := flags.String("idle-as", "", "be the process that the memory row measures")
+	stockRelay := flags.String("stock-relay", "", "be the stock relay of the row relay-speed, at this `multiaddr`")
 	_ = flags.Parse(os.Args[1:]) // it exits on an error
+	if *stockRelay != "" {
+		return beStockRelay(*stockRelay)
+	}
 	if *child != "" {
 		return idleAs(*child, flags.Args())
 	}

@@ -29,9 +29,10 @@ func execute(cmd *exec.Cmd) error {
 // A process is a child that prints a line when it is ready, and exits at the end
 // of its input. So none outlives the benchmark, however that ends.
 type process struct {
-	cmd    *exec.Cmd
-	stdin  io.WriteCloser
-	stderr bytes.Buffer
+	cmd       *exec.Cmd
+	stdin     io.WriteCloser
+	stderr    bytes.Buffer
+	firstLine string
 	// exited is closed once every line has been handled and stderr is complete.
 	exited chan struct{}
 }
@@ -57,6 +58,7 @@ func start(cmd *exec.Cmd, handle func(line []byte)) (*process, error) {
 		defer close(p.exited)
 		lines := bufio.NewScanner(stdout)
 		if lines.Scan() {
+			p.firstLine = lines.Text()
 			close(ready)
 		}
 		for lines.Scan() {

@@ -13,10 +13,12 @@ type row struct {
 
 // rowNeeds is what rows need besides Go.
 var rowNeeds = map[string][]need{
-	"bytes":     {needNamespace, needNode},
-	"move-cpu":  {needNamespace, needHistory},
-	"slow-link": {needNamespace, needShaping},
-	"memory":    {needLinux},
+	"bytes":       {needNamespace, needNode},
+	"move-cpu":    {needNamespace, needHistory},
+	"slow-link":   {needNamespace, needShaping},
+	"memory":      {needLinux},
+	"relay-load":  {needRelay},
+	"relay-speed": {needRelay},
 }
 
 var rows = []row{
@@ -94,6 +96,8 @@ var rows = []row{
 	{"age", (*bench).ageRow},
 	{"slow-link", (*bench).slowLinkRow},
 	{"owned", (*bench).ownedRow},
+	{"relay-load", (*bench).relayLoadRow},
+	{"relay-speed", (*bench).relaySpeedRow},
 	{"memory", func(b *bench) error {
 		b.doing("idling in a room of 30, and then as a bare host")
 		us, them, err := idleMemory(30)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/relaytoken"
 )
 
 // Config shapes a [Node]. The zero value is a guest that listens on free ports,
@@ -32,6 +33,10 @@ type Config struct {
 	// the node meets other members and can be reached behind NAT. They are
 	// redialled for as long as the node runs.
 	Relays []string
+	// RelayTokens get the node into those of its Relays that want one: up to 8, of 16 to
+	// 128 bytes each. With no Relays they are for the relays of its tickets and remembered
+	// rooms. A relay is sent only a proof, but the node's tickets carry the tokens.
+	RelayTokens []string
 	// Loopback confines the node to this machine: it listens on and dials
 	// loopback addresses only, with no mDNS and no port mapping.
 	Loopback bool
@@ -68,7 +73,7 @@ func (c Config) check() error {
 	case c.Host != nil && (len(c.Listen) > 0 || c.PortMap):
 		return fmt.Errorf("%w config: Listen and PortMap cannot be set with Host", ephemeral.ErrInvalid)
 	}
-	return nil
+	return relaytoken.Check(c.RelayTokens)
 }
 
 // speaker returns the identity that goes with the host's key.

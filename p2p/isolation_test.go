@@ -31,7 +31,7 @@ func (w *world) relay() host.Host {
 	h := w.host(identity.Guest())
 	service := must(circuit.New(h, circuit.WithInfiniteLimits()))
 	w.Cleanup(func() { w.check(service.Close()) })
-	meeting.Serve(h)
+	meeting.NewPoint().Serve(h, nil)
 	return h
 }
 

@@ -124,7 +124,7 @@ func (n *Node) start(ownsHost bool, peers, relays []peer.AddrInfo) (err error) {
 		return err
 	}
 	n.reach, err = reach.Start(reach.Config{
-		Conns: n.conns, Peers: peers, Relays: relays, Discovery: n.config.Discovery,
+		Conns: n.conns, Peers: peers, Relays: relays, RelayTokens: n.config.RelayTokens, Discovery: n.config.Discovery,
 		Roams: n.config.Host == nil && !n.config.Loopback, Logger: n.log,
 	})
 	if err != nil {

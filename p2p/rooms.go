@@ -62,6 +62,8 @@ type RoomConfig struct {
 	Name string
 	// Relays are multiaddrs of relays, which every invitation will name.
 	Relays []string
+	// RelayTokens are for those of them that want one. Every invitation will carry them.
+	RelayTokens []string
 }
 
 // Create makes a room that this agent owns, with a fresh secret, and remembers it. It fails

@@ -11,6 +11,7 @@ import (
 	"github.com/presencenode/presence-node/internal/net/ticket"
 	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/proto/links"
+	"github.com/presencenode/presence-node/internal/relaytoken"
 	"github.com/presencenode/presence-node/internal/rooms"
 )
 
@@ -22,6 +23,9 @@ type Ticket struct {
 	// Addrs are multiaddrs of members, and Relays those of relays, each ending
 	// in /p2p/…. The first member is the issuer, who is looked for the longest.
 	Addrs, Relays []string
+	// RelayTokens are for those of the relays that want one. Whoever has the ticket can
+	// use such a relay, for any dataset.
+	RelayTokens []string
 }
 
 // NewSecret returns 32 random bytes, to make a dataset private.
@@ -45,8 +49,8 @@ func ParseTicket(s string) (Ticket, error) {
 }
 
 // Ticket returns an invitation to an open dataset, with this node's likeliest
-// addresses, those of up to three visible neighbors, and that dataset's relays as
-// they are now. That of an owned room has no seat: it opens only for the owner, and
+// addresses, those of up to three visible neighbors, and that dataset's relays and their
+// tokens as they are now. That of an owned room has no seat: it opens only for the owner, and
 // where the room is open or remembered.
 func (n *Node) Ticket(uri string) (Ticket, error) {
 	r, err := n.roomOf(uri)
@@ -56,7 +60,7 @@ func (n *Node) Ticket(uri string) (Ticket, error) {
 	where := r.Whereabouts()
 	return Ticket{
 		Dataset: ephemeral.Dataset{URI: r.dataset.URI, Secret: bytes.Clone(r.dataset.Secret), Owner: r.dataset.Owner},
-		Addrs:   where.Addrs(), Relays: where.Relays,
+		Addrs:   where.Addrs(), Relays: where.Relays, RelayTokens: where.RelayTokens,
 	}, nil
 }
 
@@ -66,8 +70,8 @@ const companionAddrs = 4
 
 // Whereabouts implements rooms.Live.
 func (r *room) Whereabouts() rooms.Whereabouts {
-	self, relays := r.search.Invitation()
-	where := rooms.Whereabouts{Own: wire.Strings(self), Relays: wire.Strings(relays...)}
+	self, relays, tokens := r.search.Invitation()
+	where := rooms.Whereabouts{Own: wire.Strings(self), Relays: wire.Strings(relays...), RelayTokens: tokens}
 	r.lock()
 	companions := r.links.Companions()
 	r.unlock()
@@ -91,19 +95,31 @@ func (r *room) Whereabouts() rooms.Whereabouts {
 func (n *Node) OpenTicket(ctx context.Context, t Ticket) (*ephemeral.Scope, error) {
 	members, membersErr := wire.ParsePeers("member", t.Addrs, false)
 	relays, relaysErr := wire.ParsePeers("relay", t.Relays, false)
-	if err := cmp.Or(membersErr, relaysErr); err != nil {
+	if err := cmp.Or(membersErr, relaysErr, relaytoken.Check(t.RelayTokens)); err != nil {
 		return nil, err
 	}
 	open := func(d ephemeral.Dataset, way rooms.Way) (*ephemeral.Scope, error) {
 		remembered, _ := wire.ParsePeers("", way.Members, false) // the book has checked them
 		moreRelays, _ := wire.ParsePeers("", way.Relays, false)
-		return n.enter(ctx, d, append(members, remembered...), min(len(members), 1), append(relays, moreRelays...))
+		return n.enter(ctx, d, leads{
+			members: append(members, remembered...), inviters: min(len(members), 1),
+			relays: append(relays, moreRelays...), relayTokens: relaytoken.Merge(t.RelayTokens, way.RelayTokens),
+		})
 	}
 	return n.book.Open(ticket.Ticket(t), open)
 }
 
-// enter opens a dataset and looks for its members, of which the first so many have invited us.
-func (n *Node) enter(ctx context.Context, d ephemeral.Dataset, members []peer.AddrInfo, inviters int, relays []peer.AddrInfo) (*ephemeral.Scope, error) {
+// leads are where to look for the members of a dataset.
+type leads struct {
+	members []peer.AddrInfo
+	// inviters is how many of the first members have invited us.
+	inviters    int
+	relays      []peer.AddrInfo
+	relayTokens []string
+}
+
+// enter opens a dataset and looks for its members.
+func (n *Node) enter(ctx context.Context, d ephemeral.Dataset, l leads) (*ephemeral.Scope, error) {
 	scope, err := n.mux.Open(ctx, d)
 	if err != nil {
 		return nil, err
@@ -112,9 +128,9 @@ func (n *Node) enter(ctx context.Context, d ephemeral.Dataset, members []peer.Ad
 	if err != nil {
 		return nil, err // the node is closing, and closes the scope
 	}
-	r.search.AddRelays(relays)
-	r.Learn(links.Remembered, members[inviters:]...)
-	r.Learn(links.Invited, members[:inviters]...)
+	r.search.AddRelays(l.relays, l.relayTokens)
+	r.Learn(links.Remembered, l.members[l.inviters:]...)
+	r.Learn(links.Invited, l.members[:l.inviters]...)
 	// Only now, or a new room would report itself alone for a moment.
 	r.start()
 	return scope, nil

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/presencenode/presence-node/internal/relaytoken"
 )
 
 // envAnnotation marks the flags that the environment can set.
@@ -53,6 +56,39 @@ func (l *addrList) Set(text string) error {
 		}
 	}
 	return nil
+}
+
+// A fileName is a flag that cannot be empty. One from a variable that was never set must not
+// pass for no file, and leave a relay open.
+type fileName string
+
+func (n *fileName) Type() string   { return "FILE" }
+func (n *fileName) String() string { return string(*n) }
+
+func (n *fileName) Set(text string) error {
+	if *n = fileName(text); text == "" {
+		return errors.New("it is empty")
+	}
+	return nil
+}
+
+// relayFlags name the relays of a node or a room.
+type relayFlags struct {
+	relays    addrList
+	tokenFile fileName
+}
+
+func (f *relayFlags) define(flags *pflag.FlagSet, usage string) {
+	flags.Var(&f.relays, "relay", usage+" (repeatable)")
+	flags.Var(&f.tokenFile, "relay-token-file", "the token for a relay that wants one; tickets carry it")
+}
+
+// relayTokens reads a file that may be a pipe, so it is called once.
+func (f *relayFlags) relayTokens() ([]string, error) {
+	if f.tokenFile == "" {
+		return nil, nil
+	}
+	return relaytoken.ReadFile(string(f.tokenFile))
 }
 
 // A choice is a flag whose value is one of a few words, in any case.

@@ -16,15 +16,19 @@ import (
 	"github.com/presencenode/presence-node/internal/app/terminal"
 )
 
+const serverSubsystem = "presence-relay"
+
 var (
 	log = slog.New(logging.SlogHandler()).With("logger", "presence-node")
+	// serverLog is a relay's. libp2p has taken the name "relay".
+	serverLog = slog.New(logging.SlogHandler()).With("logger", serverSubsystem)
 
 	// divertLogs, while it is set, gets the lines that would go to stderr.
 	divertLogs atomic.Pointer[func(line string)]
 )
 
 // startLogging sends our logs and libp2p's to stderr. With no level, ours show
-// warnings and libp2p's errors, unless go-log's own GOLOG_LOG_LEVEL is set.
+// warnings, a relay's its news too, and libp2p's errors, unless go-log's own GOLOG_LOG_LEVEL is set.
 func startLogging(level string) error {
 	gologshim.SetDefaultHandler(logging.SlogHandler())
 	format := zap.NewDevelopmentEncoderConfig()
@@ -36,6 +40,9 @@ func startLogging(level string) error {
 	if level == "" {
 		if os.Getenv("GOLOG_LOG_LEVEL") != "" {
 			return nil
+		}
+		if err := logging.SetLogLevel(serverSubsystem, "info"); err != nil {
+			return err
 		}
 		level, subsystems = "warn", []string{"presence-node", "p2p"}
 	}

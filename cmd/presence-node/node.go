@@ -55,18 +55,19 @@ func (f *hostFlags) start() (*identity.Profile, error) {
 // nodeFlags are those of every command that starts a node.
 type nodeFlags struct {
 	hostFlags
-	peers, relays addrList
-	secretFile    string
-	secret        []byte // set by readSecret
-	presence      presence.Config
-	limits        ephemeral.Limits // set by a command that needs others than the defaults
+	relayFlags
+	peers      addrList
+	secretFile string
+	secret     []byte // set by readSecret
+	presence   presence.Config
+	limits     ephemeral.Limits // set by a command that needs others than the defaults
 }
 
 func (f *nodeFlags) add(cmd *cobra.Command) {
 	f.hostFlags.add(cmd)
 	addFromEnvironment(cmd, func(flags *pflag.FlagSet) {
 		flags.Var(&f.peers, "peer", "keep dialling this peer (repeatable)")
-		flags.Var(&f.relays, "relay", "meet peers, and be reachable, through this relay (repeatable)")
+		f.define(flags, "meet peers, and be reachable, through this relay")
 		flags.StringVar(&f.secretFile, "secret-file", "", "make the dataset private with the secret in `FILE`")
 		t := &f.presence.Timings
 		flags.DurationVar(&t.Heartbeat, "heartbeat", 0, "the gap between signs of life (default 5s)")
@@ -86,14 +87,15 @@ type node struct {
 
 // run starts a node, and has it say bye and stop when use returns.
 func (f *nodeFlags) run(ctx context.Context, use func(context.Context, *node) error) (err error) {
-	if err := f.presence.Validate(); err != nil {
+	tokens, err := f.relayTokens()
+	if err := cmp.Or(err, f.presence.Validate()); err != nil {
 		return err
 	}
 	profile, err := f.start()
 	if err != nil {
 		return err
 	}
-	config := p2p.Config{Listen: f.listen, Peers: f.peers, Relays: f.relays, Loopback: f.loopback, PortMap: f.portMap, Limits: f.limits}
+	config := p2p.Config{Listen: f.listen, Peers: f.peers, Relays: f.relays, RelayTokens: tokens, Loopback: f.loopback, PortMap: f.portMap, Limits: f.limits}
 	api := localapi.Config{Presence: f.presence, Secret: f.secret, Version: buildVersion(), Logger: log}
 	if profile != nil {
 		defer func() { err = errors.Join(err, profile.Close()) }()

@@ -84,7 +84,7 @@ func (p profileFlags) asTyped() string {
 func createCommand() *cobra.Command {
 	var (
 		profile profileFlags
-		relays  addrList
+		relays  relayFlags
 		name    string
 	)
 	cmd := &cobra.Command{
@@ -93,9 +93,7 @@ func createCommand() *cobra.Command {
 		Example: "  presence-node room create team://acme/design --as Ana",
 	}
 	cmd.Flags().StringVar(&name, "name", "", "the `NAME` on your own seat (default: that of the profile)")
-	addFromEnvironment(cmd, func(flags *pflag.FlagSet) {
-		flags.Var(&relays, "relay", "have the members meet through this relay (repeatable)")
-	})
+	addFromEnvironment(cmd, func(flags *pflag.FlagSet) { relays.define(flags, "have the members meet through this relay") })
 	profile.addOffline(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		room, err := readTicket(args[0])
@@ -105,6 +103,10 @@ func createCommand() *cobra.Command {
 		case profile.name == "":
 			return errNoProfile
 		}
+		tokens, err := relays.relayTokens()
+		if err != nil {
+			return err
+		}
 		if _, err := profile.home.Agent(profile.name); err != nil { // which makes the profile
 			return err
 		}
@@ -112,7 +114,7 @@ func createCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if _, err := rooms.Create(p2p.RoomConfig{URI: room.Dataset.URI, Name: name, Relays: relays}); err != nil {
+		if _, err := rooms.Create(p2p.RoomConfig{URI: room.Dataset.URI, Name: name, Relays: relays.relays, RelayTokens: tokens}); err != nil {
 			return err
 		}
 		uri, as := quoteForShell(room.Dataset.URI), profile.asTyped()

@@ -112,8 +112,9 @@ func membersCommand() *cobra.Command {
 
 type removeFlags struct {
 	hostFlags
-	peers, relays addrList
-	asJSON        bool
+	relayFlags
+	peers  addrList
+	asJSON bool
 }
 
 func removeCommand() *cobra.Command {
@@ -130,7 +131,7 @@ confirms it the exit status is 1, and it spreads when you next join.`,
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the result of room.remove")
 	addFromEnvironment(cmd, func(flags *pflag.FlagSet) {
 		flags.Var(&f.peers, "peer", "also try this member (repeatable)")
-		flags.Var(&f.relays, "relay", "also look for members at this relay (repeatable)")
+		f.define(flags, "also look for members at this relay")
 	})
 	f.add(cmd)
 	cmd.Flags().Lookup("as").Usage = existingProfile
@@ -171,7 +172,11 @@ func (f *removeFlags) remove(ctx context.Context, room, nameOrSeat string) error
 }
 
 func (f *removeFlags) handOver(ctx context.Context, owned *p2p.Rooms, uri, seat string) (confirmed bool, err error) {
-	node, err := p2p.New(ctx, p2p.Config{Rooms: owned, Listen: f.listen, Peers: f.peers, Relays: f.relays, Loopback: f.loopback, PortMap: f.portMap})
+	tokens, err := f.relayTokens()
+	if err != nil {
+		return false, err
+	}
+	node, err := p2p.New(ctx, p2p.Config{Rooms: owned, Listen: f.listen, Peers: f.peers, Relays: f.relays, RelayTokens: tokens, Loopback: f.loopback, PortMap: f.portMap})
 	if err != nil {
 		return false, err
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/presencenode/presence-node/internal/proto/envelope"
 )
 
-// A Way is what is remembered of how to reach a room's members, as multiaddrs.
-type Way struct{ Members, Relays []string }
+// A Way is what is remembered of how to reach a room's members: multiaddrs, and tokens.
+type Way struct{ Members, Relays, RelayTokens []string }
 
 // Open has open enter the room that a ticket leads to. A URI alone leads to the one that is
 // remembered, and anything more wins over that. An owned room is remembered from now on,
@@ -49,7 +49,7 @@ func (b *Book) resolve(t ticket.Ticket) (d ephemeral.Dataset, way Way, err error
 		d.Seat = nil
 	}
 	if kept.is(d) {
-		way = Way{Members: slices.Concat(kept.own, addrsOf(kept.members)), Relays: kept.relays}
+		way = Way{Members: slices.Concat(kept.own, addrsOf(kept.members)), Relays: kept.relays, RelayTokens: kept.relayTokens}
 	}
 	if envelope.DeriveKeys(d).Owned() { // the port refuses a malformed owner
 		d.Seat, err = b.seatFor(d, kept)

@@ -13,6 +13,7 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/proto/admission"
+	"github.com/presencenode/presence-node/internal/relaytoken"
 	"github.com/presencenode/presence-node/internal/tasks"
 )
 
@@ -44,7 +45,7 @@ type Live interface {
 
 // Whereabouts is how a room can be entered now.
 type Whereabouts struct {
-	Own, Relays []string
+	Own, Relays, RelayTokens []string
 	// Members are the neighbors that are visible.
 	Members []Contact
 }
@@ -164,6 +165,7 @@ func (k *keeper) fill(r *record, where Whereabouts) {
 	}
 	relays := slices.DeleteFunc(slices.Clone(r.relays), func(addr string) bool { return slices.Contains(where.Relays, addr) })
 	r.relays = slices.Concat(where.Relays, relays[:min(len(relays), maxRelays)])
+	r.relayTokens = relaytoken.Merge(where.RelayTokens, r.relayTokens)
 	if roll := k.live.Roll(); roll != nil {
 		r.addRemovals(roll.Removals()...)
 		if now := k.book.now(); r.roll().Ending(now) != "" && roll.Ending(now) == "" {

@@ -32,7 +32,7 @@ func TestAnInvitationNamesTheOwnersNodeAndThreeMembers(t *testing.T) {
 		command := ana.beside()
 		for _, p := range []*process{ana, command} {
 			invitation := p.ticketFor("Cy")
-			wantEqual(t, Way{invitation.Addrs, invitation.Relays}, Way{addrs(0, 1, 2, 3), addrs(20)})
+			wantEqual(t, Way{Members: invitation.Addrs, Relays: invitation.Relays}, Way{Members: addrs(0, 1, 2, 3), Relays: addrs(20)})
 		}
 
 		ana.stop()

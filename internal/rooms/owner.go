@@ -17,6 +17,7 @@ import (
 	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
+	"github.com/presencenode/presence-node/internal/relaytoken"
 )
 
 const (
@@ -31,9 +32,10 @@ const (
 
 // NewRoom is what [Book.Create] makes.
 type NewRoom struct {
-	URI    string
-	Name   string
-	Relays []string
+	URI         string
+	Name        string
+	Relays      []string
+	RelayTokens []string
 }
 
 // An Invitation is what [Book.Invite] makes a seat of.
@@ -67,14 +69,17 @@ func (b *Book) Create(room NewRoom) (ticket.Ticket, error) {
 	uri, uriErr := parseURI(room.URI)
 	name, nameErr := checkName(cmp.Or(room.Name, b.name))
 	relays, relaysErr := wire.ParsePeers("relay", room.Relays, false)
-	if err := cmp.Or(uriErr, nameErr, relaysErr); err != nil {
+	if err := cmp.Or(uriErr, nameErr, relaysErr, relaytoken.Check(room.RelayTokens)); err != nil {
 		return ticket.Ticket{}, err
+	}
+	if len(room.RelayTokens) > 0 && len(relays) == 0 {
+		return ticket.Ticket{}, fmt.Errorf("%w room: it has a relay token and no relay; give the relay's address too", ephemeral.ErrInvalid)
 	}
 	if len(uri) > maxURIBytes {
 		return ticket.Ticket{}, fmt.Errorf("%w: dataset URI is %d bytes, limit %d", ephemeral.ErrTooLarge, len(uri), maxURIBytes)
 	}
 	d := ephemeral.Dataset{URI: uri, Secret: NewSecret(), Owner: b.id.Agent()}
-	made := &record{dataset: d, relays: wire.Strings(relays...)}
+	made := &record{dataset: d, relays: wire.Strings(relays...), relayTokens: relaytoken.Merge(room.RelayTokens)}
 	made.dataset.Seat = b.ownersSeat(d, name)
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -88,7 +93,7 @@ func (b *Book) Create(room NewRoom) (ticket.Ticket, error) {
 		return ticket.Ticket{}, err
 	}
 	b.warn("remembering the ports", b.savePorts())
-	return ticket.Ticket{Dataset: d, Relays: made.relays}, nil
+	return ticket.Ticket{Dataset: d, Relays: slices.Clone(made.relays), RelayTokens: slices.Clone(made.relayTokens)}, nil
 }
 
 func (b *Book) ownersSeat(d ephemeral.Dataset, name string) []byte {
@@ -139,7 +144,7 @@ func (b *Book) Invite(uri string, invitation Invitation) (t ticket.Ticket, seat 
 	}
 	var where Whereabouts
 	err = b.asOwner(uri, true, func(r *record) error {
-		t.Dataset, where, seat = r.dataset, Whereabouts{r.own, r.relays, r.members}, r.seatOf(note, now)
+		t.Dataset, where, seat = r.dataset, Whereabouts{r.own, r.relays, r.relayTokens, r.members}, r.seatOf(note, now)
 		r.issued = append(slices.Clone(r.issued), note)
 		if len(r.issued) <= maxIssued {
 			return nil
@@ -160,11 +165,11 @@ func (b *Book) Invite(uri string, invitation Invitation) (t ticket.Ticket, seat 
 		if !b.primary && len(where.Own) > 0 { // those outlast this process, and live.Own do not
 			first = mergeContacts([]Contact{{Addrs: where.Own}}, first)
 		}
-		where = Whereabouts{live.Own, live.Relays, mergeContacts(first, where.Members)}
+		where = Whereabouts{live.Own, live.Relays, live.RelayTokens, mergeContacts(first, where.Members)}
 	}
 	t.Dataset.Secret = slices.Clone(t.Dataset.Secret)
 	t.Dataset.Seat = envelope.DeriveKeys(t.Dataset).Issue(b.id, *note.terms(), note.For, random(ed25519.SeedSize))
-	t.Addrs, t.Relays = where.Addrs(), slices.Clone(where.Relays)
+	t.Addrs, t.Relays, t.RelayTokens = where.Addrs(), slices.Clone(where.Relays), slices.Clone(where.RelayTokens)
 	return t, seat, nil
 }
 

@@ -1,6 +1,7 @@
 package rooms
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,12 +14,14 @@ import (
 	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
+	"github.com/presencenode/presence-node/internal/relaytoken"
 )
 
 // A record is all that is remembered of one room. Its lists are replaced, never written to.
 type record struct {
-	dataset ephemeral.Dataset
-	relays  []string
+	dataset     ephemeral.Dataset
+	relays      []string
+	relayTokens []string // the latest first
 	// own is where the profile's node last listened.
 	own      []string
 	members  []Contact // the latest met first
@@ -67,23 +70,24 @@ func canBeGiven(role ephemeral.Role) bool {
 // secret is some room's: a changed one would otherwise pass as an empty room.
 type storedRecord struct {
 	jsonfile.Versioned
-	URI      string           `json:"uri"`
-	Secret   []byte           `json:"secret,omitempty"`
-	Owner    identity.AgentID `json:"owner,omitempty"`
-	Topic    string           `json:"topic"`
-	Seat     []byte           `json:"seat,omitempty"`
-	Relays   []string         `json:"relays,omitempty"`
-	Own      []string         `json:"own,omitempty"`
-	Members  []Contact        `json:"members,omitempty"`
-	Removals [][]byte         `json:"removals,omitempty"`
-	Issued   []issued         `json:"issued,omitempty"`
+	URI         string           `json:"uri"`
+	Secret      []byte           `json:"secret,omitempty"`
+	Owner       identity.AgentID `json:"owner,omitempty"`
+	Topic       string           `json:"topic"`
+	Seat        []byte           `json:"seat,omitempty"`
+	Relays      []string         `json:"relays,omitempty"`
+	RelayTokens []string         `json:"relayTokens,omitempty"`
+	Own         []string         `json:"own,omitempty"`
+	Members     []Contact        `json:"members,omitempty"`
+	Removals    [][]byte         `json:"removals,omitempty"`
+	Issued      []issued         `json:"issued,omitempty"`
 }
 
 func (r *record) encode() []byte {
 	d := r.dataset
 	stored := storedRecord{
 		Versioned: jsonfile.Current, URI: d.URI, Secret: d.Secret, Owner: d.Owner, Topic: envelope.DeriveKeys(d).Topic,
-		Seat: d.Seat, Relays: r.relays, Own: r.own, Members: r.members, Issued: r.issued,
+		Seat: d.Seat, Relays: r.relays, RelayTokens: r.relayTokens, Own: r.own, Members: r.members, Issued: r.issued,
 	}
 	for _, removal := range r.removals {
 		stored.Removals = append(stored.Removals, envelope.EncodeRemoval(removal))
@@ -98,7 +102,7 @@ func decodeRecord(text []byte) (*record, error) {
 	}
 	r := &record{
 		dataset: ephemeral.Dataset{URI: stored.URI, Secret: stored.Secret, Owner: stored.Owner, Seat: stored.Seat},
-		relays:  stored.Relays, own: stored.Own, members: stored.Members, issued: stored.Issued,
+		relays:  stored.Relays, relayTokens: stored.RelayTokens, own: stored.Own, members: stored.Members, issued: stored.Issued,
 	}
 	for _, raw := range stored.Removals {
 		r.removals = append(r.removals, envelope.DecodeRemoval(raw))
@@ -131,7 +135,7 @@ func (r *record) check(topic string) error {
 		return errors.New("a member has no address")
 	}
 	_, err := wire.ParsePeers("stored", slices.Concat(r.relays, r.own, addrsOf(r.members)), false)
-	return err
+	return cmp.Or(err, relaytoken.Check(r.relayTokens))
 }
 
 // is reports whether the record, which may be nil, is of d's room.

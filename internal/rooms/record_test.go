@@ -55,10 +55,10 @@ func TestRoomsOfVersion1OpenWhole(t *testing.T) {
 		})
 
 		anas, bos := ana.visit(byURI(design)), bo.visit(byURI(design))
-		wantEqual(t, anas.way, Way{[]string{anaTCP + fixedAna, anaQUIC + fixedAna, boTCP + fixedBo, boQUIC + fixedBo}, []string{fixedRelay}})
+		wantEqual(t, anas.way, Way{Members: []string{anaTCP + fixedAna, anaQUIC + fixedAna, boTCP + fixedBo, boQUIC + fixedBo}, Relays: []string{fixedRelay}})
 		wantEqual(t, bos.way, Way{
-			[]string{boTCP + fixedBo, boQUIC + fixedBo, anaQUIC + fixedAna, anaTCP + fixedAna, fixedRelay + "/p2p-circuit" + fixedAna},
-			[]string{fixedRelay},
+			Members: []string{boTCP + fixedBo, boQUIC + fixedBo, anaQUIC + fixedAna, anaTCP + fixedAna, fixedRelay + "/p2p-circuit" + fixedAna},
+			Relays:  []string{fixedRelay},
 		})
 		wantEqual(t, bos.dataset, must(ticket.Parse(string(must(os.ReadFile("testdata/v1/bo-ticket.txt"))))).Dataset)
 		wantEqual(t, anas.dataset.SameRoom(bos.dataset), true)

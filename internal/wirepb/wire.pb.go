@@ -1703,7 +1703,52 @@ func (x *Find) GetDirect() bool {
 	return false
 }
 
-// Meet asks a relay who else holds a token. The answer is Peers.
+// Enter asks a relay for a slot.
+type Enter struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Proofs        [][]byte               `protobuf:"bytes,1,rep,name=proofs,proto3" json:"proofs,omitempty"` // one for each relay token that the node has
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Enter) Reset() {
+	*x = Enter{}
+	mi := &file_wirepb_wire_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Enter) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Enter) ProtoMessage() {}
+
+func (x *Enter) ProtoReflect() protoreflect.Message {
+	mi := &file_wirepb_wire_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Enter.ProtoReflect.Descriptor instead.
+func (*Enter) Descriptor() ([]byte, []int) {
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Enter) GetProofs() [][]byte {
+	if x != nil {
+		return x.Proofs
+	}
+	return nil
+}
+
+// Meet asks a relay who else holds a dataset's token.
 type Meet struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Token         string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
@@ -1715,7 +1760,7 @@ type Meet struct {
 
 func (x *Meet) Reset() {
 	*x = Meet{}
-	mi := &file_wirepb_wire_proto_msgTypes[22]
+	mi := &file_wirepb_wire_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1727,7 +1772,7 @@ func (x *Meet) String() string {
 func (*Meet) ProtoMessage() {}
 
 func (x *Meet) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[22]
+	mi := &file_wirepb_wire_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1740,7 +1785,7 @@ func (x *Meet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Meet.ProtoReflect.Descriptor instead.
 func (*Meet) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{22}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Meet) GetToken() string {
@@ -1764,12 +1809,74 @@ func (x *Meet) GetLeave() bool {
 	return false
 }
 
+// RelayAnswer answers either of those. It can be read as Peers.
+type RelayAnswer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Peers         []*Peer                `protobuf:"bytes,1,rep,name=peers,proto3" json:"peers,omitempty"`
+	Refusal       string                 `protobuf:"bytes,2,opt,name=refusal,proto3" json:"refusal,omitempty"` // its name, or empty if there is none
+	Limit         uint32                 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`    // the one that was reached, if any
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RelayAnswer) Reset() {
+	*x = RelayAnswer{}
+	mi := &file_wirepb_wire_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RelayAnswer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RelayAnswer) ProtoMessage() {}
+
+func (x *RelayAnswer) ProtoReflect() protoreflect.Message {
+	mi := &file_wirepb_wire_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RelayAnswer.ProtoReflect.Descriptor instead.
+func (*RelayAnswer) Descriptor() ([]byte, []int) {
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *RelayAnswer) GetPeers() []*Peer {
+	if x != nil {
+		return x.Peers
+	}
+	return nil
+}
+
+func (x *RelayAnswer) GetRefusal() string {
+	if x != nil {
+		return x.Refusal
+	}
+	return ""
+}
+
+func (x *RelayAnswer) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
 type Ticket struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Uri    string                 `protobuf:"bytes,1,opt,name=uri,proto3" json:"uri,omitempty"`
-	Secret []byte                 `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
-	Peers  []*Peer                `protobuf:"bytes,3,rep,name=peers,proto3" json:"peers,omitempty"`
-	Relays []*Peer                `protobuf:"bytes,4,rep,name=relays,proto3" json:"relays,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Uri         string                 `protobuf:"bytes,1,opt,name=uri,proto3" json:"uri,omitempty"`
+	Secret      []byte                 `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
+	Peers       []*Peer                `protobuf:"bytes,3,rep,name=peers,proto3" json:"peers,omitempty"`
+	Relays      []*Peer                `protobuf:"bytes,4,rep,name=relays,proto3" json:"relays,omitempty"`
+	RelayTokens []string               `protobuf:"bytes,7,rep,name=relay_tokens,json=relayTokens,proto3" json:"relay_tokens,omitempty"`
 	// Only in version 2.
 	Owner         []byte `protobuf:"bytes,5,opt,name=owner,proto3" json:"owner,omitempty"` // the agent's Ed25519 public key
 	Seat          []byte `protobuf:"bytes,6,opt,name=seat,proto3" json:"seat,omitempty"`   // a Seat
@@ -1779,7 +1886,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_wirepb_wire_proto_msgTypes[23]
+	mi := &file_wirepb_wire_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1791,7 +1898,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[23]
+	mi := &file_wirepb_wire_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1804,7 +1911,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{23}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Ticket) GetUri() string {
@@ -1831,6 +1938,13 @@ func (x *Ticket) GetPeers() []*Peer {
 func (x *Ticket) GetRelays() []*Peer {
 	if x != nil {
 		return x.Relays
+	}
+	return nil
+}
+
+func (x *Ticket) GetRelayTokens() []string {
+	if x != nil {
+		return x.RelayTokens
 	}
 	return nil
 }
@@ -1975,16 +2089,23 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\x06client\x18\x03 \x01(\tR\x06client\x12\x10\n" +
 	"\x03tag\x18\x04 \x01(\tR\x03tag\x12\x14\n" +
 	"\x05addrs\x18\x05 \x03(\fR\x05addrs\x12\x16\n" +
-	"\x06direct\x18\x06 \x01(\bR\x06direct\"H\n" +
+	"\x06direct\x18\x06 \x01(\bR\x06direct\"\x1f\n" +
+	"\x05Enter\x12\x16\n" +
+	"\x06proofs\x18\x01 \x03(\fR\x06proofs\"H\n" +
 	"\x04Meet\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x14\n" +
 	"\x05addrs\x18\x02 \x03(\fR\x05addrs\x12\x14\n" +
-	"\x05leave\x18\x03 \x01(\bR\x05leave\"\xc2\x01\n" +
+	"\x05leave\x18\x03 \x01(\bR\x05leave\"o\n" +
+	"\vRelayAnswer\x120\n" +
+	"\x05peers\x18\x01 \x03(\v2\x1a.presencenode.wire.v1.PeerR\x05peers\x12\x18\n" +
+	"\arefusal\x18\x02 \x01(\tR\arefusal\x12\x14\n" +
+	"\x05limit\x18\x03 \x01(\rR\x05limit\"\xe5\x01\n" +
 	"\x06Ticket\x12\x10\n" +
 	"\x03uri\x18\x01 \x01(\tR\x03uri\x12\x16\n" +
 	"\x06secret\x18\x02 \x01(\fR\x06secret\x120\n" +
 	"\x05peers\x18\x03 \x03(\v2\x1a.presencenode.wire.v1.PeerR\x05peers\x122\n" +
-	"\x06relays\x18\x04 \x03(\v2\x1a.presencenode.wire.v1.PeerR\x06relays\x12\x14\n" +
+	"\x06relays\x18\x04 \x03(\v2\x1a.presencenode.wire.v1.PeerR\x06relays\x12!\n" +
+	"\frelay_tokens\x18\a \x03(\tR\vrelayTokens\x12\x14\n" +
 	"\x05owner\x18\x05 \x01(\fR\x05owner\x12\x12\n" +
 	"\x04seat\x18\x06 \x01(\fR\x04seatB8Z6github.com/presencenode/presence-node/internal/wirepbb\x06proto3"
 
@@ -2001,7 +2122,7 @@ func file_wirepb_wire_proto_rawDescGZIP() []byte {
 }
 
 var file_wirepb_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_wirepb_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_wirepb_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_wirepb_wire_proto_goTypes = []any{
 	(Terms_Role)(0),      // 0: presencenode.wire.v1.Terms.Role
 	(Goodbye_Reason)(0),  // 1: presencenode.wire.v1.Goodbye.Reason
@@ -2027,8 +2148,10 @@ var file_wirepb_wire_proto_goTypes = []any{
 	(*Direct)(nil),       // 21: presencenode.wire.v1.Direct
 	(*Ack)(nil),          // 22: presencenode.wire.v1.Ack
 	(*Find)(nil),         // 23: presencenode.wire.v1.Find
-	(*Meet)(nil),         // 24: presencenode.wire.v1.Meet
-	(*Ticket)(nil),       // 25: presencenode.wire.v1.Ticket
+	(*Enter)(nil),        // 24: presencenode.wire.v1.Enter
+	(*Meet)(nil),         // 25: presencenode.wire.v1.Meet
+	(*RelayAnswer)(nil),  // 26: presencenode.wire.v1.RelayAnswer
+	(*Ticket)(nil),       // 27: presencenode.wire.v1.Ticket
 }
 var file_wirepb_wire_proto_depIdxs = []int32{
 	5,  // 0: presencenode.wire.v1.Body.items:type_name -> presencenode.wire.v1.Item
@@ -2046,13 +2169,14 @@ var file_wirepb_wire_proto_depIdxs = []int32{
 	15, // 12: presencenode.wire.v1.Feeds.whole:type_name -> presencenode.wire.v1.Whole
 	6,  // 13: presencenode.wire.v1.Peers.peers:type_name -> presencenode.wire.v1.Peer
 	1,  // 14: presencenode.wire.v1.Goodbye.reason:type_name -> presencenode.wire.v1.Goodbye.Reason
-	6,  // 15: presencenode.wire.v1.Ticket.peers:type_name -> presencenode.wire.v1.Peer
-	6,  // 16: presencenode.wire.v1.Ticket.relays:type_name -> presencenode.wire.v1.Peer
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	6,  // 15: presencenode.wire.v1.RelayAnswer.peers:type_name -> presencenode.wire.v1.Peer
+	6,  // 16: presencenode.wire.v1.Ticket.peers:type_name -> presencenode.wire.v1.Peer
+	6,  // 17: presencenode.wire.v1.Ticket.relays:type_name -> presencenode.wire.v1.Peer
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_wirepb_wire_proto_init() }
@@ -2082,7 +2206,7 @@ func file_wirepb_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_wirepb_wire_proto_rawDesc), len(file_wirepb_wire_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   24,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

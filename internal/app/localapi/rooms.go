@@ -41,8 +41,8 @@ func (p roomParams) check() error {
 
 type createParams struct {
 	roomParams
-	Name   string
-	Relays []string
+	Name                string
+	Relays, RelayTokens []string
 }
 
 func (w *Window) createRoom(p createParams) (any, error) {
@@ -50,7 +50,7 @@ func (w *Window) createRoom(p createParams) (any, error) {
 		return nil, err
 	}
 	s := w.server
-	t, err := s.node.Rooms().Create(p2p.RoomConfig{URI: p.Dataset, Name: p.Name, Relays: p.Relays})
+	t, err := s.node.Rooms().Create(p2p.RoomConfig{URI: p.Dataset, Name: p.Name, Relays: p.Relays, RelayTokens: p.RelayTokens})
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,8 @@ import (
 	p2pyamux "github.com/libp2p/go-libp2p/p2p/muxer/yamux"
 	"github.com/libp2p/go-yamux/v5"
 	"github.com/multiformats/go-multistream"
+
+	"github.com/presencenode/presence-node/internal/net/hostopts"
 )
 
 // Protocol is that of the stream that carries a bundle.
@@ -60,6 +62,9 @@ func start(s network.Stream, as role, resources network.ResourceManager, incomin
 	config.LogOutput, config.MaxIncomingStreams = io.Discard, uint32(incoming)
 	// The connection has keep-alives of its own, and an idle bundle should be silent.
 	config.EnableKeepAlive, config.MeasureRTTInterval = false, 24*time.Hour
+	if hostopts.IsRelayed(s.Conn().RemoteMultiaddr()) { // the relay may be what is slow
+		config.ConnectionWriteTimeout = 24 * time.Hour
+	}
 	session, err := as(carrier{s}, config, func() (span yamux.MemoryManager, err error) {
 		err = resources.ViewPeer(s.Conn().RemotePeer(), func(scope network.PeerScope) (err error) {
 			span, err = scope.BeginSpan()

@@ -2,6 +2,7 @@ package conns
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"slices"
 	"strings"
@@ -65,6 +66,10 @@ func (t *Table) dialledByUs(raw network.Conn) bool {
 
 // BriefCause cuts libp2p's account of a failure to connect down to one cause.
 func BriefCause(err error) error {
+	// Only secure WebSocket has certificates that an authority signs.
+	if invalid, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return invalid
+	}
 	// Both come only as text. The second is how a peer refuses our certificate.
 	if text := err.Error(); strings.Contains(text, "certificate has expired or is not yet valid") || strings.Contains(text, "tls: bad certificate") {
 		return links.ErrClock

@@ -148,11 +148,12 @@ func (c *Conn) Abort() {
 func (c *Conn) Arrived() { c.arrivals.Add(1) }
 
 // WatchSilence returns a function to call if a request on c goes unanswered. It
-// discards c unless anything has arrived meanwhile, as for another dataset.
+// discards c unless anything has arrived meanwhile, as for another dataset. A relayed
+// connection is kept: its relay may be slowing it, and ends it if the far end dies.
 func (c *Conn) WatchSilence() (unanswered func()) {
 	before := c.arrivals.Load()
 	return func() {
-		if c.arrivals.Load() == before {
+		if c.arrivals.Load() == before && !c.Relayed {
 			c.Discard(c.table.tasks.Context())
 		}
 	}
@@ -160,10 +161,11 @@ func (c *Conn) WatchSilence() (unanswered func()) {
 
 // CloseDead closes every connection of the host that does not answer, so that after
 // sleep or a move to another network it is redialled now rather than in half a minute.
+// A relayed one goes with that to its relay.
 func (t *Table) CloseDead() {
 	for _, raw := range t.Host.Network().Conns() {
 		t.tasks.Go(func(ctx context.Context) {
-			if IsDead(ctx, raw) {
+			if !hostopts.IsRelayed(raw.RemoteMultiaddr()) && IsDead(ctx, raw) {
 				_ = raw.Close()
 			}
 		})

@@ -13,7 +13,8 @@ import (
 	"github.com/presencenode/presence-node/internal/tasks"
 )
 
-// writeTimeout is how long a neighbor may leave one broadcast unread.
+// writeTimeout is how long a neighbor may leave one broadcast unread. There is none
+// through a relay, which may be what is slow.
 const writeTimeout = 30 * time.Second
 
 // A remote is how far gossipsub has come on one connection. Being a neighbor in
@@ -157,7 +158,9 @@ func (p *remote) write(s *wire.Stream) {
 				return
 			}
 		}
-		_ = s.SetWriteDeadline(time.Now().Add(writeTimeout))
+		if !p.conn.Relayed {
+			_ = s.SetWriteDeadline(time.Now().Add(writeTimeout))
+		}
 		if s.Send(rpc) != nil {
 			p.conn.Abort()
 			return

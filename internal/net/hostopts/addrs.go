@@ -3,8 +3,6 @@ package hostopts
 import (
 	"slices"
 
-	"github.com/libp2p/go-libp2p/core/control"
-	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
@@ -37,14 +35,3 @@ func RelayOf(addr ma.Multiaddr) peer.ID {
 	_, id := peer.SplitAddr(relay)
 	return id
 }
-
-// loopbackGater refuses every dial that would leave the machine.
-type loopbackGater struct{}
-
-func (loopbackGater) InterceptAddrDial(_ peer.ID, addr ma.Multiaddr) bool { return IsLoopback(addr) }
-func (loopbackGater) InterceptPeerDial(peer.ID) bool                      { return true }
-func (loopbackGater) InterceptAccept(network.ConnMultiaddrs) bool         { return true }
-func (loopbackGater) InterceptSecured(network.Direction, peer.ID, network.ConnMultiaddrs) bool {
-	return true
-}
-func (loopbackGater) InterceptUpgraded(network.Conn) (bool, control.DisconnectReason) { return true, 0 }

@@ -5,11 +5,11 @@ package hostopts
 import (
 	"crypto/ed25519"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"errors"
 	"fmt"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,34 +20,27 @@ import (
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
-	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
+	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	"github.com/libp2p/go-libp2p/p2p/security/noise"
 	p2ptls "github.com/libp2p/go-libp2p/p2p/security/tls"
 	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	"github.com/libp2p/go-libp2p/p2p/transport/websocket"
-	"github.com/libp2p/go-libp2p/x/rate"
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/presencenode/presence-node/ephemeral"
 )
 
-const (
-	maxConns = 2048
-	// connsPerAddress lets an office behind one NAT in, where libp2p allows 8.
-	connsPerAddress = 256
-	// streamsPerPeer leaves room for a link and a direct stream in each of 256
-	// shared datasets, for a peer that does not bundle them. QUIC stops at 256.
-	streamsPerPeer = 1024
-)
-
 // Common returns the options that do not depend on the transport: resource
 // limits, and none of the heuristics that would delay a redial.
-func Common() ([]libp2p.Option, error) {
-	manager, err := resourceManager()
-	if err != nil {
-		return nil, err
+func Common() ([]libp2p.Option, error) { return common(nil) }
+
+func common(manager network.ResourceManager) (_ []libp2p.Option, err error) {
+	if manager == nil {
+		if manager, err = resourceManager(); err != nil {
+			return nil, err
+		}
 	}
 	return []libp2p.Option{
 		libp2p.ResourceManager(manager),
@@ -62,43 +55,6 @@ func Common() ([]libp2p.Option, error) {
 	}, nil
 }
 
-func resourceManager() (network.ResourceManager, error) {
-	whole := rcmgr.ResourceLimits{
-		Conns: maxConns, ConnsInbound: maxConns * 3 / 4, ConnsOutbound: maxConns, FD: maxConns,
-		Streams: 16 * maxConns, StreamsInbound: 8 * maxConns, StreamsOutbound: 16 * maxConns, Memory: 1 << 30,
-	}
-	perPeer := rcmgr.ResourceLimits{
-		Conns: 16, ConnsInbound: 16, ConnsOutbound: 16, FD: 16,
-		Streams: 2 * streamsPerPeer, StreamsInbound: streamsPerPeer, StreamsOutbound: streamsPerPeer, Memory: 256 << 20,
-	}
-	limits := rcmgr.PartialLimitConfig{
-		System: whole, ServiceDefault: whole, ProtocolDefault: whole,
-		Transient: rcmgr.ResourceLimits{
-			Conns: 512, ConnsInbound: 384, ConnsOutbound: 512, FD: 512,
-			Streams: 4096, StreamsInbound: 2048, StreamsOutbound: 4096, Memory: 256 << 20,
-		},
-		PeerDefault: perPeer, ProtocolPeerDefault: perPeer, ServicePeerDefault: perPeer,
-	}.Build(rcmgr.DefaultLimits.Scale(0, 0))
-
-	perAddress := rate.Limit{RPS: 20, Burst: connsPerAddress}
-	return rcmgr.NewResourceManager(rcmgr.NewFixedLimiter(limits),
-		rcmgr.WithMetricsDisabled(),
-		rcmgr.WithLimitPerSubnet(
-			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 32, ConnCount: connsPerAddress}},
-			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 56, ConnCount: connsPerAddress}}),
-		rcmgr.WithConnRateLimiters(&rate.Limiter{
-			NetworkPrefixLimits: []rate.PrefixLimit{
-				{Prefix: netip.MustParsePrefix("127.0.0.0/8")},
-				{Prefix: netip.MustParsePrefix("::1/128")},
-			},
-			SubnetRateLimiter: rate.SubnetLimiter{
-				IPv4SubnetLimits: []rate.SubnetLimit{{PrefixLength: 32, Limit: perAddress}},
-				IPv6SubnetLimits: []rate.SubnetLimit{{PrefixLength: 56, Limit: perAddress}},
-				GracePeriod:      time.Minute,
-			},
-		}))
-}
-
 // Config describes a host on the real network.
 type Config struct {
 	Key ed25519.PrivateKey
@@ -109,6 +65,13 @@ type Config struct {
 	// Loopback confines listening and dialling to loopback addresses.
 	Loopback bool
 	Options  []libp2p.Option
+
+	// The rest is for a relay, and each may be unset. Resources replaces a node's limits, TLS
+	// is for listening on secure WebSocket, and Prepare is called before the host listens.
+	Resources network.ResourceManager
+	Gates     Gates
+	TLS       *tls.Config
+	Prepare   func(host.Host) error
 }
 
 // New starts a host with QUIC, TCP and WebSocket.
@@ -121,7 +84,7 @@ func New(c Config) (host.Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	options, err := Common()
+	options, err := common(c.Resources)
 	if err != nil {
 		return nil, err
 	}
@@ -132,15 +95,19 @@ func New(c Config) (host.Host, error) {
 		libp2p.Transport(quic.NewTransport, quic.WithTLSIdentityOption(p2ptls.WithCertTemplate(timelessCertificate()))),
 		// With port reuse, a second process would share a port in use unnoticed.
 		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
-		libp2p.Transport(websocket.New))
-	if c.Loopback {
-		options = append(options, libp2p.ConnectionGater(loopbackGater{}))
-	}
+		libp2p.Transport(websocket.New, websocket.WithTLSConfig(c.TLS)),
+		libp2p.Muxer(yamux.ID, muxer{}), libp2p.ConnectionGater(gater{c.Gates, c.Loopback}))
 	h, err := libp2p.New(slices.Concat(options, c.Options)...)
 	if err != nil {
 		return nil, err
 	}
-	if err := startListening(h, listen, c.Defaults, c.Last); err != nil {
+	if c.Prepare != nil {
+		err = c.Prepare(h)
+	}
+	if err == nil {
+		err = startListening(h, listen, c.Defaults, c.Last)
+	}
+	if err != nil {
 		return nil, errors.Join(err, h.Close())
 	}
 	return h, nil

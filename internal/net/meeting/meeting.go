@@ -1,9 +1,13 @@
-// Package meeting is the relay's meeting point: a node registers under a token
-// and is told who else has. The token says nothing of the dataset behind it.
+// Package meeting is both ends of what a node asks of a relay besides circuits. It
+// enters, which gets it a slot. Then at the meeting point it registers under a dataset's
+// token, which says nothing of the dataset, and is told who else has.
+//
+// An error from a relay that has said no is a [slots.Refusal].
 package meeting
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
@@ -13,19 +17,36 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/presencenode/presence-node/internal/net/wire"
+	"github.com/presencenode/presence-node/internal/proto/envelope"
+	"github.com/presencenode/presence-node/internal/proto/slots"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
 const (
-	protocolID protocol.ID = "/presence-node/meet/1"
-	timeout                = 5 * time.Second
+	enterProtocol protocol.ID = "/presence-node/enter/1"
+	meetProtocol  protocol.ID = "/presence-node/meet/1"
+	timeout                   = 5 * time.Second
 	// answerSize is how many peers one answer names at most.
 	answerSize      = 32
 	maxRequestBytes = 2 << 10
-	maxAnswerBytes  = answerSize * maxRequestBytes
+	// maxProofs is as many as a request holds.
+	maxProofs      = 60
+	maxAnswerBytes = answerSize * maxRequestBytes
 	// answerSlack is read too, from a relay that does not count its peers' ids.
 	answerSlack = answerSize * 128
 )
+
+// Enter asks for a slot, for as long as conn lasts, with a proof of each relay token.
+func Enter(ctx context.Context, conn network.Conn, tokens []string) error {
+	request := &wirepb.Enter{}
+	for i, token := range tokens {
+		if len(request.Proofs) < maxProofs && !slices.Contains(tokens[:i], token) {
+			request.Proofs = append(request.Proofs, envelope.RelayProof(token, string(conn.LocalPeer()), string(conn.RemotePeer())))
+		}
+	}
+	_, err := call(ctx, conn, enterProtocol, request)
+	return err
+}
 
 // Meet registers addrs, or as many of the first as fit, under token for as long
 // as conn lasts, and returns a random sample of the others there.
@@ -34,19 +55,19 @@ func Meet(ctx context.Context, conn network.Conn, token string, addrs []ma.Multi
 	for len(request.Addrs) > 0 && proto.Size(request) > maxRequestBytes {
 		request.Addrs = request.Addrs[:len(request.Addrs)-1]
 	}
-	return call(ctx, conn, request)
+	return call(ctx, conn, meetProtocol, request)
 }
 
 // Leave withdraws a registration.
 func Leave(ctx context.Context, conn network.Conn, token string) error {
-	_, err := call(ctx, conn, &wirepb.Meet{Token: token, Leave: true})
+	_, err := call(ctx, conn, meetProtocol, &wirepb.Meet{Token: token, Leave: true})
 	return err
 }
 
-func call(ctx context.Context, conn network.Conn, request *wirepb.Meet) ([]peer.AddrInfo, error) {
+func call(ctx context.Context, conn network.Conn, id protocol.ID, request proto.Message) ([]peer.AddrInfo, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	raw, err := wire.Open(ctx, conn, protocolID)
+	raw, err := wire.Open(ctx, conn, id)
 	if err != nil {
 		return nil, err
 	}
@@ -55,9 +76,12 @@ func call(ctx context.Context, conn network.Conn, request *wirepb.Meet) ([]peer.
 	if err := s.Send(request); err != nil {
 		return nil, err
 	}
-	var answer wirepb.Peers
+	var answer wirepb.RelayAnswer
 	if err := s.Receive(&answer, maxAnswerBytes+answerSlack); err != nil {
 		return nil, err
 	}
-	return wire.DecodePeers(answer.GetPeers()), nil
+	if reason := answer.GetRefusal(); reason != "" {
+		err = slots.Refusal{Reason: slots.Reason(reason), Limit: int(answer.GetLimit())}
+	}
+	return wire.DecodePeers(answer.GetPeers()), err
 }

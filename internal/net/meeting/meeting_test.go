@@ -1,6 +1,7 @@
 package meeting
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	mocknet "github.com/libp2p/go-libp2p/p2p/net/mock"
 	ma "github.com/multiformats/go-multiaddr"
+
+	"github.com/presencenode/presence-node/internal/proto/slots"
 )
 
 // newPoint starts a meeting point, and returns a way to connect new peers to it.
@@ -26,7 +29,7 @@ func newPoint(t *testing.T) (visit func() network.Conn) {
 		return h.ID()
 	}
 	server := newPeer()
-	Serve(net.Host(server))
+	NewPoint().Serve(net.Host(server), nil)
 	return func() network.Conn {
 		visitor := newPeer()
 		if _, err := net.LinkPeers(visitor, server); err != nil {
@@ -108,8 +111,11 @@ func TestAnswersAndRegistrationsAreBounded(t *testing.T) {
 		t.Errorf("an answer names %d peers, want %d", got, answerSize)
 	}
 
-	for i := range maxTokensPerPeer + 1 {
+	for i := range maxTokensPerPeer {
 		meet(t, ana, fmt.Sprint(i))
+	}
+	if _, err := Meet(t.Context(), ana, fmt.Sprint(maxTokensPerPeer), nil); !errors.Is(err, slots.Refusal{Reason: slots.Rooms, Limit: maxTokensPerPeer}) {
+		t.Errorf("one room too many gives %v", err)
 	}
 	wantMet(t, bo, fmt.Sprint(maxTokensPerPeer-1), ana)
 	wantMet(t, bo, fmt.Sprint(maxTokensPerPeer))

@@ -3,14 +3,13 @@ package meeting
 import (
 	"math/rand/v2"
 	"sync"
-	"time"
 
 	"github.com/libp2p/go-libp2p/core/host"
-	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/presencenode/presence-node/internal/net/wire"
+	"github.com/presencenode/presence-node/internal/proto/slots"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
@@ -22,8 +21,11 @@ const (
 	maxAddrBytesPerPeer = 128 << 10
 )
 
-// point holds registrations in memory, for as long as their peers are connected.
-type point struct {
+var errAddressBytes = slots.Refusal{Reason: slots.AddressBytes, Limit: maxAddrBytesPerPeer}
+
+// A Point holds registrations in memory, for as long as their peers are connected. It is safe
+// for concurrent use.
+type Point struct {
 	mu      sync.Mutex
 	byToken map[string]map[peer.ID]struct{}
 	byPeer  map[peer.ID]*visitor
@@ -36,53 +38,65 @@ type visitor struct {
 	bytes   int
 }
 
-// Serve makes h a meeting point until it is closed.
-func Serve(h host.Host) {
-	p := &point{byToken: map[string]map[peer.ID]struct{}{}, byPeer: map[peer.ID]*visitor{}}
-	h.Network().Notify(&network.NotifyBundle{DisconnectedF: func(_ network.Network, c network.Conn) {
-		p.forgetIfGone(h, c.RemotePeer())
-	}})
-	h.SetStreamHandler(protocolID, func(raw network.Stream) {
-		s, id := wire.Framed(raw), raw.Conn().RemotePeer()
-		defer func() { _ = s.Close() }()
-		_ = s.SetDeadline(time.Now().Add(timeout))
-		var request wirepb.Meet
-		if s.Receive(&request, maxRequestBytes) == nil && len(request.GetToken()) <= maxTokenBytes {
-			_ = s.Send(p.handle(id, &request)) // the caller will ask again
-			p.forgetIfGone(h, id)
-		}
-	})
+// NewPoint returns one that is empty.
+func NewPoint() *Point {
+	return &Point{byToken: map[string]map[peer.ID]struct{}{}, byPeer: map[peer.ID]*visitor{}}
 }
 
-func (p *point) handle(id peer.ID, request *wirepb.Meet) *wirepb.Peers {
+// Rooms returns how many tokens somebody is registered under.
+func (p *Point) Rooms() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.byToken)
+}
+
+// SharedRoom returns the least token that both peers are registered under, or "".
+func (p *Point) SharedRoom(a, b peer.ID) (least string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if v := p.byPeer[a]; v != nil {
+		for token := range v.byToken {
+			if _, shared := p.byToken[token][b]; shared && (least == "" || token < least) {
+				least = token
+			}
+		}
+	}
+	return least
+}
+
+// handle may return peers beside a refusal. With one of [slots.AddressBytes] it has registered.
+func (p *Point) handle(id peer.ID, request *wirepb.Meet) (others []*wirepb.Peer, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	token, v := request.GetToken(), p.byPeer[id]
+	if len(token) > maxTokenBytes {
+		return nil, slots.Refusal{Reason: slots.BadRequest, Limit: maxTokenBytes}
+	}
 	if v == nil {
 		v = &visitor{byToken: map[string]*wirepb.Peer{}}
 		p.byPeer[id] = v
 	}
 	p.remove(id, token)
 	if request.GetLeave() {
-		return &wirepb.Peers{}
+		return nil, nil
 	}
-	answer := p.sample(token)
-	if len(v.byToken) < maxTokensPerPeer {
-		if p.byToken[token] == nil {
-			p.byToken[token] = map[peer.ID]struct{}{}
-		}
-		entry := &wirepb.Peer{Id: []byte(id), Addrs: wire.EncodeAddrs(wire.DecodeAddrs(request.GetAddrs()))}
-		if v.bytes+proto.Size(entry) > maxAddrBytesPerPeer {
-			entry.Addrs = nil
-		}
-		p.byToken[token][id], v.byToken[token] = struct{}{}, entry
-		v.bytes += proto.Size(entry)
+	if others = p.sample(token); len(v.byToken) >= maxTokensPerPeer {
+		return others, slots.Refusal{Reason: slots.Rooms, Limit: maxTokensPerPeer}
 	}
-	return answer
+	if p.byToken[token] == nil {
+		p.byToken[token] = map[peer.ID]struct{}{}
+	}
+	entry := &wirepb.Peer{Id: []byte(id), Addrs: wire.EncodeAddrs(wire.DecodeAddrs(request.GetAddrs()))}
+	if v.bytes+proto.Size(entry) > maxAddrBytesPerPeer {
+		entry.Addrs, err = nil, errAddressBytes
+	}
+	p.byToken[token][id], v.byToken[token] = struct{}{}, entry
+	v.bytes += proto.Size(entry)
+	return others, err
 }
 
 // sample picks as many of a token's peers as an answer holds. It needs p.mu.
-func (p *point) sample(token string) *wirepb.Peers {
+func (p *Point) sample(token string) []*wirepb.Peer {
 	var others []*wirepb.Peer
 	for other := range p.byToken[token] {
 		others = append(others, p.byPeer[other].byToken[token])
@@ -92,10 +106,10 @@ func (p *point) sample(token string) *wirepb.Peers {
 	for proto.Size(answer) > maxAnswerBytes {
 		answer.Peers = answer.Peers[1:]
 	}
-	return answer
+	return answer.Peers
 }
 
-func (p *point) forgetIfGone(h host.Host, id peer.ID) {
+func (p *Point) forgetIfGone(h host.Host, id peer.ID) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if v := p.byPeer[id]; v != nil && len(h.Network().ConnsToPeer(id)) == 0 {
@@ -107,7 +121,7 @@ func (p *point) forgetIfGone(h host.Host, id peer.ID) {
 }
 
 // remove needs p.mu.
-func (p *point) remove(id peer.ID, token string) {
+func (p *Point) remove(id peer.ID, token string) {
 	v := p.byPeer[id]
 	v.bytes -= proto.Size(v.byToken[token])
 	delete(v.byToken, token)

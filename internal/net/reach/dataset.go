@@ -10,6 +10,7 @@ import (
 	"github.com/presencenode/presence-node/internal/net/link"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
 	"github.com/presencenode/presence-node/internal/proto/links"
+	"github.com/presencenode/presence-node/internal/relaytoken"
 	"github.com/presencenode/presence-node/internal/tasks"
 )
 
@@ -29,7 +30,9 @@ type Dataset struct {
 	seeker     Seeker
 	tasks      *tasks.Group
 	changed    tasks.Signal
-	relays     relaySet // of its tickets
+	// Of its tickets, and guarded by service.mu.
+	relays      relaySet
+	relayTokens []string
 }
 
 // Join starts a search, and tells seeker at once of the peers at hand. The URI is
@@ -70,8 +73,11 @@ func (d *Dataset) Close() {
 	d.tasks.Stop()
 }
 
-// AddRelays takes those of a ticket, which serve d alone.
-func (d *Dataset) AddRelays(relays []peer.AddrInfo) {
+// AddRelays takes those of a ticket and their tokens, which serve d alone.
+func (d *Dataset) AddRelays(relays []peer.AddrInfo, tokens []string) {
+	d.service.mu.Lock()
+	d.relayTokens = relaytoken.Merge(tokens, d.relayTokens)
+	d.service.mu.Unlock()
 	d.service.addRelays(d.relays, relays)
 	d.changed.Raise()
 }
@@ -86,11 +92,17 @@ func (d *Dataset) Dial(ctx context.Context, p peer.AddrInfo) (*conns.Conn, error
 func (d *Dataset) Self() peer.AddrInfo { return d.service.selfWith(d.relays) }
 
 // Invitation returns what goes into a ticket: the node's likeliest addresses, and the
-// relays that serve d.
-func (d *Dataset) Invitation() (self peer.AddrInfo, relays []peer.AddrInfo) {
+// relays that serve d with their tokens.
+func (d *Dataset) Invitation() (self peer.AddrInfo, relays []peer.AddrInfo, tokens []string) {
 	s := d.service
 	direct, relayed := s.hostAddrs()
-	return s.addrInfo(s.ranker.Shortlist(direct), relayed), s.relayAddrs(d.relays)
+	self = s.addrInfo(s.ranker.Shortlist(direct), relayed)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if relays = s.relaysOf(d.relays); len(relays) > 0 {
+		tokens = relaytoken.Merge(s.relayTokens, d.relayTokens)
+	}
+	return self, relays, tokens
 }
 
 // Outlook says whether members can turn up unasked, and if not why.

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	circuit "github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/client"
 
@@ -23,6 +25,11 @@ const (
 	relayCheck = 10 * time.Second
 	// reservationRenewal is well within the hour that a reservation lasts.
 	reservationRenewal = 10 * time.Minute
+	// entryRenewal is how often the node asks for its slot again. A relay that was killed and
+	// is back then ends the old connection at once; it ignores QUIC's smaller keep-alives.
+	entryRenewal = 15 * time.Second
+	// The longest waits before trying a relay again, if it did not answer and if it refused.
+	afterSilence, afterRefusal = links.RedialEvery / 2, 15 * time.Second
 )
 
 // A relayClient keeps the node reachable through one relay, and met there in the
@@ -31,6 +38,8 @@ type relayClient struct {
 	service *Service
 	id      peer.ID
 	wake    tasks.Signal
+	// named is raised when a ticket names the relay, perhaps with a new address or token.
+	named tasks.Signal
 
 	// Written by run, under service.mu.
 	err    error // why there is no reservation, or nil
@@ -39,8 +48,8 @@ type relayClient struct {
 	// Owned by run.
 	conn    *conns.Conn
 	release func()
-	// renewAt is when the reservation on conn is next renewed.
-	renewAt time.Time
+	// When the slot and the reservation on conn are next renewed.
+	enterAt, reserveAt time.Time
 }
 
 // A visit is a dataset's latest registration at the meeting point.
@@ -58,7 +67,13 @@ func (c *relayClient) run(ctx context.Context) {
 			return
 		}
 		if err == nil {
-			err = c.reserve(ctx, relay)
+			err = c.connect(ctx, relay)
+		}
+		if err == nil {
+			err = c.enter(ctx, datasets)
+		}
+		if err == nil {
+			err = c.reserve(ctx)
 		}
 		if err == nil {
 			c.report(nil)
@@ -66,7 +81,7 @@ func (c *relayClient) run(ctx context.Context) {
 		}
 		if err == nil {
 			retry = links.FirstRetry
-			tasks.Sleep(ctx, relayCheck, c.wake)
+			tasks.Sleep(ctx, min(relayCheck, time.Until(c.enterAt)), c.wake)
 			continue
 		}
 		if c.conn != nil && ctx.Err() == nil {
@@ -74,8 +89,12 @@ func (c *relayClient) run(ctx context.Context) {
 		}
 		c.hangUp()
 		c.report(conns.BriefCause(err))
-		tasks.Sleep(ctx, retry, nil)
-		retry = min(2*retry, links.RedialEvery/2)
+		if !isRefusal(err) {
+			retry = min(retry, afterSilence)
+		}
+		// All the nodes of a relay lose it at once, and should not all come back at once.
+		tasks.Sleep(ctx, retry-rand.N(retry/4), c.named)
+		retry = min(2*retry, afterRefusal)
 	}
 }
 
@@ -108,30 +127,67 @@ func (c *relayClient) hangUp() {
 	clear(c.visits)
 }
 
-// reserve connects to the relay and reserves a slot, unless both still hold.
-func (c *relayClient) reserve(ctx context.Context, relay peer.AddrInfo) error {
-	if c.conn == nil || c.conn.Life().Err() != nil {
-		c.hangUp()
-		conn, err := c.service.conns.Dial(ctx, relay)
-		if err != nil {
-			return err
-		}
-		release, stopWatching := conn.Hold(), context.AfterFunc(conn.Life(), c.wake.Raise)
-		c.conn, c.renewAt = conn, time.Time{}
-		c.release = func() {
-			stopWatching()
-			release()
-		}
-	}
-	if time.Now().Before(c.renewAt) {
+// connect dials the relay, unless the connection still holds.
+func (c *relayClient) connect(ctx context.Context, relay peer.AddrInfo) error {
+	if c.conn != nil && c.conn.Life().Err() == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, conns.HandshakeTimeout)
+	c.hangUp()
+	conn, err := c.service.conns.Dial(ctx, relay)
+	if err != nil {
+		return err
+	}
+	release, stopWatching := conn.Hold(), context.AfterFunc(conn.Life(), c.wake.Raise)
+	c.conn, c.enterAt, c.reserveAt = conn, time.Time{}, time.Time{}
+	c.release = func() {
+		stopWatching()
+		release()
+	}
+	return nil
+}
+
+// enter asks for a slot if that is due. Only a refusal is an error: a relay of the first
+// release does not know the question, and a late answer is no reason to end the links.
+func (c *relayClient) enter(ctx context.Context, datasets []*Dataset) error {
+	if time.Now().Before(c.enterAt) {
+		return nil
+	}
+	err := meeting.Enter(ctx, c.conn.Conn, c.tokens(datasets))
+	c.enterAt = time.Now().Add(entryRenewal)
+	if isRefusal(err) {
+		return err
+	}
+	return nil
+}
+
+// tokens returns those that are meant for this relay.
+func (c *relayClient) tokens(datasets []*Dataset) (tokens []string) {
+	s := c.service
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, configured := s.relays[c.id]; configured || len(s.relays) == 0 {
+		tokens = slices.Clone(s.relayTokens)
+	}
+	for _, d := range datasets {
+		if _, named := d.relays[c.id]; named {
+			tokens = append(tokens, d.relayTokens...)
+		}
+	}
+	return tokens
+}
+
+// reserve has the relay accept circuits to the node, if that is due.
+func (c *relayClient) reserve(ctx context.Context) error {
+	if time.Now().Before(c.reserveAt) {
+		return nil
+	}
+	// A new connection would have no slot.
+	ctx, cancel := context.WithTimeout(network.WithNoDial(ctx, "reservation"), conns.HandshakeTimeout)
 	defer cancel()
 	if _, err := circuit.Reserve(ctx, c.service.host, peer.AddrInfo{ID: c.id}); err != nil && !expiredByOurClock(err) {
 		return err
 	}
-	c.renewAt = time.Now().Add(reservationRenewal)
+	c.reserveAt = time.Now().Add(reservationRenewal)
 	return nil
 }
 
@@ -145,10 +201,14 @@ func expiredByOurClock(err error) bool {
 func (c *relayClient) report(err error) {
 	s := c.service
 	s.mu.Lock()
-	lost := c.err == nil && err != nil
+	before := c.err
 	c.err = err
 	s.mu.Unlock()
-	if lost && s.tasks.Context().Err() == nil {
+	switch {
+	case err == nil || s.tasks.Context().Err() != nil:
+	case isRefusal(err) && !errors.Is(before, err):
+		s.log.Warn("the relay "+err.Error(), "relay", c.id)
+	case before == nil:
 		s.log.Warn("lost the relay; redialling", "relay", c.id, "err", err)
 	}
 	s.outlooksChanged()
@@ -182,7 +242,7 @@ func (c *relayClient) meet(ctx context.Context, datasets []*Dataset) error {
 			addrs = slices.DeleteFunc(addrs, hostopts.IsLoopback)
 		}
 		peers, err := meeting.Meet(ctx, c.conn.Conn, d.token, addrs)
-		if err != nil && conns.IsDead(ctx, c.conn.Conn) {
+		if err != nil && !isRefusal(err) && conns.IsDead(ctx, c.conn.Conn) {
 			return err
 		}
 		c.service.mu.Lock()

@@ -2,6 +2,7 @@ package reach
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/proto/links"
+	"github.com/presencenode/presence-node/internal/proto/slots"
 	"github.com/presencenode/presence-node/internal/tasks"
 )
 
@@ -35,9 +37,14 @@ func (s *Service) addRelays(set relaySet, relays []peer.AddrInfo) {
 		set[relay.ID] = wire.MergeAddrs(set[relay.ID], relay.Addrs)
 		c := s.relayClients[relay.ID]
 		if c == nil {
-			c = &relayClient{service: s, id: relay.ID, wake: tasks.NewSignal(), err: links.ErrNoAnswer, visits: map[*Dataset]visit{}}
+			c = &relayClient{
+				service: s, id: relay.ID, wake: tasks.NewSignal(), named: tasks.NewSignal(),
+				err: links.ErrNoAnswer, visits: map[*Dataset]visit{},
+			}
 			s.relayClients[relay.ID] = c
 			s.tasks.Go(c.run)
+		} else {
+			c.named.Raise()
 		}
 		c.wake.Raise()
 	}
@@ -99,7 +106,17 @@ func (s *Service) relayProblem(d *Dataset) (err error) {
 		if cause == nil {
 			return nil
 		}
-		err = fmt.Errorf("cannot reach the relay %s: %w", relay.ID, cause)
+		// A refusal says what to do, and so comes before another relay's silence.
+		if isRefusal(cause) {
+			err = fmt.Errorf("the relay %s %w", relay.ID, cause)
+		} else if !isRefusal(err) {
+			err = fmt.Errorf("cannot reach the relay %s: %w", relay.ID, cause)
+		}
 	}
 	return err
+}
+
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[slots.Refusal](err)
+	return refused
 }

@@ -29,6 +29,8 @@ type Config struct {
 	Conns *conns.Table
 	// Peers and Relays serve every dataset.
 	Peers, Relays []peer.AddrInfo
+	// RelayTokens are for Relays, or if there are none for those that datasets name.
+	RelayTokens []string
 	// Discovery, unless nil, is one more way to find members.
 	Discovery discovery.Discovery
 	// Roams turns on mDNS and hole punching, for a host of the node's own that may
@@ -39,13 +41,14 @@ type Config struct {
 
 // A Service is one node's ways of meeting others. It is safe for concurrent use.
 type Service struct {
-	conns     *conns.Table
-	host      host.Host
-	discovery discovery.Discovery
-	log       *slog.Logger
-	tasks     *tasks.Group
-	ranker    hostopts.Ranker
-	lan       *lan // nil without mDNS
+	conns       *conns.Table
+	host        host.Host
+	discovery   discovery.Discovery
+	log         *slog.Logger
+	tasks       *tasks.Group
+	ranker      hostopts.Ranker
+	lan         *lan // nil without mDNS
+	relayTokens []string
 
 	mu           sync.Mutex
 	datasets     map[*Dataset]bool
@@ -59,7 +62,7 @@ func Start(config Config) (*Service, error) {
 	s := &Service{
 		conns: config.Conns, host: config.Conns.Host, discovery: config.Discovery, log: config.Logger, tasks: tasks.NewGroup(),
 		datasets: map[*Dataset]bool{}, pinned: map[peer.ID][]ma.Multiaddr{},
-		relays: relaySet{}, relayClients: map[peer.ID]*relayClient{},
+		relays: relaySet{}, relayTokens: slices.Clone(config.RelayTokens), relayClients: map[peer.ID]*relayClient{},
 	}
 	switch {
 	case !s.conns.OwnsHost:

@@ -1,17 +1,24 @@
 // Package relay is the server for peers behind NAT: a libp2p circuit relay and a
 // meeting point. It holds no roster and no dataset key, and stores nothing.
+//
+// A connection waits in the lobby until the door gives its node a slot; package slots has the
+// rules of both. circuits.go puts libp2p's relay behind that door, and pace.go slows what it
+// carries. report.go is what an operator sees of it all.
 package relay
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"strings"
+	"io"
+	"log/slog"
+	"slices"
 
 	"github.com/libp2p/go-libp2p"
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/peer"
-	circuit "github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/presencenode/presence-node/ephemeral"
@@ -19,95 +26,188 @@ import (
 	"github.com/presencenode/presence-node/internal/net/hostopts"
 	"github.com/presencenode/presence-node/internal/net/meeting"
 	"github.com/presencenode/presence-node/internal/net/wire"
+	"github.com/presencenode/presence-node/internal/tasks"
 )
+
+// DefaultMaxNodes is how many slots a relay has unless it is told otherwise.
+const DefaultMaxNodes = 1024
+
+const mostNodes = 100_000
 
 // Config shapes a relay.
 type Config struct {
 	// Identity gives the relay its peer id; a profile keeps that stable. Nil
 	// means a new guest.
 	Identity *identity.Identity
-	// Listen is the multiaddrs to listen on. Empty means QUIC and TCP on port
-	// 4001 and WebSocket on 4002, on every interface; or free ports with Loopback.
+	// Listen is the multiaddrs to listen on. Empty means QUIC and TCP on port 4001, WebSocket
+	// on 4002 and with a certificate secure WebSocket on 443, on every interface; or free ports
+	// with Loopback.
 	Listen []string
-	// Announce replaces the addresses that the relay gives out, for a machine
-	// whose public address is not on any of its interfaces.
+	// Announce replaces the addresses that the relay gives out. One that is only a host, such
+	// as /dns/relay.example.org, stands for every port that the relay listens on.
 	Announce []string
 	// Loopback confines the relay to this machine.
 	Loopback bool
 	// PortMap asks the router to forward the ports.
 	PortMap bool
+
+	// TokenFile, unless empty, has the tokens of which a node must prove one. CertFile and
+	// KeyFile are PEM, for secure WebSocket. All three are read again when they change.
+	TokenFile, CertFile, KeyFile string
+	// MaxNodes is how many nodes it serves at once. Zero means [DefaultMaxNodes].
+	MaxNodes int
+	// NodeBandwidth limits what it carries from one node, and Bandwidth from all together.
+	// Zero means no limit.
+	NodeBandwidth, Bandwidth Rate
+	// Metrics, unless empty, is the host and port at which to serve /metrics and /healthz.
+	Metrics string
+	// Logger gets refusals, and news of the files. Nil means none.
+	Logger *slog.Logger
+}
+
+func (c Config) check() error {
+	switch {
+	case c.MaxNodes < 0 || c.MaxNodes > mostNodes:
+		return fmt.Errorf("%w number of nodes %d: want 1 to %d", ephemeral.ErrInvalid, c.MaxNodes, mostNodes)
+	case (c.CertFile == "") != (c.KeyFile == ""):
+		return fmt.Errorf("%w TLS: it takes both a certificate file and a key file", ephemeral.ErrInvalid)
+	}
+	secure := slices.IndexFunc(c.Listen, func(text string) bool {
+		addr, _ := parseAddr(text) // the host refuses one that is malformed
+		return kindOf(addr) == secureWebSocket
+	})
+	switch {
+	case secure >= 0 && c.CertFile == "":
+		return fmt.Errorf("%w listen address %s: it takes a certificate and a key; behind a TLS proxy, listen on /ws and announce /tls/ws", ephemeral.ErrInvalid, c.Listen[secure])
+	case secure < 0 && c.CertFile != "" && len(c.Listen) > 0:
+		return fmt.Errorf("%w TLS: no listen address would use the certificate; add one such as /ip4/0.0.0.0/tcp/443/tls/ws", ephemeral.ErrInvalid)
+	}
+	return nil
+}
+
+// listen gives every address, and none as a default, so that a port in use is an error.
+func (c Config) listen() []string {
+	if len(c.Listen) > 0 {
+		return c.Listen
+	}
+	ip, transports := "/ip4/0.0.0.0", []string{"/udp/4001/quic-v1", "/tcp/4001", "/tcp/4002/ws"}
+	if c.CertFile != "" {
+		transports = append(transports, "/tcp/443/tls/ws")
+	}
+	for i, transport := range transports {
+		if transports[i] = ip + transport; c.Loopback {
+			transports[i] = "/ip4/127.0.0.1" + hostopts.AnyPort(transport)
+		}
+	}
+	return transports
 }
 
 // A Relay is a running server.
 type Relay struct {
-	host     host.Host
-	circuit  *circuit.Relay
-	announce []ma.Multiaddr
+	config      Config
+	host        host.Host
+	listeners   int // as many as it started with
+	door        *door
+	point       *meeting.Point
+	report      *report
+	announcer   announcer
+	certificate *certificate // nil without one
+	tasks       *tasks.Group
+	// parts are closed in reverse order.
+	parts      []io.Closer
+	metricsURL string
 }
 
 // New starts a relay; ctx bounds only the call.
 func New(ctx context.Context, config Config) (*Relay, error) {
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(ctx.Err(), config.check()); err != nil {
 		return nil, err
 	}
-	r := &Relay{}
-	for _, text := range config.Announce {
-		addr, err := ma.NewMultiaddr(strings.TrimSpace(text))
-		if err != nil {
-			return nil, fmt.Errorf("%w address to announce %q: %w", ephemeral.ErrInvalid, text, err)
-		}
-		addr, _ = peer.SplitAddr(addr)
-		r.announce = append(r.announce, addr)
+	config.MaxNodes = cmp.Or(config.MaxNodes, DefaultMaxNodes)
+	if config.Identity == nil {
+		config.Identity = identity.Guest()
 	}
-	var err error
-	if r.host, err = hostopts.New(config.host()); err != nil {
-		return nil, err
+	if config.Logger == nil {
+		config.Logger = slog.New(slog.DiscardHandler)
 	}
-	// Circuits carry gossipsub for hours, so they have no limit in time or bytes.
-	// Their number is bounded here and by the resource manager.
-	resources := circuit.DefaultResources()
-	resources.Limit = nil
-	resources.MaxReservations, resources.MaxCircuits = 1024, 256
-	resources.MaxReservationsPerIP, resources.MaxReservationsPerASN = 256, 1024
-	resources.BufferSize = 8 << 10
-	r.circuit, err = circuit.New(r.host, circuit.WithResources(resources),
-		circuit.WithReservationAddressFilter(func(ma.Multiaddr) bool { return true }))
-	if err != nil {
-		return nil, errors.Join(err, r.host.Close())
+	r := &Relay{config: config, point: meeting.NewPoint(), report: newReport(config.Logger), tasks: tasks.NewGroup()}
+	r.door = newDoor(config.MaxNodes, config.NodeBandwidth, r.point, r.report, r.tasks)
+	if err := r.start(); err != nil {
+		return nil, errors.Join(err, r.Close())
 	}
-	meeting.Serve(r.host)
 	return r, nil
 }
 
-func (c Config) host() hostopts.Config {
-	id := c.Identity
-	if id == nil {
-		id = identity.Guest()
+func (r *Relay) start() (err error) {
+	c := r.config
+	if err := r.readFiles(); err != nil {
+		return err
 	}
-	config := hostopts.Config{Key: id.DeviceKey(), Listen: c.Listen, Loopback: c.Loopback}
-	if c.Loopback {
-		config.Defaults = []string{"/ip4/127.0.0.1/udp/0/quic-v1", "/ip4/127.0.0.1/tcp/0", "/ip4/127.0.0.1/tcp/0/ws"}
-		return config
+	if r.announcer, err = newAnnouncer(c.Announce, wire.PeerOf(c.Identity.Client()), r.certificate); err != nil {
+		return err
 	}
-	if len(c.Listen) == 0 {
-		// These are given rather than defaults, so that a port in use is an error.
-		config.Listen = []string{"/ip4/0.0.0.0/udp/4001/quic-v1", "/ip4/0.0.0.0/tcp/4001", "/ip4/0.0.0.0/tcp/4002/ws"}
+	resources, err := newResources(c.MaxNodes, r.door)
+	if err != nil {
+		return err
 	}
-	config.Options = []libp2p.Option{libp2p.EnableNATService(), libp2p.EnableAutoNATv2()}
-	if c.PortMap {
+	r.parts = append(r.parts, resources)
+	config := hostopts.Config{
+		Key: c.Identity.DeviceKey(), Listen: c.listen(), Loopback: c.Loopback, Resources: resources,
+		Gates: hostopts.Gates{Accepted: r.door.lobby.add, MayDial: r.door.mayServe},
+		// It is nobody's client, so no connection reaches it through another relay.
+		Options: []libp2p.Option{libp2p.DisableRelay(), libp2p.AddrsFactory(r.announcer.addrs)},
+		Prepare: r.serve,
+	}
+	if r.certificate != nil {
+		config.TLS = &tls.Config{GetCertificate: r.certificate.get}
+	}
+	if !c.Loopback {
+		config.Options = append(config.Options, libp2p.EnableNATService(), libp2p.EnableAutoNATv2())
+	}
+	if !c.Loopback && c.PortMap {
 		config.Options = append(config.Options, libp2p.NATPortMap())
 	}
-	return config
+	if r.host, err = hostopts.New(config); err != nil {
+		return err
+	}
+	r.parts, r.listeners = append(r.parts, r.host), len(r.host.Network().ListenAddresses())
+	return r.serveMetrics()
+}
+
+// serve comes before h listens, since after a restart its nodes are already calling.
+func (r *Relay) serve(h host.Host) error {
+	r.door.guard(h)
+	r.point.Serve(h, r.door)
+	service, err := serveCircuits(h, r.door, r.config.Bandwidth)
+	if err == nil {
+		r.parts = append(r.parts, service)
+	}
+	return err
 }
 
 // Addrs returns the multiaddrs to give to nodes, each ending in /p2p/….
-func (r *Relay) Addrs() []string {
-	addrs := r.announce
-	if len(addrs) == 0 {
-		addrs = new(hostopts.Ranker).DirectAddrs(r.host)
-	}
+func (r *Relay) Addrs() []string { return r.withID(r.announcer.given(r.host)) }
+
+// BestAddrs returns those of [Relay.Addrs] that belong in an invitation.
+func (r *Relay) BestAddrs() []string { return r.withID(r.announcer.best(r.host)) }
+
+func (r *Relay) withID(addrs []ma.Multiaddr) []string {
 	return wire.Strings(peer.AddrInfo{ID: r.host.ID(), Addrs: addrs})
 }
 
-// Close stops the relay and ends its circuits.
-func (r *Relay) Close() error { return errors.Join(r.circuit.Close(), r.host.Close()) }
+// Doubts says why nodes may be unable to use [Relay.BestAddrs].
+func (r *Relay) Doubts() []string { return r.announcer.doubts(r.host, r.config.Loopback) }
+
+// MetricsURL is empty unless the [Config] asks for metrics.
+func (r *Relay) MetricsURL() string { return r.metricsURL }
+
+// Close stops the relay and ends its circuits. It can be called twice.
+func (r *Relay) Close() (err error) {
+	for _, part := range slices.Backward(r.parts) {
+		err = errors.Join(err, part.Close())
+	}
+	r.parts = nil
+	r.door.lobby.close()
+	r.tasks.Stop()
+	return err
+}

@@ -17,7 +17,7 @@ import (
 	"github.com/presencenode/presence-node/p2p"
 )
 
-const lobby = "demo://lobby"
+const room = "demo://lobby"
 
 func check[V any](v V, err error) func(*testing.T) V {
 	return func(t *testing.T) V {
@@ -58,7 +58,7 @@ func join(t *testing.T, ticket p2p.Ticket, relays ...string) member {
 	return m
 }
 
-var public = p2p.Ticket{Dataset: ephemeral.Dataset{URI: lobby}}
+var public = p2p.Ticket{Dataset: ephemeral.Dataset{URI: room}}
 
 func patient(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -103,12 +103,12 @@ func TestMembersMeetAndTalkThroughTheRelayOnEveryTransport(t *testing.T) {
 		t.Fatalf("the relay listens on %q, want QUIC, TCP and WebSocket", addrs)
 	}
 	for _, addr := range addrs {
-		private := p2p.Ticket{Dataset: ephemeral.Dataset{URI: lobby, Secret: p2p.NewSecret()}}
+		private := p2p.Ticket{Dataset: ephemeral.Dataset{URI: room, Secret: p2p.NewSecret()}}
 		ana, bo := join(t, private, addr), join(t, private, addr)
 		for range 3 {
 			exchange(t, ana, bo, make([]byte, 60_000))
 		}
-		if links := ana.Neighbors(lobby); len(links) != 1 || !links[0].Relayed || links[0].Client != bo.Self().Client {
+		if links := ana.Neighbors(room); len(links) != 1 || !links[0].Relayed || links[0].Client != bo.Self().Client {
 			t.Errorf("through %s the links are %+v, want a relayed one to the member with the same secret", addr, links)
 		}
 	}
@@ -117,7 +117,7 @@ func TestMembersMeetAndTalkThroughTheRelayOnEveryTransport(t *testing.T) {
 func TestTicketCarriesTheRelay(t *testing.T) {
 	t.Parallel()
 	ana := join(t, public, startRelay(t, Config{}).Addrs()...)
-	ticket := check(ana.Ticket(lobby))(t)
+	ticket := check(ana.Ticket(room))(t)
 	exchange(t, ana, join(t, check(p2p.ParseTicket(ticket.String()))(t)), []byte("hello"))
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/net/wire"
+	"github.com/presencenode/presence-node/internal/relaytoken"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
@@ -100,7 +101,7 @@ func unmarshalTicket(raw []byte, owned bool) (Ticket, error) {
 		return Ticket{}, errDamaged
 	}
 	uri, err := ephemeral.ParseURI(ticket.GetUri())
-	if err != nil {
+	if err := cmp.Or(err, relaytoken.Check(ticket.GetRelayTokens())); err != nil {
 		return Ticket{}, fmt.Errorf("%w ticket: %w", ephemeral.ErrInvalid, err)
 	}
 	d := ephemeral.Dataset{URI: uri, Secret: ticket.GetSecret()}
@@ -110,7 +111,7 @@ func unmarshalTicket(raw []byte, owned bool) (Ticket, error) {
 	return Ticket{
 		Dataset: d,
 		Addrs:   wire.Strings(wire.DecodePeers(ticket.GetPeers())...),
-		Relays:  wire.Strings(wire.DecodePeers(ticket.GetRelays())...),
+		Relays:  wire.Strings(wire.DecodePeers(ticket.GetRelays())...), RelayTokens: ticket.GetRelayTokens(),
 	}, nil
 }
 
@@ -131,6 +132,7 @@ func mergeTickets(tickets []Ticket) (Ticket, error) {
 		}
 		merged.Addrs = appendMissing(merged.Addrs, t.Addrs)
 		merged.Relays = appendMissing(merged.Relays, t.Relays)
+		merged.RelayTokens = relaytoken.Merge(t.RelayTokens, merged.RelayTokens)
 	}
 	return merged, nil
 }

@@ -34,16 +34,17 @@ type Ticket struct {
 	// Addrs are multiaddrs of members, and Relays those of relays, each ending
 	// in /p2p/….
 	Addrs, Relays []string
+	RelayTokens   []string
 }
 
 // String returns the ticket as one word, for [Parse]. Addresses that are
 // not full multiaddrs are left out.
 func (t Ticket) String() string {
-	// Marshalling fails only for a URI that is not UTF-8, and such a ticket is
+	// Marshalling fails only for text that is not UTF-8, and such a ticket is
 	// refused when it is parsed.
 	raw, _ := proto.Marshal(&wirepb.Ticket{
 		Uri: t.Dataset.URI, Secret: t.Dataset.Secret, Peers: encodeAddrs(t.Addrs), Relays: encodeAddrs(t.Relays),
-		Owner: t.Dataset.Owner.PublicKey(), Seat: t.Dataset.Seat,
+		Owner: t.Dataset.Owner.PublicKey(), Seat: t.Dataset.Seat, RelayTokens: t.RelayTokens,
 	})
 	start := prefix
 	if t.Dataset.Owner != "" {

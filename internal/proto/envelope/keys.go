@@ -57,6 +57,13 @@ func (k Keys) Proves(proof []byte, from, to string) bool {
 	return hmac.Equal(proof, k.Proof(from, to))
 }
 
+// RelayProof shows one relay that the peer from holds a relay token. It is of no use to any
+// other peer or at any other relay, since a connection proves both ids.
+func RelayProof(token, from, relay string) []byte {
+	root := must(hkdf.Extract(sha256.New, labelled("relay", []byte(token)), nil))
+	return Keys{root: root}.Proof(from, relay)
+}
+
 func (k Keys) expand(size int, label string, parts ...[]byte) []byte {
 	return must(hkdf.Expand(sha256.New, k.root, string(labelled(label, parts...)), size))
 }

@@ -1,0 +1,116 @@
+// Package relaytoken is the tokens that get a node into a closed relay: what one may be,
+// and the files that hold them. No error of its own quotes a token.
+package relaytoken
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/textfile"
+)
+
+const (
+	// MaxHeld is how many tokens a node, a ticket or a room has. A relay may have more.
+	MaxHeld = 8
+	// maxInFile bounds the proofs that a relay works out for each node.
+	maxInFile          = 256
+	minBytes, maxBytes = 16, 128
+)
+
+// Check refuses a list that a node, a ticket or a room could not have.
+func Check(tokens []string) error {
+	if len(tokens) > MaxHeld {
+		return fmt.Errorf("%w relay tokens: there are %d, limit %d", ephemeral.ErrInvalid, len(tokens), MaxHeld)
+	}
+	for _, token := range tokens {
+		if err := check(token); err != nil {
+			return fmt.Errorf("%w relay token: it %w", ephemeral.ErrInvalid, err)
+		}
+	}
+	return nil
+}
+
+func check(token string) error {
+	switch {
+	case !utf8.ValidString(token) || strings.ContainsFunc(token, func(r rune) bool { return !unicode.IsPrint(r) }):
+		return errors.New("is not plain text")
+	case strings.TrimSpace(token) != token:
+		return errors.New("starts or ends with white space")
+	// Tickets carry tokens, so the wrong file must not pass for them.
+	case strings.HasPrefix(token, "-----") || strings.HasPrefix(token, "{"):
+		return errors.New("looks like part of a key or a certificate")
+	case len(token) < minBytes || len(token) > maxBytes:
+		return fmt.Errorf("is %d bytes, and a token has %d to %d; make one with: openssl rand -hex 16", len(token), minBytes, maxBytes)
+	}
+	return nil
+}
+
+// Merge returns a new list of up to [MaxHeld] different tokens, the first lists' first.
+func Merge(lists ...[]string) (merged []string) {
+	for _, token := range slices.Concat(lists...) {
+		if len(merged) < MaxHeld && !slices.Contains(merged, token) {
+			merged = append(merged, token)
+		}
+	}
+	return merged
+}
+
+// Parse reads one token from each line, and requires some. A # at the start of a line or
+// after white space begins a note.
+func Parse(text string) (tokens []string, err error) {
+	for i, line := range strings.Split(text, "\n") {
+		line, _, _ = strings.Cut(" "+strings.ReplaceAll(line, "\t", " "), " #")
+		token := strings.TrimSpace(line)
+		if token == "" || slices.Contains(tokens, token) {
+			continue
+		}
+		if err := check(token); err != nil {
+			return nil, fmt.Errorf("line %d %w", i+1, err)
+		}
+		if tokens = append(tokens, token); len(tokens) > maxInFile {
+			return nil, fmt.Errorf("it has over %d tokens", maxInFile)
+		}
+	}
+	if len(tokens) == 0 {
+		return nil, errors.New("it has no token")
+	}
+	return tokens, nil
+}
+
+// ReadFile is [Parse] for a named file.
+func ReadFile(name string) ([]string, error) {
+	text, err := textfile.ReadFile(name)
+	if err != nil {
+		return nil, fmt.Errorf("reading the relay token from %q: %w", name, err)
+	}
+	tokens, err := Parse(string(text))
+	if err != nil {
+		return nil, fmt.Errorf("%w token file %q: %w", ephemeral.ErrInvalid, name, err)
+	}
+	return tokens, nil
+}
+
+// MakeFile writes a new token to a file of mode 0600, unless that exists.
+func MakeFile(name string) (made bool, err error) {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return false, nil
+	}
+	if err != nil {
+		return false, fmt.Errorf("making the token file: %w", err)
+	}
+	_, err = fmt.Fprintln(file, rand.Text())
+	if err = cmp.Or(err, file.Sync(), file.Close()); err != nil {
+		return false, errors.Join(fmt.Errorf("making the token file: %w", err), os.Remove(name))
+	}
+	return true, nil
+}
