@@ -23,6 +23,15 @@ type relayTransport struct{ name, listen string }
 
 var relayTransports = []relayTransport{{"QUIC", loopbackQUIC}, {"WebSocket", "/ip4/127.0.0.1/tcp/0/ws"}}
 
+func eachTransport(measure func(relayTransport) error) error {
+	for _, transport := range relayTransports {
+		if err := measure(transport); err != nil {
+			return fmt.Errorf("over %s: %w", transport.name, err)
+		}
+	}
+	return nil
+}
+
 func needRelay() error { return errors.Join(needLinux(), needPrograms("util-linux", "setpriv")) }
 
 // A relayProcess is `presence-node relay`, closed with a token.

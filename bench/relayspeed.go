@@ -18,14 +18,7 @@ import (
 const sinkProtocol = "/bench/sink"
 
 // relaySpeedRow sends one stream through our relay and through a stock one, by turns.
-func (b *bench) relaySpeedRow() error {
-	for _, transport := range relayTransports {
-		if err := b.raceRelays(transport); err != nil {
-			return fmt.Errorf("over %s: %w", transport.name, err)
-		}
-	}
-	return nil
-}
+func (b *bench) relaySpeedRow() error { return eachTransport(b.raceRelays) }
 
 func (b *bench) raceRelays(transport relayTransport) error {
 	const turns, beside = 5, "stock go-libp2p relay"
@@ -58,7 +51,7 @@ func speedThrough(addr string, closed bool) (float64, error) {
 	defer cancel()
 	var ends [2]host.Host
 	for i := range ends {
-		h, err := newDeafHost()
+		h, err := newLoopbackHost()
 		if err != nil {
 			return 0, err
 		}

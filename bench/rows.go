@@ -18,6 +18,7 @@ var rowNeeds = map[string][]need{
 	"slow-link":   {needNamespace, needShaping},
 	"memory":      {needLinux},
 	"relay-load":  {needRelay},
+	"relay-worst": {needRelay},
 	"relay-speed": {needRelay},
 }
 
@@ -97,6 +98,7 @@ var rows = []row{
 	{"slow-link", (*bench).slowLinkRow},
 	{"owned", (*bench).ownedRow},
 	{"relay-load", (*bench).relayLoadRow},
+	{"relay-worst", (*bench).relayWorstRow},
 	{"relay-speed", (*bench).relaySpeedRow},
 	{"memory", func(b *bench) error {
 		b.doing("idling in a room of 30, and then as a bare host")

@@ -72,6 +72,7 @@ func (f *serverFlags) run(ctx context.Context) (err error) {
 	if err := f.makeTokenFile(); err != nil {
 		return err
 	}
+	useLessMemory()
 	server, err := relay.New(ctx, config)
 	if err != nil {
 		return err

@@ -64,6 +64,9 @@ func (t *Table) dialledByUs(raw network.Conn) bool {
 	return c.ours || t.dialing[raw.RemotePeer()] > 0
 }
 
+// errRelayBusy is all that a relay can say of either limit when it refuses a circuit.
+var errRelayBusy = errors.New("the relay is busy, or at its limit of relayed connections for one node")
+
 // BriefCause cuts libp2p's account of a failure to connect down to one cause.
 func BriefCause(err error) error {
 	// Only secure WebSocket has certificates that an authority signs.
@@ -73,6 +76,9 @@ func BriefCause(err error) error {
 	// Both come only as text. The second is how a peer refuses our certificate.
 	if text := err.Error(); strings.Contains(text, "certificate has expired or is not yet valid") || strings.Contains(text, "tls: bad certificate") {
 		return links.ErrClock
+	}
+	if strings.Contains(err.Error(), "relay circuit: RESOURCE_LIMIT_EXCEEDED") {
+		return errRelayBusy
 	}
 	if _, idle := errors.AsType[*quic.IdleTimeoutError](err); idle || errors.Is(err, context.DeadlineExceeded) {
 		return links.ErrNoAnswer

@@ -174,8 +174,11 @@ func (t *Table) CloseDead() {
 
 // IsDead reports whether the far end of c fails to react to a libp2p ping. To
 // refuse it is a sign of life too.
-func IsDead(ctx context.Context, c network.Conn) bool {
-	attempt, cancel := context.WithTimeout(ctx, pingPatience)
+func IsDead(ctx context.Context, c network.Conn) bool { return IsSilentFor(ctx, c, pingPatience) }
+
+// IsSilentFor is [IsDead] with a patience of the caller's choice.
+func IsSilentFor(ctx context.Context, c network.Conn, patience time.Duration) bool {
+	attempt, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if s, err := wire.Open(attempt, c, ping.ID); err == nil {
 		context.AfterFunc(attempt, func() { _ = s.Reset() })

@@ -2,6 +2,7 @@ package hostopts
 
 import (
 	"net"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
@@ -18,6 +19,7 @@ func (muxer) NewConn(conn net.Conn, isServer bool, scope network.PeerScope) (net
 	config := *yamux.DefaultTransport
 	if _, relayed := conn.RemoteAddr().(*circuit.NetAddr); relayed {
 		config.EnableKeepAlive, config.MaxStreamWindowSize = false, config.InitialStreamWindowSize
+		config.MeasureRTTInterval = 24 * time.Hour // only a window needs it
 	}
 	return config.NewConn(conn, isServer, scope)
 }

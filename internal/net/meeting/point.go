@@ -43,11 +43,14 @@ func NewPoint() *Point {
 	return &Point{byToken: map[string]map[peer.ID]struct{}{}, byPeer: map[peer.ID]*visitor{}}
 }
 
-// Rooms returns how many tokens somebody is registered under.
-func (p *Point) Rooms() int {
+// Count returns how many tokens somebody is registered under, and how many registrations there are.
+func (p *Point) Count() (rooms, registrations int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return len(p.byToken)
+	for _, peers := range p.byToken {
+		registrations += len(peers)
+	}
+	return len(p.byToken), registrations
 }
 
 // SharedRoom returns the least token that both peers are registered under, or "".

@@ -214,6 +214,12 @@ func (c *relayClient) report(err error) {
 	s.outlooksChanged()
 }
 
+// isGone reports whether a request has failed because the connection is dead. It is patient, since
+// to leave a relay that is only busy would end every link through it, and make it busier.
+func (c *relayClient) isGone(ctx context.Context, err error) bool {
+	return err != nil && !isRefusal(err) && conns.IsSilentFor(ctx, c.conn.Conn, conns.HandshakeTimeout)
+}
+
 // withdraw ends the registrations of datasets that have closed.
 func (c *relayClient) withdraw(ctx context.Context, open []*Dataset) error {
 	for _, d := range slices.Collect(maps.Keys(c.visits)) {
@@ -223,7 +229,7 @@ func (c *relayClient) withdraw(ctx context.Context, open []*Dataset) error {
 		c.service.mu.Lock()
 		delete(c.visits, d)
 		c.service.mu.Unlock()
-		if err := meeting.Leave(ctx, c.conn.Conn, d.token); err != nil && conns.IsDead(ctx, c.conn.Conn) {
+		if err := meeting.Leave(ctx, c.conn.Conn, d.token); c.isGone(ctx, err) {
 			return err
 		}
 	}
@@ -242,7 +248,7 @@ func (c *relayClient) meet(ctx context.Context, datasets []*Dataset) error {
 			addrs = slices.DeleteFunc(addrs, hostopts.IsLoopback)
 		}
 		peers, err := meeting.Meet(ctx, c.conn.Conn, d.token, addrs)
-		if err != nil && !isRefusal(err) && conns.IsDead(ctx, c.conn.Conn) {
+		if c.isGone(ctx, err) {
 			return err
 		}
 		c.service.mu.Lock()

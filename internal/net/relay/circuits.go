@@ -56,7 +56,10 @@ func (c *circuits) SetStreamHandler(id protocol.ID, handle network.StreamHandler
 	c.Host.SetStreamHandler(id, func(s network.Stream) {
 		allowed, err := c.allow(s)
 		if err == nil {
-			handle(allowed)
+			handle(allowed) // which returns once the far end has answered
+			if opening, ok := allowed.(*circuit); ok {
+				opening.opened()
+			}
 			return
 		}
 		c.door.Refused(s.Conn(), err)
@@ -87,7 +90,7 @@ func statusOf(err error) pb.Status {
 		return pb.Status_PERMISSION_DENIED
 	case slots.Nodes, slots.NodesPerAddress:
 		return pb.Status_RESERVATION_REFUSED
-	case slots.Circuits:
+	case slots.TooManyCircuits, slots.Busy:
 		return pb.Status_RESOURCE_LIMIT_EXCEEDED
 	case slots.BadRequest:
 		return pb.Status_MALFORMED_MESSAGE
@@ -119,7 +122,7 @@ func (c *circuits) allow(s network.Stream) (network.Stream, error) {
 	if from == nil || to == nil {
 		return nil, errAway
 	}
-	release, err := c.door.connect(from, to)
+	turn, err := c.door.awaitTurn(from, to)
 	if err != nil {
 		return nil, err
 	}
@@ -127,10 +130,10 @@ func (c *circuits) allow(s network.Stream) (network.Stream, error) {
 	c.door.report.circuits.Inc()
 	end := sync.OnceFunc(func() {
 		cancel()
-		release()
+		turn.end()
 		c.door.report.circuits.Dec()
 	})
-	return &circuit{Stream: replay{newReadAhead(s, &from.slowed, &c.queued), &read}, all: c, from: from, to: to, life: ctx, end: end}, nil
+	return &circuit{Stream: replay{newReadAhead(s, &from.slowed, &c.queued), &read}, all: c, from: from, to: to, life: ctx, opened: turn.opened, end: end}, nil
 }
 
 // A replay is a stream that starts with what was read from it before.
@@ -149,10 +152,10 @@ func (r replay) Read(p []byte) (int, error) {
 // A circuit is the stream of the node that asked for one. All its bytes pass here, either way.
 type circuit struct {
 	network.Stream
-	all      *circuits
-	from, to *node
-	life     context.Context
-	end      func()
+	all         *circuits
+	from, to    *node
+	life        context.Context
+	opened, end func()
 }
 
 func (c *circuit) Read(p []byte) (int, error) {

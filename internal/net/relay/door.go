@@ -37,10 +37,12 @@ type door struct {
 
 	mu sync.Mutex
 	// tokens is replaced, never written to. It is empty if the relay is open.
-	tokens  []string
-	table   *slots.Table
-	nodes   map[peer.ID]*node
-	entered chan struct{} // closed and replaced when a node gets a slot
+	tokens   []string
+	table    *slots.Table
+	nodes    map[peer.ID]*node
+	entered  chan struct{} // closed and replaced when a node gets a slot
+	circuits slots.Circuits
+	granted  map[*slots.Circuit]chan struct{} // each is closed when it is that circuit's turn
 }
 
 // A node is one that has a slot.
@@ -62,6 +64,7 @@ func newDoor(maxNodes int, nodeBandwidth Rate, point *meeting.Point, report *rep
 	return &door{
 		lobby: newLobby(report), point: point, report: report, tasks: group, nodeBandwidth: nodeBandwidth, started: time.Now(),
 		table: slots.NewTable(maxNodes, inRoom), nodes: map[peer.ID]*node{}, entered: make(chan struct{}),
+		granted: map[*slots.Circuit]chan struct{}{},
 	}
 }
 
@@ -240,15 +243,4 @@ func (d *door) countNodes() int {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return len(d.nodes)
-}
-
-// connect counts a circuit, until release is called once.
-func (d *door) connect(a, b *node) (release func(), err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return func() {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		slots.Disconnect(a.slot, b.slot)
-	}, slots.Connect(a.slot, b.slot)
 }

@@ -95,7 +95,8 @@ func (r *Relay) serveMetrics() error {
 	gauge("nodes", "Nodes that have a slot.", r.door.countNodes)
 	gauge("max_nodes", "Slots, taken or not.", func() int { return r.config.MaxNodes })
 	gauge("waiting", "Connections whose node has no slot.", r.door.lobby.count)
-	gauge("rooms", "Rooms that a node is registered in.", r.point.Rooms)
+	gauge("rooms", "Rooms that a node is registered in.", func() int { rooms, _ := r.point.Count(); return rooms })
+	gauge("registrations", "Nodes in rooms: one counts once in each.", func() int { _, n := r.point.Count(); return n })
 	if r.certificate != nil {
 		gauge("certificate_expiry_timestamp_seconds", "When the certificate in use expires.", func() int { return int(r.certificate.leaf().NotAfter.Unix()) })
 	}

@@ -17,21 +17,22 @@ const (
 
 // The reasons for which there is no answer to put them in.
 const (
-	Circuits       Reason = "circuits"
-	AddressBytes   Reason = "address-bytes"
-	RetiredToken   Reason = "retired-token"
-	Displaced      Reason = "displaced"
-	Idle           Reason = "idle"
-	Waiting        Reason = "waiting"
-	Streams        Reason = "streams"
-	ConnectionRate Reason = "connection-rate"
-	Resources      Reason = "resources"
+	TooManyCircuits Reason = "circuits"
+	Busy            Reason = "busy"
+	AddressBytes    Reason = "address-bytes"
+	RetiredToken    Reason = "retired-token"
+	Displaced       Reason = "displaced"
+	Idle            Reason = "idle"
+	Waiting         Reason = "waiting"
+	Streams         Reason = "streams"
+	ConnectionRate  Reason = "connection-rate"
+	Resources       Reason = "resources"
 )
 
 // Reasons lists them all.
 var Reasons = []Reason{
 	NoToken, WrongToken, Nodes, NodesPerAddress, Rooms, BadRequest,
-	Circuits, AddressBytes, RetiredToken, Displaced, Idle, Waiting, Streams, ConnectionRate, Resources,
+	TooManyCircuits, Busy, AddressBytes, RetiredToken, Displaced, Idle, Waiting, Streams, ConnectionRate, Resources,
 }
 
 // A Refusal is a relay's no. Its text follows "the relay".

@@ -1,6 +1,6 @@
 // Package slots decides whom a relay serves when it cannot serve all. A connection waits in
 // the [Lobby] until its node has a slot in the [Table]. In both, those who do nothing give
-// way to a newcomer, so that they cannot keep anyone out.
+// way to a newcomer, so that they cannot keep anyone out. [Circuits] then open by turns.
 //
 // It has no goroutine, lock, clock or I/O. A node is any string that the driver chooses.
 package slots
@@ -10,8 +10,6 @@ import "time"
 const (
 	// PerAddress lets an office behind one router into an open relay.
 	PerAddress = 256
-	// MaxCircuits is how many relayed connections one node may be an end of.
-	MaxCircuits = 256
 	// settling is how long a node has to name a room before it counts as idle.
 	settling = 3 * time.Second
 )
@@ -26,10 +24,11 @@ type Origin struct {
 
 // A Slot is one node's place.
 type Slot struct {
-	node     string
-	address  string
-	since    time.Duration
-	circuits int
+	node    string
+	address string
+	since   time.Duration
+	// asked counts its circuits, and circuits those of them that have had their turn.
+	asked, circuits int
 }
 
 // A Table holds the slots of a relay.
@@ -103,22 +102,6 @@ func (t *Table) Free(node string) {
 		delete(t.slots, node)
 		t.byAddress.add(s.address, -1)
 	}
-}
-
-// Connect counts a circuit between two nodes, neither of which is displaced until [Disconnect].
-func Connect(a, b *Slot) error {
-	if max(a.circuits, b.circuits) >= MaxCircuits {
-		return Refusal{Circuits, MaxCircuits}
-	}
-	a.circuits++
-	b.circuits++
-	return nil
-}
-
-// Disconnect undoes [Connect], also for a slot that has been freed.
-func Disconnect(a, b *Slot) {
-	a.circuits--
-	b.circuits--
 }
 
 // A census counts by address, and holds no zeros.

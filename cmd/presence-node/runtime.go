@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"runtime"
+	"runtime/debug"
 )
 
 // useOneCore is for a command that runs one node beside other programs. Its work comes in
@@ -11,5 +12,13 @@ import (
 func useOneCore() {
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(1)
+	}
+}
+
+// useLessMemory is for a relay, whose memory is nearly all connections that stay, and which makes
+// little garbage. Go would otherwise let that double. GOGC in the environment overrides it.
+func useLessMemory() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
 	}
 }
