@@ -83,14 +83,13 @@ func (b *bench) loadRelay(l relayLoad) error {
 	if err := relay.start(); err != nil {
 		return err
 	}
-	heard := make(chan error, 1)
-	go func() { heard <- crowd.hearFromAll("after") }()
-	_, err = awaitAllAt(relay)
-	registered := time.Since(killed)
-	if err := errors.Join(err, <-heard); err != nil {
+	if _, err := awaitAllAt(relay); err != nil {
 		return err
 	}
-	b.absolute("the same: from killing it until all are registered again", "s", registered.Seconds(), atMost(30))
+	b.absolute("the same: from killing it until all are registered again", "s", time.Since(killed).Seconds(), atMost(30))
+	if err := crowd.hearFromAll("after"); err != nil {
+		return err
+	}
 	b.absolute("the same: until each has also heard from its whole room", "s", time.Since(killed).Seconds(), atMost(30))
 	return nil
 }

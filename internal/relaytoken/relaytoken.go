@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -25,6 +26,8 @@ const (
 	maxInFile          = 256
 	minBytes, maxBytes = 16, 128
 )
+
+var note = regexp.MustCompile(`(^|[\s\pZ])#.*`)
 
 // Check refuses a list that a node, a ticket or a room could not have.
 func Check(tokens []string) error {
@@ -45,6 +48,8 @@ func check(token string) error {
 		return errors.New("is not plain text")
 	case strings.TrimSpace(token) != token:
 		return errors.New("starts or ends with white space")
+	case note.MatchString(token):
+		return errors.New("has a # that would begin a note in the relay's file")
 	// Tickets carry tokens, so the wrong file must not pass for them.
 	case strings.HasPrefix(token, "-----") || strings.HasPrefix(token, "{"):
 		return errors.New("looks like part of a key or a certificate")
@@ -68,8 +73,7 @@ func Merge(lists ...[]string) (merged []string) {
 // after white space begins a note.
 func Parse(text string) (tokens []string, err error) {
 	for i, line := range strings.Split(text, "\n") {
-		line, _, _ = strings.Cut(" "+strings.ReplaceAll(line, "\t", " "), " #")
-		token := strings.TrimSpace(line)
+		token := strings.TrimSpace(note.ReplaceAllString(strings.TrimSpace(line), ""))
 		if token == "" || slices.Contains(tokens, token) {
 			continue
 		}

@@ -18,8 +18,8 @@ import (
 )
 
 // watchEvery is how often the files are looked at. Polling also sees a link that is pointed
-// elsewhere, which is how certbot and Kubernetes replace a file.
-const watchEvery = time.Second
+// elsewhere, which is how certbot and Kubernetes replace a file. Tests look sooner.
+var watchEvery = time.Second
 
 // readFiles reads the tokens and the certificate, and has them read again when they change.
 func (r *Relay) readFiles() error {

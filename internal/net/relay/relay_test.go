@@ -1,99 +1,20 @@
 package relay
 
 import (
-	"bytes"
-	"context"
 	"errors"
-	"log/slog"
+	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/libp2p/go-libp2p"
+	"github.com/libp2p/go-libp2p/core/network"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/p2p"
 )
-
-const room = "demo://lobby"
-
-func check[V any](v V, err error) func(*testing.T) V {
-	return func(t *testing.T) V {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return v
-	}
-}
-
-func startRelay(t *testing.T, config Config) *Relay {
-	t.Helper()
-	config.Loopback = true
-	r := check(New(t.Context(), config))(t)
-	t.Cleanup(func() { _ = r.Close() })
-	return r
-}
-
-// A member listens nowhere, so it can be reached only through a relay.
-type member struct {
-	*p2p.Node
-	scope   *ephemeral.Scope
-	channel *ephemeral.Channel
-	inbox   *ephemeral.Subscription
-}
-
-func join(t *testing.T, ticket p2p.Ticket, relays ...string) member {
-	t.Helper()
-	h := check(libp2p.New(libp2p.NoListenAddrs, libp2p.EnableRelay()))(t)
-	t.Cleanup(func() { _ = h.Close() })
-	config := p2p.Config{Host: h, Relays: relays, Loopback: true, Logger: slog.New(slog.DiscardHandler)}
-	m := member{Node: check(p2p.New(t.Context(), config))(t)}
-	t.Cleanup(func() { _ = m.Close() })
-	m.scope = check(m.OpenTicket(t.Context(), ticket))(t)
-	m.channel = check(m.scope.Channel("chat", ephemeral.ChannelOptions{}))(t)
-	m.inbox = m.channel.Subscribe()
-	return m
-}
-
-var public = p2p.Ticket{Dataset: ephemeral.Dataset{URI: room}}
-
-func patient(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	t.Cleanup(cancel)
-	return ctx
-}
-
-func (m member) await(t *testing.T, want ephemeral.Connectivity) ephemeral.Status {
-	t.Helper()
-	for status := range m.scope.WatchStatus(patient(t)) {
-		if status.State == want {
-			return status
-		}
-	}
-	t.Fatalf("the status is %+v, want %s", m.scope.Status(), want)
-	return ephemeral.Status{}
-}
-
-// exchange sends payload both ways, directly and by broadcast.
-func exchange(t *testing.T, a, b member, payload []byte) {
-	t.Helper()
-	a.await(t, ephemeral.Connected)
-	b.await(t, ephemeral.Connected)
-	ctx := patient(t)
-	for _, pair := range [][2]member{{a, b}, {b, a}} {
-		from, to := pair[0], pair[1]
-		for _, recipient := range []ephemeral.Recipient{{Client: to.Self().Client}, {}} {
-			receipt := check(from.channel.Post(ctx, ephemeral.Outgoing{Payload: payload, To: recipient}))(t)
-			check(receipt.Wait(ctx))(t)
-			if got := check(to.inbox.Next(ctx))(t); !bytes.Equal(got.Payload, payload) || got.Direct != (recipient.Client != "") {
-				t.Fatalf("sent %.20q to %q, received %.20q with direct %t", payload, recipient, got.Payload, got.Direct)
-			}
-		}
-	}
-}
 
 // A stock relay would cut the circuit after 128 KiB.
 func TestMembersMeetAndTalkThroughTheRelayOnEveryTransport(t *testing.T) {
@@ -162,6 +83,86 @@ func TestBadAddressesAreRefusedByName(t *testing.T) {
 		inUse, _, _ := strings.Cut(addr, "/p2p/")
 		if _, err := New(t.Context(), Config{Loopback: true, Listen: []string{inUse}}); err == nil || !strings.Contains(err.Error(), inUse) {
 			t.Errorf("listening on %s twice gives %v", inUse, err)
+		}
+	}
+}
+
+func TestBadSettingsAreRefusedByName(t *testing.T) {
+	t.Parallel()
+	for want, config := range map[string]Config{
+		"number of nodes -1":     {MaxNodes: -1},
+		"both a certificate":     {CertFile: "cert.pem"},
+		"takes a certificate":    {Listen: []string{"/ip4/127.0.0.1/tcp/0/wss"}},
+		"would use the certific": {Listen: []string{"/ip4/127.0.0.1/tcp/0/ws"}, CertFile: "cert.pem", KeyFile: "key.pem"},
+		"no-cert.pem":            {CertFile: "no-cert.pem", KeyFile: "no-key.pem"},
+		"no.token":               {TokenFile: "no.token"},
+		"a host and a port":      {Metrics: "9464"},
+		"not loopback":           {Metrics: ":9464"},
+		"serving metrics":        {Metrics: strings.Split(startRelay(t, Config{}).MetricsURL(), "/")[2]},
+	} {
+		config.Loopback = true
+		if _, err := New(t.Context(), config); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%+v gives %v, want %q", config, err, want)
+		}
+	}
+}
+
+func TestMetricsFollowNodesAndNameNone(t *testing.T) {
+	t.Parallel()
+	r := startClosed(t, Config{MaxNodes: 5})
+	ana, bo := visit(t, r.addr(quic)).settle("design"), visit(t, r.addr(webSocket)).settle("design")
+	check(ana.meet("notes"))(t)
+	check(0, ana.dial(bo.host.ID()))(t)
+	stranger := visit(t, r.addr(tcp))
+	counts := map[string]float64{"nodes": 2, "waiting": 1, "rooms": 2, "registrations": 3, "circuits": 1}
+	for name, want := range counts {
+		r.awaitMetric(name, want)
+	}
+	_, text := r.get("/metrics")
+	if r.metric("bytes_total") == 0 || r.metric("max_nodes") != 5 || strings.Contains(text, "design") || strings.Contains(text, "12D3KooW") {
+		t.Errorf("the metrics are:\n%s", text)
+	}
+	for _, v := range []visitor{ana, bo, stranger} {
+		_ = v.host.Close()
+	}
+	for name := range counts {
+		r.awaitMetric(name, 0)
+	}
+}
+
+func TestHealthFailsWhenAListenerHasClosed(t *testing.T) {
+	t.Parallel()
+	r := startRelay(t, Config{})
+	if status, body := r.get("/healthz"); status != http.StatusOK || body != "ok: 0 of 1024 nodes\n" {
+		t.Errorf("the answer is %d %q", status, body)
+	}
+	_ = r.host.Network().Close()
+	if status, body := r.get("/healthz"); status != http.StatusServiceUnavailable {
+		t.Errorf("with no listener the answer is %d %q", status, body)
+	}
+}
+
+// Only the least time is checked, which a slow machine cannot miss.
+func TestALimitSlowsAStreamBothWaysAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	const limit, size = 1_000_000, 400_000
+	for name, config := range map[string]Config{"for each node": {NodeBandwidth: limit}, "for all": {Bandwidth: limit}} {
+		r := startRelay(t, config)
+		ana, bo := visit(t, r.addr(quic)).settle(room), visit(t, r.addr(webSocket)).settle(room)
+		check(0, ana.dial(bo.host.ID()))(t)
+		for _, pair := range [][2]visitor{{ana, bo}, {bo, ana}} {
+			from, to, arrived := pair[0].host, pair[1].host, make(chan int64, 1)
+			to.SetStreamHandler("/sink", func(s network.Stream) {
+				n, _ := io.Copy(io.Discard, s)
+				arrived <- n
+			})
+			s, began := check(from.NewStream(patient(t), to.ID(), "/sink"))(t), time.Now()
+			check(s.Write(make([]byte, size)))(t)
+			check(0, s.CloseWrite())(t)
+			least := time.Second * (size - limit/10 - chunkBytes) / limit
+			if n := <-arrived; n != size || time.Since(began) < least {
+				t.Errorf("with a limit %s, %d bytes of %d arrive in %v, want at least %v", name, n, size, time.Since(began), least)
+			}
 		}
 	}
 }
