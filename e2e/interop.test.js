@@ -5,9 +5,9 @@ import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { peerIdFromString } from "@libp2p/peer-id";
 import { open, seal } from "./interop/envelope.js";
-import { datasetKeys, newIdentity } from "./interop/keys.js";
+import { datasetKeys, newIdentity, relayProof } from "./interop/keys.js";
 import { Member } from "./interop/member.js";
-import { Body, Envelope, Frame, LinkFrame } from "./interop/messages.js";
+import { Body, Enter, Envelope, Frame, LinkFrame } from "./interop/messages.js";
 import { hash64, Presence } from "./interop/presence.js";
 import { readState } from "./interop/state.js";
 import { readTicket } from "./interop/ticket.js";
@@ -15,10 +15,11 @@ import { eventually, launch, REPO, sidecar } from "./nodes.js";
 
 const bytes = (text) => Buffer.from(text, "hex");
 const hex = (data) => Buffer.from(data).toString("hex");
+const vectors = (name) => JSON.parse(readFileSync(join(REPO, `p2p/testdata/vectors-${name}.json`)));
 const PRIVATE = { uri: "demo://lobby", secret: "sixteen bytes or more" };
 
 test("the js-libp2p peer reproduces the test vectors", async () => {
-  const want = JSON.parse(readFileSync(join(REPO, "p2p/testdata/vectors-v1.json")));
+  const want = vectors("v1");
   const self = await newIdentity(bytes(want.agentSeed), bytes(want.deviceSeed), want.epoch);
   const ticket = readTicket(want.ticket);
   const keys = datasetKeys(ticket);
@@ -49,10 +50,15 @@ test("the js-libp2p peer reproduces the test vectors", async () => {
   await assert.rejects(open(keys, bytes(want.direct)), /unable to authenticate/);
 });
 
+test("the vectors of relays follow from the protocol page", () => {
+  const [v1, want] = ["v1", "relay"].map(vectors);
+  const proof = relayProof(want.relayToken, peerIdFromString(v1.clientId), peerIdFromString(v1.recipient));
+  assert.deepEqual([hex(proof), hex(Enter.encode({ proofs: [proof] }))], [want.proof, want.enter]);
+  assert.deepEqual(readTicket(want.ticket), { ...readTicket(v1.ticket), relayTokens: [want.relayToken] });
+});
+
 test("the vectors of feeds follow from the protocol page", async () => {
-  const [v1, want] = ["v1", "feeds"].map((name) =>
-    JSON.parse(readFileSync(join(REPO, `p2p/testdata/vectors-${name}.json`))),
-  );
+  const [v1, want] = ["v1", "feeds"].map(vectors);
   const self = await newIdentity(bytes(v1.agentSeed), bytes(v1.deviceSeed), v1.epoch);
   const keys = datasetKeys(readTicket(v1.ticket));
   const [whole] = LinkFrame.decode(bytes(want.whole)).feeds.whole;

@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { connect } from "presence-node";
 import { eventually, folder, launch, sidecar } from "./nodes.js";
@@ -40,6 +42,18 @@ async function owned(t) {
   const invite = async (name, options) => (await ana.rooms.invite(URI, { name, ...options })).ticket;
   return { ana, anaRoom, invite };
 }
+
+test("a room's invitations carry its relay and the token", async (t) => {
+  const file = join(folder(), "relay.token");
+  const relay = await launch(t, ["relay", "--json", "--home", folder(), "--token-file", file]);
+  const ana = await sidecar(t, profile("ana"));
+  await ana.rooms.create(URI, { relays: relay.addrs, relayTokens: [readFileSync(file, "utf8").trim()] });
+  const rooms = [];
+  for (const name of ["Bo", "Cy"]) {
+    rooms.push(await (await sidecar(t)).join((await ana.rooms.invite(URI, { name })).ticket));
+  }
+  await eventually(() => seats(rooms[0]), ["Bo: member", "Cy: member"]);
+});
 
 test("the owner vouches for names and roles, and a viewer only watches", async (t) => {
   const { ana, anaRoom, invite } = await owned(t);

@@ -46,7 +46,7 @@ for target; do
   echo "building $name"
   mkdir "$stage/$name"
   go build -trimpath -ldflags "-s -w -X main.version=$version" -o "$stage/$name/" ./cmd/presence-node
-  cp -R LICENSE README.md docs "$stage/$name/"
+  cp -R LICENSE README.md docs deploy "$stage/$name/"
   licences >"$stage/$name/THIRD_PARTY_LICENSES"
   if [[ $GOOS == windows ]]; then
     rm -f "$out/$name.zip" # zip would add to it

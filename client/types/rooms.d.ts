@@ -84,12 +84,14 @@ export declare class Rooms {
      * Makes and remembers a private room that this node's agent owns. Join it by its URI. A guest's
      * room cannot be managed once the node stops.
      * @param {string} uri
-     * @param {{name?: string, relays?: string[]}} [options] `name` is the owner's own, in the room.
+     * @param {{name?: string, relays?: string[], relayTokens?: string[]}} [options] `name` is the owner's own, in
+     *   the room. `relayTokens` are for relays that want one, and go into every invitation.
      * @returns {Promise<Required<Opened>>}
      */
     create(uri: string, options?: {
         name?: string;
         relays?: string[];
+        relayTokens?: string[];
     }): Promise<Required<Opened>>;
     /**
      * Makes a seat. Whoever holds its `ticket` can take it, so treat that as a password.

@@ -52,6 +52,18 @@ func TestCommandsInTheManualParse(t *testing.T) {
 	})
 }
 
+func TestCommandsInTheDeploymentFilesParse(t *testing.T) {
+	t.Parallel()
+	asShell := strings.NewReplacer(`ENTRYPOINT ["`, "", `", "`, " ", `"]`, "")
+	for _, name := range []string{"presence-relay.service", "Containerfile"} {
+		text, err := os.ReadFile("../../deploy/" + name)
+		found := invocations(asShell.Replace(string(text)))
+		if err != nil || len(found) != 1 || parse(found[0], true) != nil || !slices.Contains(found[0], "--token-file") {
+			t.Errorf("%s runs %q, want one closed relay: %v", name, found, err)
+		}
+	}
+}
+
 func TestWrongCommandsDoNotParse(t *testing.T) {
 	t.Parallel()
 	for _, code := range []string{

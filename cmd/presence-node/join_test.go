@@ -166,26 +166,3 @@ func TestMeshIsLivelyAndLeavesTogether(t *testing.T) {
 	mesh.stop(os.Interrupt)
 	ana.wantOnline(1)
 }
-
-func TestRelayIntroducesPeersAndKeepsItsID(t *testing.T) {
-	t.Parallel()
-	home := t.TempDir()
-	relay := launch(t, "relay", "--json", "--home", home)
-	over := func(transport string) string {
-		i := slices.IndexFunc(relay.ready.Addrs, func(addr string) bool { return strings.HasSuffix(withoutID(addr), transport) })
-		if i < 0 {
-			t.Fatalf("no %s address among %q", transport, relay.ready.Addrs)
-		}
-		return relay.ready.Addrs[i]
-	}
-	ana, bo := launch(t, "join", lobby, "--relay", over("/quic-v1")), launch(t, "join", lobby, "--relay", over("/ws"))
-	ana.wantOnline(2)
-	bo.wantOnline(2)
-
-	relay.stop(syscall.SIGTERM)
-	const public = "/ip4/127.0.0.2/tcp/4001"
-	again := launch(t, "relay", "--json", "--home", home, "--announce", public)
-	if want := []string{public + "/p2p/" + string(relay.ready.Client)}; !slices.Equal(again.ready.Addrs, want) {
-		t.Errorf("it came back at %q, want %q", again.ready.Addrs, want)
-	}
-}

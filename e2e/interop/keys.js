@@ -40,6 +40,12 @@ export function datasetKeys({ uri, secret = new Uint8Array() }) {
   };
 }
 
+/** @type {(token: string, from: PeerId, relay: PeerId) => Buffer} */
+export function relayProof(token, from, relay) {
+  const info = labelled("proof", from.toMultihash().bytes, relay.toMultihash().bytes);
+  return Buffer.from(hkdfSync("sha256", labelled("relay", token), "", info, 32));
+}
+
 /** @type {(agent: Uint8Array, device: Uint8Array) => Buffer} */
 const granted = (agent, device) => Buffer.concat([Buffer.from("presence-node/grant/v1\0"), agent, device]);
 

@@ -21,5 +21,6 @@ function message(name) {
 export const Envelope = message("wire.v1.Envelope");
 export const Body = message("wire.v1.Body");
 export const LinkFrame = message("wire.v1.LinkFrame");
+export const Enter = message("wire.v1.Enter");
 export const Ticket = message("wire.v1.Ticket");
 export const Frame = message("presence.v1.Frame");

@@ -8,7 +8,7 @@ import { Ticket } from "./messages.js";
 const PREFIX = "presence1x";
 
 /**
- * Returns a ticket's dataset, and the full addresses of its peers.
+ * Returns a ticket's dataset, the full addresses of its peers, and its relay tokens.
  * @param {string} text
  */
 export function readTicket(text) {
@@ -18,9 +18,9 @@ export function readTicket(text) {
   const content = bytes.subarray(0, -4);
   if (crc32(content) !== bytes.readUInt32BE(content.length)) throw new Error("the ticket is cut or mistyped");
 
-  const { uri, secret, peers } = Ticket.decode(content);
+  const { uri, secret, peers, relayTokens } = Ticket.decode(content);
   const addrs = /** @type {{id: Uint8Array, addrs: Uint8Array[]}[]} */ (peers).flatMap(({ id, addrs }) =>
     addrs.map((addr) => multiaddr(addr).encapsulate(`/p2p/${peerIdFromMultihash(Digest.decode(id))}`)),
   );
-  return { uri, secret, addrs };
+  return { uri, secret, addrs, relayTokens };
 }

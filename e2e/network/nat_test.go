@@ -36,13 +36,17 @@ func TestRelayedLinkLastsThreeMinutesAndCarriesMegabytes(t *testing.T) {
 	}
 }
 
+func punched(a, b *node) func() bool {
+	return func() bool {
+		there, back := a.linkTo(b), b.linkTo(a)
+		return there.Addr != "" && !there.Relayed && back.Addr != "" && !back.Relayed
+	}
+}
+
 func TestPunchedLinkOutlivesTheRelay(t *testing.T) {
 	t.Parallel()
 	r, ana, bo := meetBehindNATs(t, cone, "/quic-v1")
-	within(t, patience, "moving to a direct link", func() bool {
-		there, back := ana.linkTo(bo), bo.linkTo(ana)
-		return there.Addr != "" && !there.Relayed && back.Addr != "" && !back.Relayed
-	})
+	within(t, patience, "moving to a direct link", punched(ana, bo))
 	r.kill()
 	exchange(ana, bo, "just after")
 	throughout(t, 70*time.Second, "online with no relay", together(ana, bo))

@@ -80,7 +80,7 @@ type message struct {
 		Addrs                   []string
 		From                    struct{ ClientID, AgentID string }
 		Direct                  bool
-		Payload                 string
+		Payload, Command        string
 		Missed                  int
 		Dataset, Status, Reason string
 		Removed                 []struct{ ClientID, Reason string }
@@ -109,14 +109,19 @@ func (p *process) ready() message {
 type relay struct {
 	*process
 	host  *host
-	home  string
+	args  []string
 	addrs []string
+	// create is the command that it says to make a room with.
+	create string
 }
 
-func newRelay(internet segment) *relay { return newRelayOf(currentBinary, internet) }
+func newRelay(internet segment, flags ...string) *relay {
+	return newRelayOf(currentBinary, internet, flags...)
+}
 
-func newRelayOf(binary string, internet segment) *relay {
-	r := &relay{host: internet.newHost(publicCIDR(1)).running(binary), home: internet.t.TempDir()}
+func newRelayOf(binary string, internet segment, flags ...string) *relay {
+	args := append([]string{"relay", "--json", "--home", internet.t.TempDir()}, flags...)
+	r := &relay{host: internet.newHost(publicCIDR(1)).running(binary), args: args}
 	r.start()
 	return r
 }
@@ -124,8 +129,9 @@ func newRelayOf(binary string, internet segment) *relay {
 // start runs the relay with no address given: it must come back at the same one.
 func (r *relay) start() {
 	r.host.t.Helper()
-	r.process = start(r.host.t, r.host.presenceNode("relay", "--json", "--home", r.home))
-	r.addrs = r.ready().Params.Addrs
+	r.process = start(r.host.t, r.host.presenceNode(r.args...))
+	ready := r.ready().Params
+	r.addrs, r.create = ready.Addrs, ready.Command
 }
 
 // addr returns the relay's public address that ends its transport in suffix.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -23,6 +24,9 @@ type host struct {
 	clock  time.Duration
 	// port is the far end of the interface that was plugged in last.
 	port string
+	// router is set for one behind NAT, and env is added to that of what it starts.
+	router *host
+	env    []string
 }
 
 func newHost(t *testing.T) *host {
@@ -79,7 +83,7 @@ func (h *host) withoutMulticast() *host {
 
 func (h *host) presenceNode(args ...string) *exec.Cmd {
 	cmd := h.command(append([]string{h.binary}, args...)...)
-	cmd.Env = append(os.Environ(), clockEnv+"="+h.clock.String())
+	cmd.Env = slices.Concat(os.Environ(), h.env, []string{clockEnv + "=" + h.clock.String()})
 	return cmd
 }
 
@@ -148,5 +152,13 @@ func (s segment) behindNAT(n int, kind nat) *host {
 	run(t, router.command("nft", fmt.Sprintf(routerRules, kind)))
 	h := lan.newHost(fmt.Sprintf("10.0.%d.2/24", n))
 	h.ip("route add default via 10.0.%d.1", n)
+	h.router = router
+	return h
+}
+
+// withOnlyHTTPS has h's router drop all that it sends but TCP to port 443.
+func (h *host) withOnlyHTTPS() *host {
+	h.t.Helper()
+	run(h.t, h.router.command("nft", `add rule ip router forward iifname "lan" tcp dport 443 accept; add rule ip router forward iifname "lan" drop`))
 	return h
 }

@@ -48,6 +48,22 @@ func TestATicketIsWrittenAsInTheVectors(t *testing.T) {
 	}
 }
 
+func TestATicketCarriesRelayTokens(t *testing.T) {
+	var vector struct{ RelayToken, Ticket string }
+	must(0, json.Unmarshal(must(os.ReadFile("../../../p2p/testdata/vectors-relay.json")), &vector))
+	v := readVectors()
+	want := Ticket{Dataset: v.dataset(), Addrs: v.TicketAddrs, Relays: v.TicketRelays, RelayTokens: []string{vector.RelayToken}}
+	for _, text := range []string{vector.Ticket, v.Ticket + "\n" + vector.Ticket, vector.Ticket + "\n" + v.Ticket} {
+		if diff := cmp.Diff(want, must(Parse(text))); diff != "" || want.String() != vector.Ticket {
+			t.Errorf("it is written as %s, and read with the difference\n%s", want, diff)
+		}
+	}
+	want.RelayTokens = []string{"\x1b[2J" + vector.RelayToken}
+	if _, err := Parse(want.String()); !errors.Is(err, ephemeral.ErrInvalid) || !strings.Contains(err.Error(), "relay token") {
+		t.Errorf("one that is no token gives %v", err)
+	}
+}
+
 func TestATicketOpensHoweverItWasCopied(t *testing.T) {
 	v := readVectors()
 	want := Ticket{Dataset: v.dataset(), Addrs: v.TicketAddrs, Relays: v.TicketRelays}

@@ -101,3 +101,16 @@ func TestTheSameNonceGivesTheEnvelopeOfTheVectors(t *testing.T) {
 		t.Errorf("got %x, want %x", got, v.Broadcast)
 	}
 }
+
+func TestARelayProofMatchesTheVectors(t *testing.T) {
+	var want struct {
+		RelayToken   string
+		Proof, Enter hexBytes
+	}
+	must(0, json.Unmarshal(must(os.ReadFile("../../../p2p/testdata/vectors-relay.json")), &want))
+	v := readVectors()
+	proof := RelayProof(want.RelayToken, peerOf(v.ClientID), peerOf(v.Recipient))
+	if enter := must(proto.Marshal(&wirepb.Enter{Proofs: [][]byte{proof}})); !bytes.Equal(proof, want.Proof) || !bytes.Equal(enter, want.Enter) {
+		t.Errorf("the request is %x, want %x", enter, want.Enter)
+	}
+}
