@@ -67,7 +67,10 @@ func TestThePrintedLineMakesARoomWhoseInvitationsOpenAClosedRelay(t *testing.T) 
 	eventually(t, "a status that says why", func() bool { return strings.Contains(stranger.status().Reason, "wants a token") })
 	relay.wantSaid("refused: no-token")
 
-	health := must(http.Get(strings.TrimSuffix(decoded[relayReady](relay.messages()[0].Params).MetricsURL, "metrics") + "healthz"))
+	health, err := http.Get(strings.TrimSuffix(decoded[relayReady](relay.messages()[0].Params).MetricsURL, "metrics") + "healthz")
+	if err != nil {
+		t.Fatal(err)
+	}
 	if _ = health.Body.Close(); health.StatusCode != http.StatusOK {
 		t.Errorf("the health check gives %s", health.Status)
 	}

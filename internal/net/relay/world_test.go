@@ -102,7 +102,10 @@ func (r *watched) awaitLine(part string) {
 
 func (r *watched) get(path string) (status int, body string) {
 	r.t.Helper()
-	response := check(http.Get(strings.TrimSuffix(r.MetricsURL(), "/metrics") + path))(r.t)
+	response, err := http.Get(strings.TrimSuffix(r.MetricsURL(), "/metrics") + path)
+	if err != nil {
+		r.t.Fatal(err)
+	}
 	defer response.Body.Close()
 	return response.StatusCode, string(check(io.ReadAll(response.Body))(r.t))
 }
