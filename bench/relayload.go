@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -78,6 +79,8 @@ func (b *bench) loadRelay(l relayLoad) error {
 	b.absolute("the same: relayed connections", "", full["presence_node_relay_circuits"], noTarget)
 
 	b.doing("%s: killing the relay", l.name)
+	// Here one collection stalls all the nodes for seconds, which on machines of their own it would not.
+	runtime.GC()
 	relay.process.stop()
 	killed := time.Now()
 	if err := relay.start(); err != nil {
