@@ -2,9 +2,11 @@ package p2p
 
 import (
 	"errors"
+	"io"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -88,6 +90,32 @@ func TestABadRelayTokenIsRefusedWhereverItIsGiven(t *testing.T) {
 			if !errors.Is(err, ephemeral.ErrInvalid) || !strings.Contains(err.Error(), "relay token") {
 				w.Errorf("case %d gives %v", i, err)
 			}
+		}
+	})
+}
+
+// A relay that has restarted ends an old connection only if the request for it gets through.
+func TestANodeAsksARelayAgainSoonOnlyIfItDidNotAnswer(t *testing.T) {
+	inWorld(t, func(w *world) {
+		var answered, ignored atomic.Int32
+		answering, silent := w.relay(), w.relay()
+		answering.SetStreamHandler("/presence-node/enter/1", func(s network.Stream) {
+			defer s.Close()
+			answered.Add(1)
+			_ = wire.Framed(s).Send(&wirepb.RelayAnswer{})
+		})
+		silent.SetStreamHandler("/presence-node/enter/1", func(s network.Stream) {
+			defer s.Close()
+			ignored.Add(1)
+			_, _ = io.Copy(io.Discard, s)
+		})
+		w.open(w.start(Config{Relays: wire.Strings(addrsOf(answering), addrsOf(silent))}), lobby)
+		time.Sleep(58 * time.Second)
+		if seldom, often := answered.Load(), ignored.Load(); seldom < 4 || seldom > 6 || often < 9 || often > 12 {
+			w.Errorf("in a minute it asked one that answers %d times and one that does not %d, want 4 to 6 and 9 to 12", seldom, often)
+		}
+		if w.registered(silent, lobby) != 1 {
+			w.Error("it has left the relay that is late")
 		}
 	})
 }

@@ -11,7 +11,9 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
 	circuit "github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/client"
+	"github.com/multiformats/go-multistream"
 
 	"github.com/presencenode/presence-node/internal/net/conns"
 	"github.com/presencenode/presence-node/internal/net/hostopts"
@@ -28,6 +30,9 @@ const (
 	// entryRenewal is how often the node asks for its slot again. A relay that was killed and
 	// is back then ends the old connection at once; it ignores QUIC's smaller keep-alives.
 	entryRenewal = 15 * time.Second
+	// entryRetry takes its place after no answer. QUIC drops such requests when they come in a
+	// burst, and hardly resends on a connection that has long been silent.
+	entryRetry = 7 * time.Second
 	// The longest waits before trying a relay again, if it did not answer and if it refused.
 	afterSilence, afterRefusal = links.RedialEvery / 2, 15 * time.Second
 )
@@ -92,11 +97,14 @@ func (c *relayClient) run(ctx context.Context) {
 		if !isRefusal(err) {
 			retry = min(retry, afterSilence)
 		}
-		// All the nodes of a relay lose it at once, and should not all come back at once.
-		tasks.Sleep(ctx, retry-rand.N(retry/4), c.named)
+		tasks.Sleep(ctx, spread(retry), c.named)
 		retry = min(2*retry, afterRefusal)
 	}
 }
+
+// spread takes up to a quarter off a wait. All the nodes of a relay lose it at once, and should
+// not stay in step.
+func spread(wait time.Duration) time.Duration { return wait - rand.N(wait/4) }
 
 // duties returns the relay's addresses and the datasets that it serves. If nobody
 // wants it any more, it takes the client off the node's list.
@@ -149,13 +157,17 @@ func (c *relayClient) connect(ctx context.Context, relay peer.AddrInfo) error {
 // enter asks for a slot if that is due. Only a refusal is an error: a relay of the first
 // release does not know the question, and a late answer is no reason to end the links.
 func (c *relayClient) enter(ctx context.Context, datasets []*Dataset) error {
-	if time.Now().Before(c.enterAt) {
+	asked := time.Now()
+	if asked.Before(c.enterAt) {
 		return nil
 	}
-	err := meeting.Enter(ctx, c.conn.Conn, c.tokens(datasets))
-	c.enterAt = time.Now().Add(entryRenewal)
-	if isRefusal(err) {
+	switch err := meeting.Enter(ctx, c.conn.Conn, c.tokens(datasets)); {
+	case isRefusal(err):
 		return err
+	case err == nil || errors.Is(err, multistream.ErrNotSupported[protocol.ID]{}):
+		c.enterAt = asked.Add(spread(entryRenewal))
+	default:
+		c.enterAt = asked.Add(spread(entryRetry))
 	}
 	return nil
 }
