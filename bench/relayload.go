@@ -23,8 +23,11 @@ const (
 	relayedRooms, relayedRoomSize = 100, 10
 	relayedNodes                  = relayedRooms * relayedRoomSize
 	// relayedPatience bounds each wait for the nodes.
-	relayedPatience = 3 * time.Minute
+	relayedPatience = 2 * time.Minute
 	pollEvery       = 250 * time.Millisecond
+	// directHeartbeat is that of rooms whose traffic the relay never sees. With the default, they
+	// take a machine that is busy with the restart for lost peers, and make it busier.
+	directHeartbeat = time.Minute
 )
 
 // A relayLoad has one room in so many whose nodes listen nowhere, so that all its links are relayed.
@@ -60,6 +63,7 @@ func (b *bench) loadRelay(l relayLoad) error {
 	}
 	// The nodes share the machine with the relay, and collecting their garbage is a fifth of their work.
 	defer debug.SetGCPercent(debug.SetGCPercent(400))
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(6 << 30))
 	var crowd relayedCrowd
 	defer func() { crowd.close() }()
 	b.doing("%s: starting %d nodes", l.name, relayedNodes)
@@ -135,7 +139,11 @@ func joinThrough(relay string, room int, listen ...string) (m relayedMember, err
 	}
 	scope, err := m.node.Open(ctx, dataset(room))
 	if err == nil {
-		m.room, err = presence.Join(scope, presence.Config{})
+		var config presence.Config
+		if len(listen) > 0 {
+			config.Timings.Heartbeat = directHeartbeat
+		}
+		m.room, err = presence.Join(scope, config)
 	}
 	if err != nil {
 		return m, errors.Join(err, m.close())
