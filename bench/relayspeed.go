@@ -21,7 +21,7 @@ const sinkProtocol = "/bench/sink"
 func (b *bench) relaySpeedRow() error { return eachTransport(b.raceRelays) }
 
 func (b *bench) raceRelays(transport relayTransport) error {
-	const turns, beside = 5, "stock go-libp2p relay"
+	const turns, beside = 11, "stock go-libp2p relay"
 	relay, err := b.startRelay(transport)
 	if err != nil {
 		return err

@@ -97,8 +97,6 @@ var rows = []row{
 	{"age", (*bench).ageRow},
 	{"slow-link", (*bench).slowLinkRow},
 	{"owned", (*bench).ownedRow},
-	{"relay-load", (*bench).relayLoadRow},
-	{"relay-worst", (*bench).relayWorstRow},
 	{"relay-speed", (*bench).relaySpeedRow},
 	{"memory", func(b *bench) error {
 		b.doing("idling in a room of 30, and then as a bare host")
@@ -116,6 +114,9 @@ var rows = []row{
 		}
 		return err
 	}},
+	// These come last, since the process is a long time freeing their gigabytes.
+	{"relay-load", (*bench).relayLoadRow},
+	{"relay-worst", (*bench).relayWorstRow},
 }
 
 func (b *bench) compare(first, second roomSpec, report func(first, second costs)) error {
