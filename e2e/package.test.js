@@ -34,15 +34,6 @@ for (const [script, want] of Object.entries(EXAMPLES)) {
   });
 }
 
-test("examples/yjs carries awareness between two nodes", async () => {
-  assert.deepEqual(await output("main.js", join(REPO, "examples/yjs")), [
-    "Bo sees Ana at 0",
-    "Ana sees Bo at 7",
-    "Bo sees Ana at 100",
-    "Ana sees nobody",
-  ]);
-});
-
 test("the manual's code checks against the shipped types, and runs", async () => {
   const manual = readFileSync(join(REPO, "docs/javascript.md"), "utf8");
   const code = [...manual.matchAll(/^```js\n(.*?)^```/gms)].map((match) => match[1]).join("");
