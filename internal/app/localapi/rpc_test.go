@@ -128,8 +128,8 @@ func TestReadyComesFirst(t *testing.T) {
 		opened := w.window(s).call("dataset.open", "")
 		c := w.window(s)
 		c.read()
-		wantJSON(t, c.inbox, `[{"ID":null,"Method":"ready","Result":null,"Error":null,"Params":{%s,"addrs":[],"version":"v1",
-			"settings":{"availability":"available","focusDepth":"precise","autoAway":false},"datasets":[%s]}}]`, c.ids(), opened)
+		wantJSON(t, c.inbox, `[{"ID":null,"Method":"ready","Result":null,"Error":null,"Params":{%s,"addrs":[],"version":"v1","runId":%q,
+			"settings":{"availability":"available","focusDepth":"precise","autoAway":false},"datasets":[%s]}}]`, c.ids(), c.server.runID, opened)
 		wantJSON(t, as[map[string]any](t, c.call("node.info", ""))["capabilities"], `{"fanout":true,"unicast":"native",
 			"reliability":"best-effort","heartbeatRequired":true,"authenticatedSender":true,"encrypted":true}`)
 	})

@@ -11,6 +11,7 @@ package localapi
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"log/slog"
 	"maps"
 	"slices"
@@ -69,6 +70,7 @@ type Server struct {
 	version  string
 	log      *slog.Logger
 	started  time.Time
+	runID    string
 
 	// siblings carries messages between the windows, with the same queues,
 	// coalescing and lag reports as the network. On it, each goes by sibling.
@@ -91,7 +93,7 @@ type Server struct {
 func New(config Config) *Server {
 	return &Server{
 		node: config.Node, presence: config.Presence, secret: config.Secret,
-		save: config.Save, version: config.Version, started: time.Now(),
+		save: config.Save, version: config.Version, started: time.Now(), runID: rand.Text(),
 		log:      cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
 		siblings: ephemeral.NewMemory(ephemeral.MemoryConfig{Limits: config.Node.Limits()}),
 		sibling:  identity.Guest(),
@@ -126,6 +128,8 @@ type Ready struct {
 	Version  string          `json:"version"`
 	Settings SettingsChanged `json:"settings"`
 	Datasets []Opened        `json:"datasets"`
+	// RunID is new at each start, while the ids and the URLs may all be kept.
+	RunID string `json:"runId"`
 	// URL and RPCURL are set once there is an [HTTPServer].
 	URL    string `json:"url,omitempty"`
 	RPCURL string `json:"rpcUrl,omitempty"`
@@ -142,7 +146,7 @@ func (s *Server) Ready() Ready {
 	defer s.mu.Unlock()
 	ready := Ready{
 		Sender: s.node.Self(), Addrs: append([]string{}, s.node.Addrs()...), Version: s.version,
-		Settings: s.shownSettings(), Datasets: []Opened{},
+		Settings: s.shownSettings(), Datasets: []Opened{}, RunID: s.runID,
 	}
 	if s.http != nil {
 		ready.URL, ready.RPCURL = s.http.URL, s.http.RPCURL
