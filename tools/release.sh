@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# Builds the archives of a release, and their checksums, in dist/VERSION.
+# Builds the archives and npm packages of a release, and their checksums, in
+# dist/VERSION, or in $DIST/VERSION.
 #
 #   tools/release.sh v0.1.0                 Linux, macOS and Windows, on amd64 and arm64
 #   tools/release.sh v0.1.0 linux/arm64     only the targets named
 #
-# It needs Go, tar and zip, and no C compiler.
+# It needs Go, Node with npm, tar and zip, and no C compiler.
 set -euo pipefail
+[[ ${DIST:-/} == /* ]] || DIST=$PWD/$DIST
 cd "$(dirname "$0")/.."
 
 fail() {
@@ -23,6 +25,7 @@ for target; do
   [[ $target != *' '* && " ${supported[*]} " == *" $target "* ]] || fail "\"$target\" is not one of ${supported[*]}"
   [[ $target != windows/* ]] || type zip >/dev/null 2>&1 || fail "$target needs zip, which is not on the PATH"
 done
+type node npm >/dev/null 2>&1 || fail "the npm packages need node and npm, which are not both on the PATH"
 
 # Prints the licence of everything that is linked into the binary.
 licences() {
@@ -35,10 +38,12 @@ licences() {
   done
 }
 
-out=$PWD/dist/$version
+out=${DIST:-$PWD/dist}/$version
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 mkdir -p "$out"
+
+node tools/npm-package.js client "$version" "$out" "${supported[@]}"
 
 for target; do
   export CGO_ENABLED=0 GOOS=${target%/*} GOARCH=${target#*/}
@@ -48,6 +53,7 @@ for target; do
   go build -trimpath -ldflags "-s -w -X main.version=$version" -o "$stage/$name/" ./cmd/presence-node
   cp -R LICENSE README.md docs deploy "$stage/$name/"
   licences >"$stage/$name/THIRD_PARTY_LICENSES"
+  node tools/npm-package.js binary "$version" "$out" "$target" "$stage/$name"
   if [[ $GOOS == windows ]]; then
     rm -f "$out/$name.zip" # zip would add to it
     (cd "$stage" && zip -qrX "$out/$name.zip" "$name")
@@ -58,8 +64,8 @@ done
 
 cd "$out"
 if type sha256sum >/dev/null 2>&1; then
-  sha256sum presence-node_* >SHA256SUMS
+  sha256sum presence-node[_-]* >SHA256SUMS
 else
-  shasum -a 256 presence-node_* >SHA256SUMS
+  shasum -a 256 presence-node[_-]* >SHA256SUMS
 fi
 echo "wrote $out"

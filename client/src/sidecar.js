@@ -1,10 +1,12 @@
 import { spawn as spawnProcess } from "node:child_process";
 import { createInterface } from "node:readline";
+import { missingBinary, packagedBinary } from "./binary.js";
 import { start } from "./node.js";
 
 /**
  * @typedef {object} SpawnOptions
- * @property {string} [command] The binary; by default `presence-node`, found on the PATH.
+ * @property {string} [command] The binary; by default the one in this platform's package, or else `presence-node` on
+ *   the PATH.
  * @property {string[]} [args] Flags for `serve --stdio`, such as `["--as", "ana"]`.
  * @property {Record<string, string | undefined>} [env] Added to this process's environment.
  * @property {(line: string) => void} [onLog] Takes the node's log; by default it goes to stderr.
@@ -18,9 +20,11 @@ const LOG_LINES_IN_ERROR = 5;
  * again if it dies, and says bye and exits when this process does.
  * @param {SpawnOptions} [options]
  */
-export function spawn({ command = "presence-node", args = [], env, onLog = console.error } = {}) {
+export function spawn({ command, args = [], env, onLog = console.error } = {}) {
+  const known = command ?? packagedBinary();
+  const binary = known ?? "presence-node";
   return start(async (received, ended) => {
-    const child = spawnProcess(command, ["serve", "--stdio", ...args], {
+    const child = spawnProcess(binary, ["serve", "--stdio", ...args], {
       env: { ...process.env, ...env },
       windowsHide: true,
       // Otherwise Windows kills it the moment that this process ends, before its bye.
@@ -41,10 +45,13 @@ export function spawn({ command = "presence-node", args = [], env, onLog = conso
     });
     // A write fails only because the child has gone, which "close" reports with the cause.
     child.stdin.on("error", () => {});
-    child.on("error", (error) => ended(`cannot run ${command}: ${error.message}`));
+    child.on("error", (/** @type {NodeJS.ErrnoException} */ error) => {
+      const nowhere = !known && error.code === "ENOENT";
+      ended(`cannot run ${binary}: ${error.message}${nowhere ? `; ${missingBinary()}` : ""}`);
+    });
     const exited = new Promise((resolve) => {
       child.on("close", (code, signal) => {
-        ended([`${command} exited with ${signal ?? `status ${code}`}`, ...log].join("\n"));
+        ended([`${binary} exited with ${signal ?? `status ${code}`}`, ...log].join("\n"));
         resolve(undefined);
       });
     });

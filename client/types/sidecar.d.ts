@@ -1,6 +1,7 @@
 export type SpawnOptions = {
     /**
-     * The binary; by default `presence-node`, found on the PATH.
+     * The binary; by default the one in this platform's package, or else `presence-node` on
+     * the PATH.
      */
     command?: string;
     /**
