@@ -26,6 +26,19 @@ export class Access {
     this.connectionChanged = rpc.connectionChanged;
   }
 
+  /** Whether the scope has fallen silent. */
+  get silenced() {
+    return this.#refusal !== undefined;
+  }
+
+  get limits() {
+    return this.#rpc.limits;
+  }
+
+  get legacy() {
+    return this.#rpc.legacy;
+  }
+
   /**
    * Fails every request, and drops every notification, until {@link restore}.
    * @param {PresenceError} cause

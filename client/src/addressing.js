@@ -1,20 +1,34 @@
 import { PresenceError } from "./error.js";
 import { copyJson } from "./payload.js";
 
-/** @import { Recipient } from "./types.js" */
+/** @import { PublishOptions, Recipient } from "./types.js" */
 
 /**
  * Returns the parameters for the options of `publish`. Dropping a misplaced recipient would make
  * a private message public, so the plain slips are refused here and the node judges the rest.
- * @param {{to?: Recipient, key?: string}} options
+ * @param {PublishOptions} options
  * @returns {{to?: Recipient, key?: string}}
  */
 export function addressing(options) {
   if (options === null || typeof options === "string" || Array.isArray(options)) throw misaddressed();
-  const { to, key, ...rest } = options;
+  const { to, key, signal: _signal, onProgress: _onProgress, ...rest } = options;
   if (!to && ("agentId" in rest || "clientId" in rest)) throw misaddressed();
   const unknown = Object.entries(rest).filter(([name]) => name !== "payload" && name !== "payloadBase64");
-  return { ...Object.fromEntries(unknown.map(([name, value]) => [name, jsonOrNull(value)])), to, key };
+  return {
+    ...Object.fromEntries(unknown.map(([name, value]) => [name, jsonOrNull(value)])),
+    to: to && recipient(to),
+    key,
+  };
+}
+
+/**
+ * Narrows what names both a client and its agent, as a peer or a message's `from` does, to the client.
+ * @param {Recipient} to
+ * @returns {Recipient}
+ */
+export function recipient(to) {
+  const { clientId } = /** @type {{clientId?: string}} */ (to);
+  return clientId ? { clientId } : copyJson(to);
 }
 
 const misaddressed = () =>

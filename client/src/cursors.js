@@ -5,12 +5,28 @@ import { copyJson } from "./payload.js";
 /** @import { Channel } from "./channel.js" */
 /** @import { Roster } from "./roster.js" */
 /** @import { SettingsMirror } from "./settings.js" */
-/** @import { Peer, Unsubscribe } from "./types.js" */
+/** @import { Cursor, Unsubscribe } from "./types.js" */
 
 /** How many cursors are kept from clients whose presence has not arrived. */
 const MAX_UNOWNED = 256;
 
-/** The room's live cursors. The last position always arrives, and a cursor goes with its owner. */
+/**
+ * Reports whether the settings let a cursor out, counting any more private choice that is on its way.
+ * @param {SettingsMirror} settings
+ */
+export function sharesCursor(settings) {
+  const chosen = [settings.current, settings.forJoin()];
+  return chosen.every(
+    ({ availability, focusDepth = "precise" }) => availability !== "invisible" && focusDepth === "precise",
+  );
+}
+
+/**
+ * The room's live cursors. The last position always arrives, also at those who come later, and a
+ * cursor goes with its window.
+ * @template [Position=unknown]
+ * @template [Custom=Record<string, unknown>]
+ */
 export class Cursors {
   #roster;
   #channel;
@@ -21,16 +37,18 @@ export class Cursors {
   #own = null;
   /** Whether peers may be showing this window's cursor. */
   #shown = false;
-  /** @type {Map<string, unknown>} */
+  /** @type {Map<string, Position>} */
   #positions = new Map();
+  /** @type {Cursor<Position, Custom>[]} */
+  #all = [];
   /** @type {Listeners<[]>} */
   #changed = new Listeners();
 
   /**
    * Use `room.cursors`.
-   * @param {Roster} roster
+   * @param {Roster<Custom>} roster
    * @param {Lifetime} room
-   * @param {Channel} channel
+   * @param {Channel<any>} channel
    * @param {SettingsMirror} settings
    */
   constructor(roster, room, channel, settings) {
@@ -41,12 +59,14 @@ export class Cursors {
     this.#life = new Lifetime(room.rpc, "cursors");
 
     channel.onMessage(({ from, payload }) => this.#receive(from.clientId, payload));
-    this.#life.defer(settings.changed.add(() => this.#publish()));
+    channel.onCleared(({ from, key }) => key === "" && this.#receive(from.clientId, null));
+    // Settings also change as a reconnect begins, before the channel is open again.
+    this.#life.defer(settings.changed.add(() => queueMicrotask(() => this.#life.open && this.#publish())));
     this.#life.defer(
       roster.onChange(({ added, updated, removed }) => {
         const affected = [...added, ...updated, ...removed].some((peer) => this.#positions.has(peer.clientId));
         for (const peer of removed) this.#positions.delete(peer.clientId);
-        // A newcomer has missed every move so far.
+        // A node too old for retained values neither gives nor gets a cursor at rest.
         if (added.length > 0) this.#publish();
         if (affected) this.#changed.emit();
       }),
@@ -55,19 +75,26 @@ export class Cursors {
 
   /**
    * The cursors of the other clients that are online; that of an idle one is back when its owner
-   * is. A position is whatever its owner sent: check it before use.
-   * @returns {{peer: Peer, position: unknown}[]}
+   * is. A position is whatever its owner sent: check it before use. The array is the same one until
+   * something in it changes, and so is each entry.
+   * @returns {Cursor<Position, Custom>[]}
    */
   get all() {
-    return this.#roster.peers
-      .filter((peer) => !peer.self && peer.liveness === "online" && this.#positions.has(peer.clientId))
-      .map((peer) => ({ peer, position: this.#positions.get(peer.clientId) }));
+    const known = new Map(this.#all.map((cursor) => [cursor.peer, cursor]));
+    const all = this.#roster.peers.flatMap((peer) => {
+      const position = this.#positions.get(peer.clientId);
+      if (peer.self || peer.liveness !== "online" || position === undefined) return [];
+      const cursor = known.get(peer);
+      return [cursor && cursor.position === position ? cursor : { peer, position }];
+    });
+    if (all.length !== this.#all.length || all.some((cursor, i) => cursor !== this.#all[i])) this.#all = all;
+    return this.#all;
   }
 
   /**
    * Moves this window's cursor to any JSON value, or hides it with null. Call it on every move.
    * It is shared only at the `precise` focus depth, and never while invisible or by a viewer.
-   * @param {unknown} position
+   * @param {Position | null} position
    */
   move(position) {
     this.#own = copyJson(position);
@@ -93,18 +120,27 @@ export class Cursors {
   #publish() {
     const { member, status } = this.#roster.scope;
     if (member?.role === "viewer" || status.removed) return;
-    const { availability, focusDepth } = this.#settings.current;
-    const position = focusDepth === "precise" ? this.#own : null;
-    if (availability === "invisible" || (position === null && !this.#shown)) return;
+    const position = sharesCursor(this.#settings) ? this.#own : null;
+    if (position === null && !this.#shown) return;
     this.#shown = position !== null;
-    this.#channel.publish(position).catch((error) => {
+    (this.#shown ? this.#channel.publish(position) : this.#hide()).catch((error) => {
       // With nobody to see it, a cursor has not failed.
       if (error.kind !== "unreachable" && error.kind !== "closed") this.#life.rpc.report(error);
     });
   }
 
-  /** @type {(clientId: string, position: unknown) => void} */
+  async #hide() {
+    try {
+      // Older nodes know only of null. Those who saw an invisible user leave must hear nothing more.
+      if (this.#settings.current.availability !== "invisible") await this.#channel.publish(null);
+    } finally {
+      if (!this.#shown) await this.#channel.clear();
+    }
+  }
+
+  /** @type {(clientId: string, position: Position | null) => void} */
   #receive(clientId, position) {
+    if (JSON.stringify(position) === JSON.stringify(this.#positions.get(clientId) ?? null)) return;
     if (position === null) this.#positions.delete(clientId);
     else this.#positions.set(clientId, position);
     if (this.#positions.size > this.#roster.peers.length + MAX_UNOWNED) {

@@ -1,6 +1,6 @@
 /**
  * @typedef {"invalid" | "too-large" | "not-open" | "unreachable" | "busy" | "forbidden"
- *   | "internal" | "disconnected" | "closed"} ErrorKind
+ *   | "internal" | "timeout" | "cancelled" | "remote" | "disconnected" | "closed"} ErrorKind
  */
 
 /** Why a call failed: `message` is for people and `kind` for programs. */
@@ -8,8 +8,9 @@ export class PresenceError extends Error {
   /**
    * @param {ErrorKind} kind
    * @param {string} message
+   * @param {string} [code]
    */
-  constructor(kind, message) {
+  constructor(kind, message, code) {
     super(message);
     this.name = "PresenceError";
     /**
@@ -17,6 +18,8 @@ export class PresenceError extends Error {
      * `closed` if the caller has closed what it is using.
      */
     this.kind = kind;
+    /** For `remote`, the code that the responder gave, if any. Like the message, it is the peer's own word. */
+    if (code) this.code = code;
   }
 }
 

@@ -1,8 +1,10 @@
+import { Claims } from "./claims.js";
 import { PresenceError } from "./error.js";
 import { Opener } from "./opener.js";
 import { copyJson } from "./payload.js";
 import { ephemeralScope } from "./port.js";
-import { Room } from "./room.js";
+import { Responder } from "./responder.js";
+import { checkRoomCustom, Room } from "./room.js";
 import { Rooms } from "./rooms.js";
 import { firstSnapshot, Roster } from "./roster.js";
 import { Rpc } from "./rpc.js";
@@ -10,11 +12,22 @@ import { openScope } from "./scope.js";
 import { SettingsMirror } from "./settings.js";
 import { AppWindow } from "./window.js";
 
+/** @import { LayerTable } from "./layers.js" */
 /** @import { Lifetime } from "./lifetime.js" */
 /** @import { EphemeralScope } from "./port.js" */
 /** @import { Connection, Dial } from "./rpc.js" */
 /** @import { Scope } from "./scope.js" */
-/** @import { Capabilities, Dataset, NodeInfo, Settings, Unsubscribe, Update } from "./types.js" */
+/** @import { Capabilities, Dataset, Given, NodeInfo, Settings, Unsubscribe, Update } from "./types.js" */
+
+/**
+ * What all the handles of a window share.
+ * @typedef {object} Shared
+ * @property {SettingsMirror} settings
+ * @property {Set<Room<any>>} rooms Those that are joined or joining.
+ * @property {Claims} claims
+ * @property {LayerTable} layers
+ * @property {Responder} responder
+ */
 
 /**
  * Connects to a node. Only a failure of this first attempt is final.
@@ -39,6 +52,7 @@ export async function start(dial) {
 export class PresenceNode {
   #rpc;
   #opener;
+  /** @type {Shared} */
   #shared;
   /** @type {NodeInfo} */
   #info;
@@ -54,7 +68,13 @@ export class PresenceNode {
   constructor(rpc, settings, info) {
     this.#rpc = rpc;
     this.#opener = new Opener(rpc);
-    this.#shared = { settings, claimed: new Set() };
+    this.#shared = {
+      settings,
+      rooms: new Set(),
+      claims: new Claims(),
+      layers: new Map(),
+      responder: new Responder(rpc),
+    };
     this.#info = infoOf(info);
     /** @readonly */
     this.capabilities = Object.freeze(info.capabilities);
@@ -71,6 +91,11 @@ export class PresenceNode {
   /** Who the node is. A guest that restarts is somebody new. */
   get info() {
     return this.#info;
+  }
+
+  /** How large a payload may be. */
+  get limits() {
+    return this.#rpc.limits;
   }
 
   /** What the node's windows share. Change it with `room.update`. */
@@ -100,19 +125,23 @@ export class PresenceNode {
    * @param {Dataset} dataset
    */
   async open(dataset) {
-    return (await openScope(this.#rpc, this.#opener, dataset)).scope;
+    return (await openScope(this.#rpc, this.#opener, this.#shared, dataset)).scope;
   }
 
   /**
    * Becomes present in a dataset. Resolves with the peers known so far; the rest come as changes.
+   * @template [Custom=Record<string, unknown>]
    * @param {Dataset} dataset
-   * @param {Update} [state] Applied before anything is sent.
+   * @param {Update<Given<Custom>>} [state] Applied before anything is sent.
+   * @returns {Promise<Room<Custom>>}
    */
   async join(dataset, state = {}) {
     const update = copyJson(state ?? {});
     refuseOpenOptions(update);
+    checkRoomCustom(this.#rpc, update);
     return this.#follow(dataset, async (scope, life) => {
-      const room = new Room(scope, life, this.#shared, update.focus);
+      /** @type {Room<any>} */
+      const room = new Room(scope, life, this.#shared);
       await Room.enter(room, update);
       return room;
     });
@@ -120,10 +149,13 @@ export class PresenceNode {
 
   /**
    * Follows who is in a dataset without being present in it, as for a sidebar of spaces.
+   * @template [Custom=Record<string, unknown>]
    * @param {Dataset} dataset
+   * @returns {Promise<Roster<Custom>>}
    */
   observe(dataset) {
     return this.#follow(dataset, async (scope, life) => {
+      /** @type {Roster<any>} */
       const roster = new Roster(scope, life);
       const params = { dataset: scope.uri };
       await life.rpc.call("presence.observe", params);
@@ -193,12 +225,12 @@ export class PresenceNode {
 
   /**
    * Opens a dataset for a roster, and waits for its first list of peers.
-   * @template {Roster} R
+   * @template {Roster<any>} R
    * @param {Dataset} dataset
    * @param {(scope: Scope, life: Lifetime) => Promise<R>} enter
    */
   async #follow(dataset, enter) {
-    const { scope, life } = await openScope(this.#rpc, this.#opener, dataset);
+    const { scope, life } = await openScope(this.#rpc, this.#opener, this.#shared, dataset);
     try {
       const listed = firstSnapshot(life, scope.uri);
       const roster = await enter(scope, life);

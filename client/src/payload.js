@@ -1,3 +1,4 @@
+import { fromBase64, toBase64 } from "./base64.js";
 import { PresenceError } from "./error.js";
 
 /** @typedef {{payload?: unknown, payloadBase64?: string}} Encoded */
@@ -28,22 +29,25 @@ export function copyPayload(payload) {
 /**
  * Returns the fields that carry a payload in a request.
  * @param {unknown} payload
+ * @param {number} limit Spares encoding bytes that cannot be sent. The node judges the size of JSON.
  * @returns {Encoded}
  */
-export function encodePayload(payload) {
+export function encodePayload(payload, limit) {
   const bytes = bytesOf(payload);
   if (!bytes) return { payload: copyJson(payload) };
-  return { payloadBase64: btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join("")) };
+  if (bytes.length > limit) {
+    throw new PresenceError("too-large", `too large: payload is ${bytes.length} bytes, limit ${limit}`);
+  }
+  return { payloadBase64: toBase64(bytes) };
 }
 
 /**
  * Returns the payload that a notification carries.
  * @param {Encoded} fields
- * @returns {unknown}
+ * @returns {any}
  */
 export function decodePayload({ payload = null, payloadBase64 }) {
-  if (payloadBase64 === undefined) return payload;
-  return Uint8Array.from(atob(payloadBase64), (char) => char.charCodeAt(0));
+  return payloadBase64 === undefined ? payload : fromBase64(payloadBase64);
 }
 
 /** @param {unknown} payload */

@@ -1,76 +1,90 @@
-import { Cursors } from "./cursors.js";
+import { openChannel } from "./channel.js";
+import { Cursors, sharesCursor } from "./cursors.js";
 import { PresenceError } from "./error.js";
+import { Layers } from "./layers.js";
 import { copyJson } from "./payload.js";
 import { Roster } from "./roster.js";
 
+/** @import { Claim } from "./claims.js" */
 /** @import { Lifetime } from "./lifetime.js" */
+/** @import { Shared } from "./node.js" */
 /** @import { Scope } from "./scope.js" */
-/** @import { SettingsMirror } from "./settings.js" */
-/** @import { Activity, Focus, Update } from "./types.js" */
+/** @import { Activity, Update } from "./types.js" */
+
+/** @typedef {{activity: Activity, expires: number}} Timed */
+
+/** The fields of an update that belong to the window, each as it is on joining. */
+const WINDOW_FIELDS = { focus: {}, roomCustom: null };
 
 /**
- * A request for an advisory lease, which stands until it is released.
- * @typedef {object} Claim
- * @property {string} key
- * @property {boolean} held Whether this window holds the lease now.
- * @property {() => Promise<void>} release Gives it up, or stops waiting for it.
+ * Refuses a `roomCustom` that the node would ignore.
+ * @param {{legacy: boolean}} rpc
+ * @param {Update<any>} update
  */
+export function checkRoomCustom(rpc, { roomCustom }) {
+  if (roomCustom && rpc.legacy) {
+    throw new PresenceError("invalid", 'this presence-node is too old for "roomCustom"; upgrade it');
+  }
+}
 
-/** A roster that this window is present in. */
+/**
+ * A roster that this window is present in.
+ * @template [Custom=Record<string, unknown>]
+ * @extends {Roster<Custom>}
+ */
 export class Room extends Roster {
   #life;
-  #settings;
-  #claimed;
-  /** @type {Focus | null | undefined} */
-  #focus;
-  /** @type {{activity: Activity, expires: number}[]} What to restore. The node does the expiring. */
-  #activities = [];
-  /** @type {Map<string, (held: boolean) => void>} */
-  #claims = new Map();
+  #shared;
+  /** @type {Layers<[field: string, value: unknown]>} */
+  #fields;
+  /** @type {Layers<Timed>} */
+  #activities;
 
   /**
    * Use `node.join`.
    * @param {Scope} scope
    * @param {Lifetime} life The scope's.
-   * @param {{settings: SettingsMirror, claimed: Set<string>}} shared What all rooms of a window share.
-   * @param {Focus | null} [focus]
+   * @param {Shared} shared
    */
-  constructor(scope, life, { settings, claimed }, focus) {
+  constructor(scope, life, shared) {
     super(scope, life);
     this.#life = life;
-    this.#settings = settings;
-    this.#claimed = claimed;
-    this.#focus = focus;
-    life.on("presence.claimChanged", scope.uri, ({ key, held }) => this.#claims.get(key)?.(held));
-    life.defer(
-      life.rpc.connectionChanged.add((connection) => {
-        if (connection !== "connected") for (const setHeld of this.#claims.values()) setHeld(false);
-      }),
-    );
+    this.#shared = shared;
+    this.#fields = new Layers(shared.layers, [scope.uri, "fields"], life, {
+      show: ([field, value]) => this.#tell("presence.update", { [field]: value }),
+      clear: ([field]) => this.#reset(/** @type {keyof typeof WINDOW_FIELDS} */ (field)),
+    });
+    this.#activities = new Layers(shared.layers, [scope.uri, "activities"], life, {
+      show: (timed) => this.#repeat(timed),
+      clear: ({ activity }) => this.#clear(activity),
+      expired: ({ expires }) => expires <= performance.now(),
+    });
   }
 
   /**
    * Joins, and keeps this window joined across reconnects until the room closes.
-   * @param {Room} room
-   * @param {Update} update
+   * @param {Room<any>} room
+   * @param {Update<any>} update
    */
   static async enter(room, update) {
-    const answer = room.#call("presence.join", { ...room.#settings.forJoin(), ...update });
-    await room.#settings.write(update, answer);
-    room.#settings.joined();
+    const { settings, rooms } = room.#shared;
+    rooms.add(room);
+    room.#life.defer(() => rooms.delete(room));
+    await room.#write(update, room.#call("presence.join", { ...settings.forJoin(), ...update }));
+    settings.joined();
     room.#life.onReconnect(() => room.#restore());
     room.#life.defer(() => room.#leave());
   }
 
   /**
-   * Changes this window's focus or the node's settings. A refused update changes nothing, except
-   * that a more private choice applies even if it fails as `internal` for not being saved.
-   * @param {Update} changes
+   * Changes this window's focus or `roomCustom`, or the node's settings. A refused update changes
+   * nothing, except that a more private choice applies even if it fails as `internal` for not being saved.
+   * @param {Update<Custom>} changes
    */
   async update(changes) {
     const update = copyJson(changes);
-    await this.#settings.write(update, this.#call("presence.update", update));
-    if ("focus" in update) this.#focus = update.focus;
+    checkRoomCustom(this.#life.rpc, update);
+    await this.#write(update, this.#call("presence.update", update));
   }
 
   /**
@@ -81,108 +95,99 @@ export class Room extends Roster {
    */
   async setActivity(activity, { ttlMs } = {}) {
     const copy = copyJson(activity);
-    const answer = await this.#call("presence.setActivity", { activity: copy, ttlMs });
-    const applied = /** @type {{ttlMs?: number}} */ (answer).ttlMs;
-    const expires = performance.now() + (applied || ttlMs || Infinity);
-    this.#forget(({ type, id }) => type === copy.type && id === copy.id);
-    this.#activities.push({ activity: copy, expires });
+    const answer = this.#call("presence.setActivity", { activity: copy, ttlMs });
+    const timed = { activity: copy, expires: Infinity };
+    await this.#activities.write(JSON.stringify([copy?.type, copy?.id ?? ""]), timed, async () => {
+      const applied = /** @type {{ttlMs?: number}} */ (await answer).ttlMs;
+      timed.expires = performance.now() + (applied || ttlMs || Infinity);
+    });
   }
 
   /**
-   * Clears this window's activities of a type, or just the one with `id`.
+   * Clears this window's activities of a type, or just the one with `id`. If this room and another
+   * of the same dataset have both set one, the other's stays.
    * @param {string} type
    * @param {string} [id]
    */
   async clearActivity(type, id) {
+    this.#life.check();
+    /** @param {Timed} timed */
+    const matches = ({ activity }) => activity?.type === type && (!id || activity.id === id);
+    if (this.#activities.shares(matches)) return this.#activities.withdraw(matches);
+    this.#activities.forget(matches);
     await this.#call("presence.clearActivity", { type, id });
-    this.#forget((activity) => activity.type === type && (!id || activity.id === id));
   }
 
   /**
    * Asks for the lease on a key, and calls back each time that it is gained or lost. Connected
    * peers agree on one holder; during a partition each side can have one. The lease is lost when
-   * the connection to the node is, and asked for again afterwards.
+   * the connection to the node is, and asked for again afterwards. Rooms of one window that claim
+   * the same key hold it in turn; a room that already has a claim on it is refused as `invalid`.
    * @param {string} key
    * @param {(held: boolean) => void} [callback]
    * @returns {Promise<Readonly<Claim>>}
    */
-  async claim(key, callback) {
-    const name = JSON.stringify([this.scope.uri, key]);
-    if (this.#claimed.has(name)) throw new PresenceError("invalid", `this window has already claimed "${key}"`);
-    let held = false;
-    let accepted = false;
-    /** @param {boolean} now */
-    const setHeld = (now) => {
-      if (now === held) return;
-      held = now;
-      callback?.(held);
-    };
-    const release = async () => {
-      if (this.#claims.get(key) !== setHeld) return;
-      this.#claims.delete(key);
-      this.#claimed.delete(name);
-      for (const cancel of cancels) cancel();
-      const answer = accepted && this.#tell("presence.release", { key });
-      setHeld(false);
-      await answer;
-    };
-    const cancels = [this.#life.defer(release)];
-    this.#claims.set(key, setHeld);
-    this.#claimed.add(name);
-    try {
-      await this.#call("presence.claim", { key });
-      accepted = true;
-      this.#life.check();
-    } catch (error) {
-      await release();
-      throw error;
-    }
-    cancels.push(this.#life.rpc.ready.add(() => this.#tell("presence.claim", { key })));
-    return {
-      key,
-      get held() {
-        return held;
-      },
-      release,
-    };
+  claim(key, callback) {
+    return this.#shared.claims.claim(this.#life, { dataset: this.scope.uri, key }, callback);
   }
 
   /**
-   * Shares a live cursor with the room, on a coalesced and hidden channel.
+   * Shares a live cursor with the room, on a coalesced, retained and hidden channel.
+   * @template [Position=unknown]
    * @param {{tag?: string, minIntervalMs?: number}} [options] By default "cursors", at 30 a second.
+   * @returns {Promise<Cursors<Position, Custom>>}
    */
   async cursors({ tag = "cursors", minIntervalMs = 33 } = {}) {
-    const channel = await this.scope.channel(tag, { coalesce: true, minIntervalMs, hidden: true });
-    return new Cursors(this, this.#life, channel, this.#settings);
+    const { settings } = this.#shared;
+    const params = { coalesce: true, minIntervalMs, hidden: true, retain: true, dataset: this.scope.uri, tag };
+    const channel = await openChannel(this.#life, this.#shared, params, () => sharesCursor(settings));
+    return new Cursors(this, this.#life, channel, settings);
+  }
+
+  /** @type {(update: Update<any>, answer: Promise<unknown>) => Promise<unknown>} */
+  #write(update, answer) {
+    const fields = Object.entries(update ?? {}).filter(([field]) => Object.hasOwn(WINDOW_FIELDS, field));
+    const written = this.#shared.settings.write(update, answer);
+    return Promise.all([written, ...fields.map((entry) => this.#fields.write(entry[0], entry, () => written))]);
+  }
+
+  /** @param {keyof typeof WINDOW_FIELDS} field */
+  #reset(field) {
+    const stays = [...this.#shared.rooms].some((room) => room.scope.uri === this.scope.uri && !room.#life.rpc.silenced);
+    // The window's last leave takes the field with it.
+    return stays && this.#tell("presence.update", { [field]: WINDOW_FIELDS[field] });
+  }
+
+  /** @param {Timed} timed */
+  #repeat({ activity, expires }) {
+    const ttlMs = expires === Infinity ? undefined : Math.max(1, Math.ceil(expires - performance.now()));
+    return this.#tell("presence.setActivity", { activity, ttlMs });
+  }
+
+  /** @param {Activity} activity */
+  #clear(activity) {
+    const { type, id } = activity ?? {};
+    const cleared = this.#tell("presence.clearActivity", { type, id });
+    // With no id, the node clears the whole type.
+    if (!id) for (const timed of this.#activities.shown()) if (timed.activity?.type === type) this.#repeat(timed);
+    return cleared;
   }
 
   async #restore() {
-    const joined = this.#tell("presence.join", { ...this.#settings.forJoin(), focus: this.#focus });
-    this.#forget(() => false);
-    for (const { activity, expires } of this.#activities) {
-      const ttlMs = expires === Infinity ? undefined : Math.max(1, Math.ceil(expires - performance.now()));
-      this.#tell("presence.setActivity", { activity, ttlMs });
-    }
-    if (await joined) this.#settings.joined();
+    const { settings } = this.#shared;
+    const fields = Object.fromEntries(this.#fields.standing().map(({ value }) => value));
+    const joined = this.#tell("presence.join", { ...settings.forJoin(), ...fields });
+    for (const { value, own } of this.#activities.standing()) if (own) this.#repeat(value);
+    if (await joined) settings.joined();
   }
 
   async #leave() {
     // Claims and cursors are released in this same turn, and must go first.
     await undefined;
     // The node counts joins, so another Room of this window may keep it present.
-    for (const { activity } of this.#activities) {
-      this.#tell("presence.clearActivity", { type: activity.type, id: activity.id });
-    }
+    this.#activities.withdraw();
+    this.#fields.withdraw();
     return this.#tell("presence.leave", {});
-  }
-
-  /**
-   * Forgets the activities that match, and those that have expired.
-   * @param {(activity: Activity) => boolean} matches
-   */
-  #forget(matches) {
-    const now = performance.now();
-    this.#activities = this.#activities.filter(({ activity, expires }) => expires > now && !matches(activity));
   }
 
   /** @type {(method: string, params: object) => Promise<unknown>} */

@@ -6,11 +6,20 @@ import { Listeners } from "./listeners.js";
 
 const LADDER = ["online", "idle", "stale", "offline"];
 
-/** @type {(a: Peer, b: Peer) => number} */
+/** How long a node that does not report `synced` is given to list its neighbors. */
+const LEGACY_SYNC_MS = 2000;
+
+/** @type {(a: Peer<any>, b: Peer<any>) => number} */
 const byLiveness = (a, b) => LADDER.indexOf(a.liveness) - LADDER.indexOf(b.liveness);
 
 /** @type {(a: string, b: string) => number} */
 const byId = (a, b) => Number(a > b) - Number(a < b);
+
+/**
+ * Returns the number by which a claim's holder outranks another.
+ * @param {Activity} claim
+ */
+const rank = ({ number }) => (Number.isInteger(number) ? Math.max(Number(number), 0) : 0);
 
 /**
  * Resolves when the first list of peers has come, so that a roster is never seen empty by mistake.
@@ -26,19 +35,25 @@ export function firstSnapshot(life, dataset) {
   });
 }
 
-/** Who is in a dataset, kept up to date. While the node cannot be reached it stays as it was. */
+/**
+ * Who is in a dataset, kept up to date. While the node cannot be reached it stays as it was.
+ * @template [Custom=Record<string, unknown>]
+ */
 export class Roster {
   #life;
-  /** @type {Map<string, Peer>} */
+  /** @type {Map<string, Peer<Custom>>} */
   #peers = new Map();
   /**
    * The clients that the node last named as their agents' leaders.
    * @type {Set<string>}
    */
   #leaders = new Set();
-  /** @type {{peers: Peer[], agents: Peer[]} | undefined} */
+  /** @type {{peers: Peer<Custom>[], agents: Peer<Custom>[]} | undefined} */
   #sorted;
-  /** @type {Listeners<[Change]>} */
+  #synced = false;
+  /** @type {(() => void) | undefined} */
+  #stopGuessing;
+  /** @type {Listeners<[Change<Custom>]>} */
   #changed = new Listeners();
 
   /**
@@ -57,6 +72,14 @@ export class Roster {
     life.defer(life.rpc.refused.add(({ kind }) => this.#empty(kind === "forbidden" ? "removed" : "timeout")));
   }
 
+  /**
+   * Whether the first roster is complete, which includes having found that nobody else is here.
+   * Until then a short list may only mean that the others have not answered yet.
+   */
+  get synced() {
+    return this.#synced;
+  }
+
   /** How many agents are here. */
   get online() {
     return this.agents.length;
@@ -65,7 +88,7 @@ export class Roster {
   /**
    * Each agent's leading client, most present first and then by id. The array is the same one
    * until something changes.
-   * @returns {readonly Peer[]}
+   * @returns {readonly Peer<Custom>[]}
    */
   get agents() {
     return this.#sort().agents;
@@ -73,14 +96,15 @@ export class Roster {
 
   /**
    * Every client, in the same order.
-   * @returns {readonly Peer[]}
+   * @returns {readonly Peer<Custom>[]}
    */
   get peers() {
     return this.#sort().peers;
   }
 
   /**
-   * Returns the agents whose focus has the given path and node. `{}` matches any focus.
+   * Returns the agents whose focus has the given path and node. `{}` matches any focus. An empty
+   * string is matched exactly, where Go takes it for "any".
    * @param {Pick<Focus, "path" | "nodeId">} place
    */
   at({ path, nodeId }) {
@@ -93,7 +117,7 @@ export class Roster {
   /**
    * Returns the activities of one type, from every client.
    * @param {string} type
-   * @returns {{peer: Peer, activity: Activity}[]}
+   * @returns {{peer: Peer<Custom>, activity: Activity}[]}
    */
   activities(type) {
     return this.peers.flatMap((peer) =>
@@ -103,10 +127,10 @@ export class Roster {
 
   /**
    * Returns the calls in order of id, each with one member for each agent in it.
-   * @returns {{id: string, members: {peer: Peer, activity: Activity}[]}[]}
+   * @returns {{id: string, members: {peer: Peer<Custom>, activity: Activity}[]}[]}
    */
   calls() {
-    /** @type {Map<string, Map<string, {peer: Peer, activity: Activity}>>} */
+    /** @type {Map<string, Map<string, {peer: Peer<Custom>, activity: Activity}>>} */
     const calls = new Map();
     for (const member of this.activities("call")) {
       const id = member.activity.id ?? "";
@@ -118,8 +142,20 @@ export class Roster {
   }
 
   /**
-   * Calls back after each change.
-   * @param {(change: Change) => void} callback
+   * Returns the client that holds the claim on a key, if one does. Of two that both say so, as just
+   * after a partition, it is the one that will keep it.
+   * @param {string} key
+   * @returns {Peer<Custom> | undefined}
+   */
+  holder(key) {
+    const holders = this.activities("claim").filter(({ activity }) => activity.id === key && activity.held === true);
+    holders.sort((a, b) => rank(b.activity) - rank(a.activity) || byId(a.peer.clientId, b.peer.clientId));
+    return holders[0]?.peer;
+  }
+
+  /**
+   * Calls back after each change, and when {@link synced} changes.
+   * @param {(change: Change<Custom>) => void} callback
    * @returns {Unsubscribe}
    */
   onChange(callback) {
@@ -131,28 +167,55 @@ export class Roster {
     return this.scope.close();
   }
 
-  /** @param {Change["removed"][number]["reason"]} reason */
+  /** @param {Change<Custom>["removed"][number]["reason"]} reason */
   #empty(reason) {
     this.#apply({ added: [], updated: [], removed: this.peers.map((peer) => ({ ...peer, reason })) });
   }
 
-  /** @param {Change & {snapshot?: boolean}} notified */
-  #apply({ snapshot, added, updated, removed }) {
+  /** @param {Change<Custom> & {snapshot?: boolean, synced?: boolean}} notified */
+  #apply({ snapshot, synced, added, updated, removed }) {
     const change = snapshot ? this.#differenceTo(added) : { added, updated, removed };
-    if (change.added.length + change.updated.length + change.removed.length === 0) return;
     for (const peer of change.removed) this.#peers.delete(peer.clientId);
     for (const peer of [...change.added, ...change.updated]) this.#peers.set(peer.clientId, peer);
-    this.#sorted = undefined;
+    const wasSynced = this.#synced;
+    this.#synced = synced ?? (wasSynced || this.#looksSynced());
+    if (synced === undefined && snapshot && !this.#synced) this.#guessSynced();
+    if (change.added.length + change.updated.length + change.removed.length > 0) this.#sorted = undefined;
+    else if (this.#synced === wasSynced) return;
     this.#changed.emit(change);
     if (this.#life.open && this.#sharesAgent([...change.added, ...change.updated, ...change.removed])) {
       this.#askForLeaders();
     }
   }
 
+  /** Stands in for `synced` with an older node: somebody has answered, or there is nobody to ask. */
+  #looksSynced() {
+    const { status } = this.scope.status;
+    return status === "alone" || status === "disconnected" || [...this.#peers.values()].some((peer) => !peer.self);
+  }
+
+  /** Waits for the roster to look complete, or for neighbors that stay silent, as those who only observe do. */
+  #guessSynced() {
+    if (this.#stopGuessing) return;
+    /** @type {ReturnType<typeof setTimeout> | undefined} */
+    let timer;
+    const nothing = () => ({ added: [], updated: [], removed: [] });
+    const review = () => {
+      if (this.#synced) return;
+      this.#apply(nothing());
+      if (this.scope.status.status !== "connected") return;
+      timer ??= setTimeout(() => this.#apply({ ...nothing(), synced: true }), LEGACY_SYNC_MS);
+    };
+    this.#stopGuessing = () => clearTimeout(timer);
+    this.#life.defer(this.#stopGuessing);
+    this.#life.defer(this.scope.onStatus(review));
+    review();
+  }
+
   /**
    * Turns a whole list into a change, so that listeners need not know about reconnects.
-   * @param {Peer[]} everyone
-   * @returns {Change}
+   * @param {Peer<Custom>[]} everyone
+   * @returns {Change<Custom>}
    */
   #differenceTo(everyone) {
     const present = new Set(everyone.map((peer) => peer.clientId));
@@ -168,7 +231,7 @@ export class Roster {
     };
   }
 
-  /** @param {Peer[]} changed */
+  /** @param {Peer<Custom>[]} changed */
   #sharesAgent(changed) {
     const agents = new Set(changed.map((peer) => peer.agentId));
     const clients = [...this.#peers.values()].filter((peer) => agents.has(peer.agentId));
@@ -177,7 +240,7 @@ export class Roster {
 
   /** Only the node knows which of an agent's clients is pinned, or was focused last. */
   async #askForLeaders() {
-    /** @type {{agents: Peer[]} | undefined} */
+    /** @type {{agents: Peer<Custom>[]} | undefined} */
     const answer = await this.#life.rpc.tell("presence.peers", { dataset: this.scope.uri });
     if (!answer || !this.#life.open) return;
     const before = this.#sort();
@@ -189,7 +252,7 @@ export class Roster {
 
   #sort() {
     if (this.#sorted) return this.#sorted;
-    /** @param {Peer} peer */
+    /** @param {Peer<Custom>} peer */
     const leads = (peer) => Number(this.#leaders.has(peer.clientId));
     const peers = [...this.#peers.values()].sort(
       (a, b) => byLiveness(a, b) || byId(a.agentId, b.agentId) || leads(b) - leads(a) || byId(a.clientId, b.clientId),

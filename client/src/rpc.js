@@ -2,13 +2,14 @@ import { isDisconnected, PresenceError } from "./error.js";
 import { Listeners } from "./listeners.js";
 
 /** @import { ErrorKind } from "./error.js" */
+/** @import { Limits } from "./types.js" */
 
 /**
  * One connection to a node.
  * @typedef {object} Wire
  * @property {(text: string) => void} send
  * @property {() => Promise<void>} close
- * @property {unknown} process Equal for two wires to the same run of a node.
+ * @property {unknown} process Equal for two wires to the same run of a node, for one that gives no `runId`.
  */
 
 /**
@@ -26,7 +27,8 @@ import { Listeners } from "./listeners.js";
  * @property {(error: Error) => void} reject
  */
 
-const MAX_MESSAGE_BYTES = 1 << 20;
+/** Those of a node that does not state its own. */
+const LEGACY_LIMITS = Object.freeze({ payloadBytes: 1 << 16, directBytes: 1 << 16, messageBytes: 1 << 20 });
 const MAX_WAITING = 1024;
 const READY_TIMEOUT_MS = 30_000;
 const DRAIN_TIMEOUT_MS = 3000;
@@ -41,6 +43,8 @@ const ownTask = globalThis.setImmediate ?? ((/** @type {() => void} */ task) => 
 export class Rpc {
   /** @type {Connection} */
   connection = "reconnecting";
+  /** @type {Readonly<Limits>} */
+  limits = LEGACY_LIMITS;
   /** @type {Listeners<[Connection]>} */
   connectionChanged = new Listeners();
   /**
@@ -70,6 +74,11 @@ export class Rpc {
   /** @param {Dial} dial */
   constructor(dial) {
     this.#dial = dial;
+  }
+
+  /** Whether the node is from before limits, retained values, requests and `roomCustom`. */
+  get legacy() {
+    return this.limits === LEGACY_LIMITS;
   }
 
   /**
@@ -181,7 +190,7 @@ export class Rpc {
       if (!up && (!repeatable || this.#requests.size >= MAX_WAITING)) throw disconnected();
       const id = ++this.#lastId;
       const text = JSON.stringify({ jsonrpc: "2.0", id, method, params });
-      checkSize(text);
+      checkSize(text, this.limits.messageBytes);
       this.#requests.set(id, { text, repeatable, resolve, reject });
       if (up) this.#wire?.send(text);
     });
@@ -195,7 +204,7 @@ export class Rpc {
     const request = this.#requests.get(id);
     this.#requests.delete(id);
     if (!error) return request?.resolve(result);
-    const failure = new PresenceError(error.data?.kind ?? "internal", error.message);
+    const failure = new PresenceError(error.data?.kind ?? "internal", error.message, error.data?.code);
     if (request) request.reject(failure);
     else this.report(failure);
   }
@@ -206,12 +215,14 @@ export class Rpc {
     this.warned.emit(message);
   }
 
-  /** @param {unknown} ready */
+  /** @param {{runId?: string, limits?: Limits}} ready */
   #resume(ready) {
     if (this.connection === "closed") return;
     const waiting = [...this.#requests.values()];
-    const restarted = this.#process !== undefined && this.#process !== this.#wire?.process;
-    this.#process = this.#wire?.process;
+    const process = ready.runId ?? this.#wire?.process;
+    const restarted = this.#process !== undefined && this.#process !== process;
+    this.#process = process;
+    this.limits = ready.limits ? Object.freeze(ready.limits) : LEGACY_LIMITS;
     this.connection = "connected";
     this.ready.emit(ready, restarted);
     for (const request of waiting) this.#wire?.send(request.text);
@@ -264,11 +275,10 @@ function parse(text) {
 /**
  * Refuses a request so long that the node would not read its id, and so could never answer it.
  * @param {string} text
+ * @param {number} limit
  */
-function checkSize(text) {
-  if (3 * text.length <= MAX_MESSAGE_BYTES) return;
+function checkSize(text, limit) {
+  if (3 * text.length <= limit) return;
   const size = new TextEncoder().encode(text).length;
-  if (size > MAX_MESSAGE_BYTES) {
-    throw new PresenceError("too-large", `too large: request is ${size} bytes, limit ${MAX_MESSAGE_BYTES}`);
-  }
+  if (size > limit) throw new PresenceError("too-large", `too large: request is ${size} bytes, limit ${limit}`);
 }

@@ -1,9 +1,11 @@
 import { Access } from "./access.js";
-import { Channel, closeParams } from "./channel.js";
+import { openChannel } from "./channel.js";
 import { PresenceError } from "./error.js";
 import { Lifetime } from "./lifetime.js";
 import { Listeners } from "./listeners.js";
 
+/** @import { Channel } from "./channel.js" */
+/** @import { Shared } from "./node.js" */
 /** @import { Opener, Reopen } from "./opener.js" */
 /** @import { Rpc } from "./rpc.js" */
 /** @import { ChannelOptions, Dataset, Link, Opened, Status, Unsubscribe } from "./types.js" */
@@ -12,17 +14,19 @@ import { Listeners } from "./listeners.js";
  * Opens a dataset. The lifetime is for handles that must end with the scope.
  * @param {Rpc} rpc
  * @param {Opener} opener
+ * @param {Shared} shared
  * @param {Dataset} dataset
  */
-export async function openScope(rpc, opener, dataset) {
+export async function openScope(rpc, opener, shared, dataset) {
   const { opened, reopen } = await opener.open(dataset);
   const life = new Lifetime(new Access(rpc), `dataset ${opened.dataset}`);
-  return { scope: new Scope(life, opened, reopen), life };
+  return { scope: new Scope(life, shared, opened, reopen), life };
 }
 
 /** An open dataset: its channels, its connection status and its invitation. */
 export class Scope {
   #life;
+  #shared;
   #opened;
   /** @type {Status} */
   #status = { status: "connecting", neighbors: 0 };
@@ -32,16 +36,18 @@ export class Scope {
   /**
    * Use `node.open`.
    * @param {Lifetime} life
+   * @param {Shared} shared
    * @param {Opened} opened
    * @param {Reopen} reopen
    */
-  constructor(life, opened, reopen) {
+  constructor(life, shared, opened, reopen) {
     /**
      * The dataset's URI, also when it was opened by ticket.
      * @readonly
      */
     this.uri = opened.dataset;
     this.#life = life;
+    this.#shared = shared;
     this.#opened = opened;
     life.on("dataset.statusChanged", this.uri, ({ dataset: _, ...status }) => this.#setStatus(status));
     life.onReconnect(() => this.#restore(reopen));
@@ -102,15 +108,15 @@ export class Scope {
 
   /**
    * Opens a channel. It lasts until it or the scope is closed.
+   * @template [Payload=unknown]
+   * @template [Request=unknown]
+   * @template [Reply=unknown]
    * @param {string} tag
    * @param {ChannelOptions} [options]
+   * @returns {Promise<Channel<Payload, Request, Reply>>}
    */
-  async channel(tag, options = {}) {
-    this.#life.check();
-    const params = { ...options, dataset: this.uri, tag };
-    await this.#life.rpc.call("channel.open", params);
-    if (!this.#life.open) await this.#life.rpc.tell("channel.close", closeParams(params));
-    return new Channel(this.#life, params);
+  channel(tag, options = {}) {
+    return openChannel(this.#life, this.#shared, { ...options, dataset: this.uri, tag });
   }
 
   /** Closes the scope and everything that was made from it. Closing twice succeeds. */

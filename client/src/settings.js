@@ -34,7 +34,7 @@ export class SettingsMirror {
 
   /**
    * Follows a request that writes an update.
-   * @param {Update} update
+   * @param {Update<any>} update
    * @param {Promise<unknown>} answer
    */
   async write(update, answer) {

@@ -50,6 +50,7 @@
 
 /**
  * One client in a roster. The ids are proven; everything from `availability` on is its own claim.
+ * @template [Custom=Record<string, unknown>]
  * @typedef {object} Peer
  * @property {string} agentId The person.
  * @property {string} clientId The running node.
@@ -61,26 +62,29 @@
  * @property {Focus} [focus]
  * @property {Activity[]} [activities]
  * @property {string} [via]
- * @property {Record<string, unknown>} [custom]
+ * @property {Partial<Custom>} [custom] With its `roomCustom` on top.
  */
 
 /**
  * What changed in a roster, by client. All three lists are empty when only an agent's leading
- * client did.
+ * client did, or `synced`.
+ * @template [Custom=Record<string, unknown>]
  * @typedef {object} Change
- * @property {Peer[]} added
- * @property {Peer[]} updated
- * @property {(Peer & {reason: "left" | "timeout" | "removed"})[]} removed
+ * @property {Peer<Custom>[]} added
+ * @property {Peer<Custom>[]} updated
+ * @property {(Peer<Custom> & {reason: "left" | "timeout" | "removed"})[]} removed
  */
 
 /**
  * A change of presence: an absent field is kept, null clears it and an object replaces it whole.
+ * @template [Custom=Record<string, unknown>]
  * @typedef {object} Update
  * @property {Focus | null} [focus]
  * @property {FocusDepth | null} [focusDepth]
  * @property {Availability | null} [availability]
  * @property {string | null} [via]
- * @property {Record<string, unknown> | null} [custom]
+ * @property {Partial<Custom> | null} [custom] Seen in every dataset that the node is in.
+ * @property {Partial<Custom> | null} [roomCustom] Seen in this dataset alone, as members of `custom`.
  */
 
 /**
@@ -123,15 +127,75 @@
 
 /** @typedef {{clientId: string, addr: string, relayed: boolean, rttMs?: number}} Link */
 
-/** @typedef {{agentId: string} | {clientId: string}} Recipient */
+/**
+ * In bytes.
+ * @typedef {object} Limits
+ * @property {number} payloadBytes A broadcast.
+ * @property {number} directBytes A message with `to`, a request or a reply.
+ * @property {number} messageBytes One call to the node, as JSON.
+ */
 
 /**
+ * All of an agent's clients, or one client. With both ids, as in a peer or a `from`, it is the client.
+ * @typedef {{agentId: string} | {clientId: string}} Recipient
+ */
+
+/** @typedef {{agentId: string, clientId: string}} Sender */
+
+/**
+ * @template [Payload=unknown]
  * @typedef {object} Message
- * @property {{agentId: string, clientId: string}} from Proven by signature.
+ * @property {Sender} from Proven by signature.
  * @property {Member} [member] The sender's seat, in an owned room.
  * @property {boolean} direct True if it was addressed to this client or its agent.
  * @property {string} [key]
- * @property {unknown} payload A JSON value, or a `Uint8Array`.
+ * @property {true} [retained] Set on a value that was at rest. A live update may or may not have it.
+ * @property {Payload} payload A JSON value, or a `Uint8Array`.
+ */
+
+/**
+ * A retained value that has gone. The default key is "".
+ * @typedef {{from: Sender, key: string}} Cleared
+ */
+
+/**
+ * How many bytes of a payload have moved. The last report may be skipped.
+ * @typedef {{direction: "sent" | "received", done: number, total: number}} Progress
+ */
+
+/** @typedef {Progress & {from: Sender, transferId: number}} Arrival */
+
+/**
+ * @typedef {object} TransferOptions
+ * @property {AbortSignal} [signal] Makes a call with `to` fail as `cancelled`. It may have arrived all the same.
+ * @property {(progress: Progress) => void} [onProgress] For a payload or a reply of over 64 KiB.
+ */
+
+/** @typedef {{to?: Recipient, key?: string} & TransferOptions} PublishOptions */
+
+/**
+ * `timeoutMs` bounds the whole request. Without it, 30 s with no progress is a timeout.
+ * @typedef {{to: Recipient, timeoutMs?: number} & TransferOptions} RequestOptions
+ */
+
+/**
+ * @template [Request=unknown]
+ * @typedef {object} IncomingRequest
+ * @property {Sender} from Proven by signature.
+ * @property {Member} [member] The caller's seat, in an owned room.
+ * @property {Request} payload
+ * @property {AbortSignal} signal Fires when nobody is waiting for the reply any more.
+ */
+
+/**
+ * @template [Reply=unknown]
+ * @typedef {{from: Sender, member?: Member, payload: Reply}} Response
+ */
+
+/**
+ * @template [Position=unknown]
+ * @template [Custom=Record<string, unknown>]
+ * @typedef {{peer: Peer<Custom>, position: Position}} Cursor
  */
 
 /**
@@ -139,8 +203,16 @@
  * @property {boolean} [coalesce] Keep only the latest value of each key behind the send in flight.
  * @property {number} [minIntervalMs] Also space the sends; the first and the last always go.
  * @property {boolean} [binary] Receive every payload as a `Uint8Array`, even one that is JSON.
+ * @property {boolean} [retain] Keep each broadcast as this window's value of its key, for those who
+ *   open the tag later, until it is cleared or the channel closes.
  * @property {boolean} [hidden] While invisible, do not answer what is sent to the agent's id, so
  *   that nobody can test for the user that way.
+ */
+
+/**
+ * `T` as the caller names it or as it defaults, never as an argument happens to be.
+ * @template T
+ * @typedef {[T][T extends unknown ? 0 : never]} Given
  */
 
 /** @typedef {() => void} Unsubscribe */

@@ -12,10 +12,15 @@ export const peer = (clientId, fields = {}) => ({
   ...fields,
 });
 
+/** What a node adds to `ready` since the first release. */
+export const CURRENT = { limits: { payloadBytes: 1 << 16, directBytes: 16 << 20, messageBytes: 24 << 20 } };
+
 /** A scripted node: it records requests, and answers each by `replies` or else with {}. */
 class FakeNode {
   requests = [];
   everyone = [];
+  /** More fields for `ready`. */
+  announces = {};
   settings = { availability: "available", focusDepth: "precise", autoAway: false };
   replies = {
     "node.info": () => ({ ...this.#ready(), capabilities: { fanout: true, unicast: "native" } }),
@@ -70,7 +75,10 @@ class FakeNode {
     await settled();
   }
 
-  #ready = () => ({ agentId: "me", clientId: "mine", addrs: [], version: "1", datasets: [], settings: this.settings });
+  #ready() {
+    const info = { agentId: "me", clientId: "mine", addrs: [], version: "1", datasets: [] };
+    return { ...info, settings: this.settings, ...this.announces };
+  }
 
   async #answer({ id, method, params }) {
     const { received } = this.#wire;
@@ -91,16 +99,16 @@ export async function settled() {
   for (let turn = 0; turn < 12; turn++) await new Promise(setImmediate);
 }
 
-export async function connected(t) {
-  const fake = new FakeNode();
+export async function connected(t, announces = {}) {
+  const fake = Object.assign(new FakeNode(), { announces });
   const node = await start(fake.dial);
   t.after(() => node.close());
   fake.take();
   return { fake, node };
 }
 
-export async function joined(t, everyone = []) {
-  const { fake, node } = await connected(t);
+export async function joined(t, everyone = [], announces = {}) {
+  const { fake, node } = await connected(t, announces);
   fake.everyone = everyone;
   const room = await node.join(URI);
   fake.take();

@@ -18,6 +18,10 @@ export declare class Access {
     refused: Listeners<[PresenceError]>;
     /** @param {Rpc} rpc */
     constructor(rpc: Rpc);
+    /** Whether the scope has fallen silent. */
+    get silenced(): boolean;
+    get limits(): Readonly<import("./types.js").Limits>;
+    get legacy(): boolean;
     /**
      * Fails every request, and drops every notification, until {@link restore}.
      * @param {PresenceError} cause

@@ -1,8 +1,8 @@
 /**
  * @typedef {"invalid" | "too-large" | "not-open" | "unreachable" | "busy" | "forbidden"
- *   | "internal" | "disconnected" | "closed"} ErrorKind
+ *   | "internal" | "timeout" | "cancelled" | "remote" | "disconnected" | "closed"} ErrorKind
  */
-export type ErrorKind = "invalid" | "too-large" | "not-open" | "unreachable" | "busy" | "forbidden" | "internal" | "disconnected" | "closed";
+export type ErrorKind = "invalid" | "too-large" | "not-open" | "unreachable" | "busy" | "forbidden" | "internal" | "timeout" | "cancelled" | "remote" | "disconnected" | "closed";
 /** Why a call failed: `message` is for people and `kind` for programs. */
 export declare class PresenceError extends Error {
     /**
@@ -10,11 +10,13 @@ export declare class PresenceError extends Error {
      * `closed` if the caller has closed what it is using.
      */
     kind: ErrorKind;
+    code: string | undefined;
     /**
      * @param {ErrorKind} kind
      * @param {string} message
+     * @param {string} [code]
      */
-    constructor(kind: ErrorKind, message: string);
+    constructor(kind: ErrorKind, message: string, code?: string);
 }
 /**
  * Reports whether a call failed because the node itself could not be reached.

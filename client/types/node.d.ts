@@ -1,18 +1,41 @@
+import { Claims } from "./claims.js";
+import { Responder } from "./responder.js";
 import { Room } from "./room.js";
 import { Rooms } from "./rooms.js";
 import { Roster } from "./roster.js";
 import { Rpc } from "./rpc.js";
 import { SettingsMirror } from "./settings.js";
 import { AppWindow } from "./window.js";
+import type { LayerTable } from "./layers.js";
 import type { EphemeralScope } from "./port.js";
 import type { Connection, Dial } from "./rpc.js";
 import type { Scope } from "./scope.js";
-import type { Capabilities, Dataset, NodeInfo, Settings, Unsubscribe, Update } from "./types.js";
+import type { Capabilities, Dataset, Given, NodeInfo, Settings, Unsubscribe, Update } from "./types.js";
+export type Shared = {
+    settings: SettingsMirror;
+    /**
+     * Those that are joined or joining.
+     */
+    rooms: Set<Room<any>>;
+    claims: Claims;
+    layers: LayerTable;
+    responder: Responder;
+};
+/** @import { LayerTable } from "./layers.js" */
 /** @import { Lifetime } from "./lifetime.js" */
 /** @import { EphemeralScope } from "./port.js" */
 /** @import { Connection, Dial } from "./rpc.js" */
 /** @import { Scope } from "./scope.js" */
-/** @import { Capabilities, Dataset, NodeInfo, Settings, Unsubscribe, Update } from "./types.js" */
+/** @import { Capabilities, Dataset, Given, NodeInfo, Settings, Unsubscribe, Update } from "./types.js" */
+/**
+ * What all the handles of a window share.
+ * @typedef {object} Shared
+ * @property {SettingsMirror} settings
+ * @property {Set<Room<any>>} rooms Those that are joined or joining.
+ * @property {Claims} claims
+ * @property {LayerTable} layers
+ * @property {Responder} responder
+ */
 /**
  * Connects to a node. Only a failure of this first attempt is final.
  * @param {Dial} dial
@@ -41,6 +64,8 @@ export declare class PresenceNode {
     });
     /** Who the node is. A guest that restarts is somebody new. */
     get info(): NodeInfo;
+    /** How large a payload may be. */
+    get limits(): Readonly<import("./types.js").Limits>;
     /** What the node's windows share. Change it with `room.update`. */
     get settings(): Settings;
     /** The state of the connection to the node itself; for its peers, see `scope.status`. */
@@ -58,15 +83,19 @@ export declare class PresenceNode {
     open(dataset: Dataset): Promise<Scope>;
     /**
      * Becomes present in a dataset. Resolves with the peers known so far; the rest come as changes.
+     * @template [Custom=Record<string, unknown>]
      * @param {Dataset} dataset
-     * @param {Update} [state] Applied before anything is sent.
+     * @param {Update<Given<Custom>>} [state] Applied before anything is sent.
+     * @returns {Promise<Room<Custom>>}
      */
-    join(dataset: Dataset, state?: Update): Promise<Room>;
+    join<Custom = Record<string, unknown>>(dataset: Dataset, state?: Update<Given<Custom>>): Promise<Room<Custom>>;
     /**
      * Follows who is in a dataset without being present in it, as for a sidebar of spaces.
+     * @template [Custom=Record<string, unknown>]
      * @param {Dataset} dataset
+     * @returns {Promise<Roster<Custom>>}
      */
-    observe(dataset: Dataset): Promise<Roster>;
+    observe<Custom = Record<string, unknown>>(dataset: Dataset): Promise<Roster<Custom>>;
     /**
      * Connects the node to a peer. It goes on redialling, even after failing as `unreachable`.
      * @param {string} addr A multiaddr that ends in `/p2p/…`.

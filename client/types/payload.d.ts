@@ -19,12 +19,13 @@ export declare function copyPayload(payload: unknown): unknown;
 /**
  * Returns the fields that carry a payload in a request.
  * @param {unknown} payload
+ * @param {number} limit Spares encoding bytes that cannot be sent. The node judges the size of JSON.
  * @returns {Encoded}
  */
-export declare function encodePayload(payload: unknown): Encoded;
+export declare function encodePayload(payload: unknown, limit: number): Encoded;
 /**
  * Returns the payload that a notification carries.
  * @param {Encoded} fields
- * @returns {unknown}
+ * @returns {any}
  */
-export declare function decodePayload({ payload, payloadBase64 }: Encoded): unknown;
+export declare function decodePayload({ payload, payloadBase64 }: Encoded): any;

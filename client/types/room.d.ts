@@ -1,57 +1,48 @@
 import { Cursors } from "./cursors.js";
 import { Roster } from "./roster.js";
+import type { Claim } from "./claims.js";
 import type { Lifetime } from "./lifetime.js";
+import type { Shared } from "./node.js";
 import type { Scope } from "./scope.js";
-import type { SettingsMirror } from "./settings.js";
-import type { Activity, Focus, Update } from "./types.js";
-export type Claim = {
-    key: string;
-    /**
-     * Whether this window holds the lease now.
-     */
-    held: boolean;
-    /**
-     * Gives it up, or stops waiting for it.
-     */
-    release: () => Promise<void>;
+import type { Activity, Update } from "./types.js";
+export type Timed = {
+    activity: Activity;
+    expires: number;
 };
-/** @import { Lifetime } from "./lifetime.js" */
-/** @import { Scope } from "./scope.js" */
-/** @import { SettingsMirror } from "./settings.js" */
-/** @import { Activity, Focus, Update } from "./types.js" */
 /**
- * A request for an advisory lease, which stands until it is released.
- * @typedef {object} Claim
- * @property {string} key
- * @property {boolean} held Whether this window holds the lease now.
- * @property {() => Promise<void>} release Gives it up, or stops waiting for it.
+ * Refuses a `roomCustom` that the node would ignore.
+ * @param {{legacy: boolean}} rpc
+ * @param {Update<any>} update
  */
-/** A roster that this window is present in. */
-export declare class Room extends Roster {
+export declare function checkRoomCustom(rpc: {
+    legacy: boolean;
+}, { roomCustom }: Update<any>): void;
+/**
+ * A roster that this window is present in.
+ * @template [Custom=Record<string, unknown>]
+ * @extends {Roster<Custom>}
+ */
+export declare class Room<Custom = Record<string, unknown>> extends Roster<Custom> {
     #private;
     /**
      * Use `node.join`.
      * @param {Scope} scope
      * @param {Lifetime} life The scope's.
-     * @param {{settings: SettingsMirror, claimed: Set<string>}} shared What all rooms of a window share.
-     * @param {Focus | null} [focus]
+     * @param {Shared} shared
      */
-    constructor(scope: Scope, life: Lifetime, { settings, claimed }: {
-        settings: SettingsMirror;
-        claimed: Set<string>;
-    }, focus?: Focus | null);
+    constructor(scope: Scope, life: Lifetime, shared: Shared);
     /**
      * Joins, and keeps this window joined across reconnects until the room closes.
-     * @param {Room} room
-     * @param {Update} update
+     * @param {Room<any>} room
+     * @param {Update<any>} update
      */
-    static enter(room: Room, update: Update): Promise<void>;
+    static enter(room: Room<any>, update: Update<any>): Promise<void>;
     /**
-     * Changes this window's focus or the node's settings. A refused update changes nothing, except
-     * that a more private choice applies even if it fails as `internal` for not being saved.
-     * @param {Update} changes
+     * Changes this window's focus or `roomCustom`, or the node's settings. A refused update changes
+     * nothing, except that a more private choice applies even if it fails as `internal` for not being saved.
+     * @param {Update<Custom>} changes
      */
-    update(changes: Update): Promise<void>;
+    update(changes: Update<Custom>): Promise<void>;
     /**
      * Sets an activity, replacing the one with the same type and id. With `ttlMs` it clears itself,
      * as `typing` does after 5 s by default. Setting it again renews it and sends peers nothing.
@@ -62,7 +53,8 @@ export declare class Room extends Roster {
         ttlMs?: number;
     }): Promise<void>;
     /**
-     * Clears this window's activities of a type, or just the one with `id`.
+     * Clears this window's activities of a type, or just the one with `id`. If this room and another
+     * of the same dataset have both set one, the other's stays.
      * @param {string} type
      * @param {string} [id]
      */
@@ -70,18 +62,21 @@ export declare class Room extends Roster {
     /**
      * Asks for the lease on a key, and calls back each time that it is gained or lost. Connected
      * peers agree on one holder; during a partition each side can have one. The lease is lost when
-     * the connection to the node is, and asked for again afterwards.
+     * the connection to the node is, and asked for again afterwards. Rooms of one window that claim
+     * the same key hold it in turn; a room that already has a claim on it is refused as `invalid`.
      * @param {string} key
      * @param {(held: boolean) => void} [callback]
      * @returns {Promise<Readonly<Claim>>}
      */
     claim(key: string, callback?: (held: boolean) => void): Promise<Readonly<Claim>>;
     /**
-     * Shares a live cursor with the room, on a coalesced and hidden channel.
+     * Shares a live cursor with the room, on a coalesced, retained and hidden channel.
+     * @template [Position=unknown]
      * @param {{tag?: string, minIntervalMs?: number}} [options] By default "cursors", at 30 a second.
+     * @returns {Promise<Cursors<Position, Custom>>}
      */
-    cursors({ tag, minIntervalMs }?: {
+    cursors<Position = unknown>({ tag, minIntervalMs }?: {
         tag?: string;
         minIntervalMs?: number;
-    }): Promise<Cursors>;
+    }): Promise<Cursors<Position, Custom>>;
 }

@@ -8,8 +8,11 @@ import type { Activity, Change, Focus, Peer, Unsubscribe } from "./types.js";
  * @returns {Promise<void>}
  */
 export declare function firstSnapshot(life: Lifetime, dataset: string): Promise<void>;
-/** Who is in a dataset, kept up to date. While the node cannot be reached it stays as it was. */
-export declare class Roster {
+/**
+ * Who is in a dataset, kept up to date. While the node cannot be reached it stays as it was.
+ * @template [Custom=Record<string, unknown>]
+ */
+export declare class Roster<Custom = Record<string, unknown>> {
     #private;
     /**
      * The dataset, for its channels, status and ticket. It closes with the roster.
@@ -22,50 +25,63 @@ export declare class Roster {
      * @param {Lifetime} life The scope's.
      */
     constructor(scope: Scope, life: Lifetime);
+    /**
+     * Whether the first roster is complete, which includes having found that nobody else is here.
+     * Until then a short list may only mean that the others have not answered yet.
+     */
+    get synced(): boolean;
     /** How many agents are here. */
     get online(): number;
     /**
      * Each agent's leading client, most present first and then by id. The array is the same one
      * until something changes.
-     * @returns {readonly Peer[]}
+     * @returns {readonly Peer<Custom>[]}
      */
-    get agents(): readonly Peer[];
+    get agents(): readonly Peer<Custom>[];
     /**
      * Every client, in the same order.
-     * @returns {readonly Peer[]}
+     * @returns {readonly Peer<Custom>[]}
      */
-    get peers(): readonly Peer[];
+    get peers(): readonly Peer<Custom>[];
     /**
-     * Returns the agents whose focus has the given path and node. `{}` matches any focus.
+     * Returns the agents whose focus has the given path and node. `{}` matches any focus. An empty
+     * string is matched exactly, where Go takes it for "any".
      * @param {Pick<Focus, "path" | "nodeId">} place
      */
-    at({ path, nodeId }: Pick<Focus, "path" | "nodeId">): Peer[];
+    at({ path, nodeId }: Pick<Focus, "path" | "nodeId">): Peer<Custom>[];
     /**
      * Returns the activities of one type, from every client.
      * @param {string} type
-     * @returns {{peer: Peer, activity: Activity}[]}
+     * @returns {{peer: Peer<Custom>, activity: Activity}[]}
      */
     activities(type: string): {
-        peer: Peer;
+        peer: Peer<Custom>;
         activity: Activity;
     }[];
     /**
      * Returns the calls in order of id, each with one member for each agent in it.
-     * @returns {{id: string, members: {peer: Peer, activity: Activity}[]}[]}
+     * @returns {{id: string, members: {peer: Peer<Custom>, activity: Activity}[]}[]}
      */
     calls(): {
         id: string;
         members: {
-            peer: Peer;
+            peer: Peer<Custom>;
             activity: Activity;
         }[];
     }[];
     /**
-     * Calls back after each change.
-     * @param {(change: Change) => void} callback
+     * Returns the client that holds the claim on a key, if one does. Of two that both say so, as just
+     * after a partition, it is the one that will keep it.
+     * @param {string} key
+     * @returns {Peer<Custom> | undefined}
+     */
+    holder(key: string): Peer<Custom> | undefined;
+    /**
+     * Calls back after each change, and when {@link synced} changes.
+     * @param {(change: Change<Custom>) => void} callback
      * @returns {Unsubscribe}
      */
-    onChange(callback: (change: Change) => void): Unsubscribe;
+    onChange(callback: (change: Change<Custom>) => void): Unsubscribe;
     /** Stops observing, or leaves the room, and closes the scope. Closing twice succeeds. */
     close(): Promise<void>;
 }

@@ -1,9 +1,10 @@
 import { Listeners } from "./listeners.js";
+import type { Limits } from "./types.js";
 export type Wire = {
     send: (text: string) => void;
     close: () => Promise<void>;
     /**
-     * Equal for two wires to the same run of a node.
+     * Equal for two wires to the same run of a node, for one that gives no `runId`.
      */
     process: unknown;
 };
@@ -23,6 +24,8 @@ export declare class Rpc {
     #private;
     /** @type {Connection} */
     connection: Connection;
+    /** @type {Readonly<Limits>} */
+    limits: Readonly<Limits>;
     /** @type {Listeners<[Connection]>} */
     connectionChanged: Listeners<[Connection]>;
     /**
@@ -39,6 +42,8 @@ export declare class Rpc {
     warned: Listeners<[message: string]>;
     /** @param {Dial} dial */
     constructor(dial: Dial);
+    /** Whether the node is from before limits, retained values, requests and `roomCustom`. */
+    get legacy(): boolean;
     /**
      * Dials once, and resolves when the node is ready.
      * @returns {Promise<void>}

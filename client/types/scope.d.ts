@@ -1,8 +1,11 @@
-import { Channel } from "./channel.js";
 import { Lifetime } from "./lifetime.js";
+import type { Channel } from "./channel.js";
+import type { Shared } from "./node.js";
 import type { Opener, Reopen } from "./opener.js";
 import type { Rpc } from "./rpc.js";
 import type { ChannelOptions, Dataset, Link, Opened, Status, Unsubscribe } from "./types.js";
+/** @import { Channel } from "./channel.js" */
+/** @import { Shared } from "./node.js" */
 /** @import { Opener, Reopen } from "./opener.js" */
 /** @import { Rpc } from "./rpc.js" */
 /** @import { ChannelOptions, Dataset, Link, Opened, Status, Unsubscribe } from "./types.js" */
@@ -10,9 +13,10 @@ import type { ChannelOptions, Dataset, Link, Opened, Status, Unsubscribe } from 
  * Opens a dataset. The lifetime is for handles that must end with the scope.
  * @param {Rpc} rpc
  * @param {Opener} opener
+ * @param {Shared} shared
  * @param {Dataset} dataset
  */
-export declare function openScope(rpc: Rpc, opener: Opener, dataset: Dataset): Promise<{
+export declare function openScope(rpc: Rpc, opener: Opener, shared: Shared, dataset: Dataset): Promise<{
     scope: Scope;
     life: Lifetime;
 }>;
@@ -27,10 +31,11 @@ export declare class Scope {
     /**
      * Use `node.open`.
      * @param {Lifetime} life
+     * @param {Shared} shared
      * @param {Opened} opened
      * @param {Reopen} reopen
      */
-    constructor(life: Lifetime, opened: Opened, reopen: Reopen);
+    constructor(life: Lifetime, shared: Shared, opened: Opened, reopen: Reopen);
     /**
      * An invitation, with the node's addresses as of opening or the last {@link inspect}. That of an
      * owned room has no seat and lets nobody new in: use `node.rooms.invite`.
@@ -62,10 +67,14 @@ export declare class Scope {
     }>;
     /**
      * Opens a channel. It lasts until it or the scope is closed.
+     * @template [Payload=unknown]
+     * @template [Request=unknown]
+     * @template [Reply=unknown]
      * @param {string} tag
      * @param {ChannelOptions} [options]
+     * @returns {Promise<Channel<Payload, Request, Reply>>}
      */
-    channel(tag: string, options?: ChannelOptions): Promise<Channel>;
+    channel<Payload = unknown, Request = unknown, Reply = unknown>(tag: string, options?: ChannelOptions): Promise<Channel<Payload, Request, Reply>>;
     /** Closes the scope and everything that was made from it. Closing twice succeeds. */
     close(): Promise<void>;
 }

@@ -12,10 +12,10 @@ export declare class SettingsMirror {
     constructor(rpc: Rpc);
     /**
      * Follows a request that writes an update.
-     * @param {Update} update
+     * @param {Update<any>} update
      * @param {Promise<unknown>} answer
      */
-    write(update: Update, answer: Promise<unknown>): Promise<void>;
+    write(update: Update<any>, answer: Promise<unknown>): Promise<void>;
     /**
      * Returns the settings that a join must carry. They include any privacy asked for while the
      * connection was broken, so that a restored window never flashes online first.
