@@ -28,6 +28,7 @@ func addFromEnvironment(cmd *cobra.Command, define func(*pflag.FlagSet)) {
 	cmd.Flags().AddFlagSet(flags)
 }
 
+// readEnvironment leaves Changed to mean that a flag was given on the command line.
 func readEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		for _, name := range f.Annotations[envAnnotation] {
@@ -38,6 +39,7 @@ func readEnvironment(flags *pflag.FlagSet) (err error) {
 			if setErr := flags.Set(f.Name, value); setErr != nil {
 				err = fmt.Errorf("%s: %w", name, setErr)
 			}
+			f.Changed = false
 		}
 	})
 	return err
@@ -50,12 +52,17 @@ func (l *addrList) Type() string   { return "MULTIADDR" }
 func (l *addrList) String() string { return strings.Join(*l, ",") }
 
 func (l *addrList) Set(text string) error {
-	for addr := range strings.SplitSeq(text, ",") {
-		if addr = strings.TrimSpace(addr); addr != "" {
-			*l = append(*l, addr)
+	*l = append(*l, splitList(text)...)
+	return nil
+}
+
+func splitList(text string) (items []string) {
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
 		}
 	}
-	return nil
+	return items
 }
 
 // A fileName is a flag that cannot be empty. One from a variable that was never set must not

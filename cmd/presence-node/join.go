@@ -35,6 +35,9 @@ func joinCommand() *cobra.Command {
 		Args: arguments,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			useOneCore()
+			if err := f.http.need(cmd, "--web", f.web); err != nil {
+				return err
+			}
 			return f.join(cmd.Context(), args[0])
 		},
 	}
@@ -49,6 +52,7 @@ func joinCommand() *cobra.Command {
 	flags.BoolVar(&f.remember, "remember", false, "keep the room in the profile, so that its URI is enough to come back")
 	flags.BoolVar(&f.web, "web", false, "also serve the page, and print its link")
 	flags.BoolVar(&f.asJSON, "json", false, "print notifications in place of the live view")
+	f.http.add(cmd)
 	f.add(cmd)
 	return cmd
 }

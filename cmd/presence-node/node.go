@@ -56,6 +56,7 @@ func (f *hostFlags) start() (*identity.Profile, error) {
 type nodeFlags struct {
 	hostFlags
 	relayFlags
+	http       httpFlags // added by the commands that can serve it
 	peers      addrList
 	secretFile string
 	secret     []byte // set by readSecret
@@ -82,13 +83,18 @@ func (f *nodeFlags) add(cmd *cobra.Command) {
 // application would.
 type node struct {
 	*p2p.Node
-	api *localapi.Server
+	api  *localapi.Server
+	http localapi.HTTPConfig
 }
 
 // run starts a node, and has it say bye and stop when use returns.
 func (f *nodeFlags) run(ctx context.Context, use func(context.Context, *node) error) (err error) {
 	tokens, err := f.relayTokens()
 	if err := cmp.Or(err, f.presence.Validate()); err != nil {
+		return err
+	}
+	n := &node{}
+	if n.http, err = f.http.config(append([]string{string(f.secret)}, tokens...)); err != nil {
 		return err
 	}
 	profile, err := f.start()
@@ -104,7 +110,6 @@ func (f *nodeFlags) run(ctx context.Context, use func(context.Context, *node) er
 			return err
 		}
 	}
-	n := &node{}
 	if n.Node, err = p2p.New(ctx, config); err != nil {
 		return unlessSignalled(ctx, err)
 	}
@@ -187,7 +192,7 @@ func (n *node) differs(uri string) string { return (*rooms.Book)(n.Rooms()).Diff
 
 // servePage serves the page on a free port, and adds its links to ready.
 func (n *node) servePage(ready *localapi.Ready) (stop func(), err error) {
-	server, err := n.api.ListenHTTP("127.0.0.1:0")
+	server, err := n.api.ListenHTTP("127.0.0.1:0", n.http)
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/internal/app/terminal"
 	"github.com/presencenode/presence-node/internal/net/relay"
-	"github.com/presencenode/presence-node/internal/relaytoken"
 )
 
 type serverFlags struct {
@@ -69,8 +68,10 @@ func (f *serverFlags) run(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, profile.Close()) }()
 	config.Identity, config.Logger = profile.Identity(), serverLog
 	config.Listen, config.Loopback, config.PortMap = f.listen, f.loopback, f.portMap
-	if err := f.makeTokenFile(); err != nil {
-		return err
+	if config.TokenFile != "" {
+		if err := makeTokenFile(config.TokenFile); err != nil {
+			return err
+		}
 	}
 	useLessMemory()
 	server, err := relay.New(ctx, config)
@@ -86,17 +87,6 @@ func (f *serverFlags) run(ctx context.Context) (err error) {
 	}
 	<-ctx.Done()
 	return nil
-}
-
-func (f *serverFlags) makeTokenFile() error {
-	if f.config.TokenFile == "" {
-		return nil
-	}
-	made, err := relaytoken.MakeFile(f.config.TokenFile)
-	if made {
-		warn(fmt.Sprintf("there was no %q, so it now has a new token", f.config.TokenFile))
-	}
-	return err
 }
 
 // greet keeps stdout to the addresses, which scripts read, and tells the operator the rest on stderr.

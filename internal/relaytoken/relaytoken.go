@@ -1,5 +1,6 @@
 // Package relaytoken is the tokens that get a node into a closed relay: what one may be,
-// and the files that hold them. No error of its own quotes a token.
+// and the files that hold them. The local API keeps its access token in such a file too.
+// No error of its own quotes a token.
 package relaytoken
 
 import (
@@ -91,10 +92,24 @@ func Parse(text string) (tokens []string, err error) {
 }
 
 // ReadFile is [Parse] for a named file.
-func ReadFile(name string) ([]string, error) {
+func ReadFile(name string) ([]string, error) { return readFile(name, "relay token") }
+
+// ReadAccessToken returns the local API's token, which is the only one in its file.
+func ReadAccessToken(name string) (string, error) {
+	tokens, err := readFile(name, "access token")
+	if err != nil {
+		return "", err
+	}
+	if len(tokens) > 1 {
+		return "", fmt.Errorf("%w token file %q: it has %d tokens, and the local API takes one", ephemeral.ErrInvalid, name, len(tokens))
+	}
+	return tokens[0], nil
+}
+
+func readFile(name, what string) ([]string, error) {
 	text, err := textfile.ReadFile(name)
 	if err != nil {
-		return nil, fmt.Errorf("reading the relay token from %q: %w", name, err)
+		return nil, fmt.Errorf("reading the %s from %q: %w", what, name, err)
 	}
 	tokens, err := Parse(string(text))
 	if err != nil {
@@ -103,18 +118,34 @@ func ReadFile(name string) ([]string, error) {
 	return tokens, nil
 }
 
-// MakeFile writes a new token to a file of mode 0600, unless that exists.
+// MakeFile writes a new token to a file of mode 0600, unless that exists. The file appears
+// with its token in it, so processes that start together all read the same.
 func MakeFile(name string) (made bool, err error) {
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
+	if _, err := os.Lstat(name); err == nil {
 		return false, nil
 	}
-	if err != nil {
+	draft := name + "." + rand.Text()
+	if err = writeNew(draft); err == nil {
+		defer os.Remove(draft)
+		err = os.Link(draft, name) // unlike a rename, it replaces nothing
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		err = writeNew(name) // some file systems have no links
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return false, fmt.Errorf("making the token file: %w", err)
+	}
+	return err == nil, nil
+}
+
+func writeNew(name string) error {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
 	}
 	_, err = fmt.Fprintln(file, rand.Text())
 	if err = cmp.Or(err, file.Sync(), file.Close()); err != nil {
-		return false, errors.Join(fmt.Errorf("making the token file: %w", err), os.Remove(name))
+		return errors.Join(err, os.Remove(name))
 	}
-	return true, nil
+	return nil
 }

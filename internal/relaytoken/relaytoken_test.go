@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/presencenode/presence-node/ephemeral"
@@ -100,6 +102,37 @@ func TestMakeFileMakesAPrivateOneAndReplacesNone(t *testing.T) {
 	}
 	if info, err := os.Stat(name); err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 		t.Errorf("the file is %v: %v", info, err)
+	}
+}
+
+func TestThoseWhoMakeAFileAtOnceAgreeOnItsToken(t *testing.T) {
+	for range 50 {
+		dir := t.TempDir()
+		name := filepath.Join(dir, "api.token")
+		var (
+			tokens [8]string
+			makers atomic.Int32
+			all    sync.WaitGroup
+		)
+		for i := range tokens {
+			all.Go(func() {
+				made, err := MakeFile(name)
+				if made {
+					makers.Add(1)
+				}
+				if err == nil {
+					tokens[i], err = ReadAccessToken(name)
+				}
+				if err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		all.Wait()
+		files, err := os.ReadDir(dir)
+		if different := slices.Compact(tokens[:]); err != nil || len(files) != 1 || makers.Load() != 1 || len(different) != 1 {
+			t.Fatalf("%d made the files %v, with the tokens %q: %v", makers.Load(), files, different, err)
+		}
 	}
 }
 

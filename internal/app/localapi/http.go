@@ -1,6 +1,7 @@
 package localapi
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -24,6 +25,15 @@ import (
 	"github.com/presencenode/presence-node/internal/app/web"
 )
 
+// HTTPConfig says who may use an [HTTPServer]. The zero value admits its own page,
+// and programs that are no browser, with a new token.
+type HTTPConfig struct {
+	// Origins are those of further pages, as [ParseOrigin] returns them. They need the token too.
+	Origins []string
+	// Token is the access token. Empty means a random one.
+	Token string
+}
+
 // An HTTPServer serves the page, the API, lync and metrics on a loopback address.
 type HTTPServer struct {
 	// URL is the page and RPCURL the API's WebSocket. Both hold the access token.
@@ -40,7 +50,7 @@ type HTTPServer struct {
 
 // ListenHTTP starts serving on addr, which is a port, or a loopback host and a
 // port. Port 0 picks a free one. Any other host is an [ephemeral.ErrInvalid].
-func (s *Server) ListenHTTP(addr string) (*HTTPServer, error) {
+func (s *Server) ListenHTTP(addr string, config HTTPConfig) (*HTTPServer, error) {
 	addr, err := loopbackAddr(addr)
 	if err != nil {
 		return nil, err
@@ -51,14 +61,14 @@ func (s *Server) ListenHTTP(addr string) (*HTTPServer, error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	h := &HTTPServer{
-		server: s, token: rand.Text(), lync: lync.New(s.node, s.secret, s.log),
+		server: s, token: cmp.Or(config.Token, rand.Text()), lync: lync.New(s.node, s.secret, s.log),
 		cancel: cancel, sockets: make(slots, maxWindows),
 	}
-	h.URL = fmt.Sprintf("http://%s/?token=%s", listener.Addr(), h.token)
-	h.RPCURL = fmt.Sprintf("ws://%s/rpc?token=%s", listener.Addr(), h.token)
+	h.URL = fmt.Sprintf("http://%s/?token=%s", listener.Addr(), url.QueryEscape(h.token))
+	h.RPCURL = fmt.Sprintf("ws://%s/rpc?token=%s", listener.Addr(), url.QueryEscape(h.token))
 	h.close = sync.OnceFunc(h.shutDown)
 	h.http = &http.Server{
-		Handler:           guardOrigin(h.routes()),
+		Handler:           guardOrigin(config.Origins, s.log, h.routes()),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ErrorLog:          slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: 10 * time.Second,
@@ -121,33 +131,17 @@ func (h *HTTPServer) routes() http.Handler {
 	return mux
 }
 
-// guardOrigin refuses pages of other origins, and those that have rebound their
-// own name to this machine.
-func guardOrigin(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		origin := r.Header.Get("Origin")
-		switch {
-		case !isLoopback((&url.URL{Host: r.Host}).Hostname()):
-			http.Error(w, "the Host must be localhost or a loopback address", http.StatusForbidden)
-		case origin != "" && !strings.EqualFold(origin, "http://"+r.Host):
-			http.Error(w, "pages of other origins may not use this server", http.StatusForbidden)
-		default:
-			// The page's address holds the token.
-			w.Header().Set("Referrer-Policy", "no-referrer")
-			next.ServeHTTP(w, r)
-		}
-	})
-}
-
 func (h *HTTPServer) guardToken(next http.Handler) http.Handler {
+	// A token in base64 that is put into a URL as it is arrives with spaces for its + signs.
+	plain := func(token string) []byte { return []byte(strings.ReplaceAll(token, "+", " ")) }
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 		if !ok {
 			token = r.URL.Query().Get("token")
 		}
-		if subtle.ConstantTimeCompare([]byte(token), []byte(h.token)) != 1 {
+		if subtle.ConstantTimeCompare(plain(token), plain(h.token)) != 1 {
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			http.Error(w, "the access token is missing or wrong: use the link that the node printed", http.StatusUnauthorized)
+			http.Error(w, "the access token is missing or wrong: use the link that the node printed, whose token is new at each start unless it has a --token-file", http.StatusUnauthorized)
 			return
 		}
 		next.ServeHTTP(w, r)
@@ -201,7 +195,8 @@ func (h *HTTPServer) webSocket(p protocol) http.Handler {
 		}
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		ws, err := websocket.Accept(w, r, nil)
+		// guardOrigin has decided. The library's own check would refuse what that allows.
+		ws, err := websocket.Accept(w, r, &websocket.AcceptOptions{InsecureSkipVerify: true})
 		if err != nil {
 			return // Accept has answered
 		}

@@ -19,7 +19,7 @@ import (
 // listen returns a server on a free loopback port, and its host and port.
 func listen(t *testing.T) (*HTTPServer, string) {
 	t.Helper()
-	h, err := newWorld(t).node(Config{}).ListenHTTP("127.0.0.1:0")
+	h, err := newWorld(t).node(Config{}).ListenHTTP("127.0.0.1:0", HTTPConfig{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -104,7 +104,7 @@ func TestListensOnlyOnLoopback(t *testing.T) {
 		}
 	}
 	h, host := listen(t)
-	if _, err := h.server.ListenHTTP(host); err == nil || !strings.Contains(err.Error(), host) {
+	if _, err := h.server.ListenHTTP(host, HTTPConfig{}); err == nil || !strings.Contains(err.Error(), host) {
 		t.Errorf("a port in use gives %v", err)
 	}
 }
