@@ -15,3 +15,4 @@ plugins:
       - presencenode.wire.v1.Body
       - presencenode.wire.v1.Direct
       - presencenode.wire.v1.Ack
+      - presencenode.wire.v1.Call

@@ -69,7 +69,8 @@ type Delivery struct {
 	From Sender
 	// Member is as in a [Message].
 	Member *Member
-	// Epoch and Seq are assigned by the sender's transport; see [Message].
+	// Epoch and Seq are assigned by the sender's transport; see [Message]. Retained
+	// values need them to rise across all tags of a dataset, and an Epoch above zero.
 	Epoch, Seq uint64
 	Direct     bool
 	Batch      Batch
@@ -85,8 +86,8 @@ type Inbox struct{ shared *sharedScope }
 // Deliver hands d to the subscribers of its tag, and reports whether the tag
 // is open and d within the limits. It keeps d's payloads.
 func (in *Inbox) Deliver(d Delivery) bool {
-	ch := in.shared.channel(d.Batch.Tag)
-	if ch == nil {
+	ch, forRetention := in.shared.channel(d.Batch.Tag), isRetention(d.Batch.Tag) && !d.Direct
+	if ch == nil && !forRetention {
 		return false
 	}
 	mux := in.shared.mux
@@ -100,12 +101,19 @@ func (in *Inbox) Deliver(d Delivery) bool {
 			return false
 		}
 	}
-	ch.deliver(d)
+	switch {
+	case forRetention:
+		in.shared.retention.receive(d)
+	case !d.Direct && ch.recalled.Load():
+		in.shared.retention.deliver(ch, d)
+	default:
+		ch.deliver(d, nil)
+	}
 	return true
 }
 
 // IsOpen reports whether this client has a channel open on tag.
-func (in *Inbox) IsOpen(tag string) bool { return in.shared.channel(tag) != nil }
+func (in *Inbox) IsOpen(tag string) bool { return in.shared.channel(tag) != nil || isRetention(tag) }
 
 // Answers reports whether a message to this client's agent on tag is for this
 // client: the tag is open, and not hidden while the client is invisible.
@@ -118,4 +126,7 @@ func (in *Inbox) SetMember(self Member, permits func(tag string) error) {
 }
 
 // SetStatus records how the dataset is connected. It starts as [Connecting].
-func (in *Inbox) SetStatus(s Status) { in.shared.status.set(s) }
+func (in *Inbox) SetStatus(s Status) {
+	in.shared.status.set(s)
+	in.shared.retention.followScope()
+}

@@ -41,6 +41,7 @@ type Channel struct {
 	mu         sync.Mutex
 	abandoned  []*Receipt // of Publish calls that did not wait
 	unreported error      // the first failure among them since the last Flush
+	values     []*Values
 }
 
 // A channelID names one of a scope's channels.
@@ -96,7 +97,7 @@ func (c *Channel) Send(ctx context.Context, to Recipient, payload []byte) (deliv
 		_, err := to.check()
 		return 0, err
 	}
-	out, err := c.prepare(Outgoing{Payload: payload, To: to})
+	out, err := c.prepare(Outgoing{Payload: payload, To: to}, false)
 	if err != nil {
 		return 0, err
 	}
@@ -108,7 +109,7 @@ func (c *Channel) Send(ctx context.Context, to Recipient, payload []byte) (deliv
 // those that queue behind a send in flight travel together. While the queue is
 // full Post waits, and fails with [ErrBusy] if ctx ends first.
 func (c *Channel) Post(ctx context.Context, out Outgoing) (*Receipt, error) {
-	out, err := c.prepare(out)
+	out, err := c.prepare(out, false)
 	if err != nil {
 		return nil, err
 	}
@@ -117,19 +118,12 @@ func (c *Channel) Post(ctx context.Context, out Outgoing) (*Receipt, error) {
 }
 
 // prepare checks out, and returns it as it is to be queued.
-func (c *Channel) prepare(out Outgoing) (Outgoing, error) {
-	select {
-	case <-c.done:
-		return out, c.closedError()
-	default:
+func (c *Channel) prepare(out Outgoing, retained bool) (Outgoing, error) {
+	if err := c.maySend(); err != nil {
+		return out, err
 	}
 	scope := c.scope.shared
-	if scope.permits != nil {
-		if err := scope.permits(c.shared.tag); err != nil {
-			return out, err
-		}
-	}
-	if !c.shared.opts.Coalesce {
+	if !c.shared.opts.Coalesce && !retained {
 		out.Key = ""
 	}
 	if err := scope.mux.limits.checkItem(Item{Key: out.Key, Payload: out.Payload}); err != nil {
@@ -150,6 +144,16 @@ func (c *Channel) prepare(out Outgoing) (Outgoing, error) {
 	}
 	out.Payload = bytes.Clone(out.Payload)
 	return out, nil
+}
+
+func (c *Channel) maySend() error {
+	if c.isClosed() {
+		return c.closedError()
+	}
+	if permits := c.scope.shared.permits; permits != nil {
+		return permits(c.shared.tag)
+	}
+	return nil
 }
 
 func (c *Channel) checkRecipient(to Recipient) (Recipient, error) {
@@ -183,8 +187,8 @@ func (c *Channel) Flush(ctx context.Context) error {
 	return scope.transport.Flush(ctx)
 }
 
-// Close ends the channel's subscriptions and refuses further payloads; those
-// already queued are still sent. Later calls do nothing.
+// Close ends the channel's subscriptions, withdraws its retained values and refuses
+// further payloads; those already queued are still sent. Later calls do nothing.
 func (c *Channel) Close() {
 	c.once.Do(func() {
 		c.scope.mu.Lock()
@@ -192,8 +196,23 @@ func (c *Channel) Close() {
 		c.scope.shared.releaseChannel(c.shared, c.id.hidden)
 		c.scope.mu.Unlock()
 		close(c.done)
-		c.shared.unsubscribe(func(s *Subscription) bool { return s.channel == c })
+		c.scope.shared.retention.unsubscribe(c.shared, func(s *Subscription) bool { return s.channel == c })
+		c.mu.Lock()
+		values := c.values
+		c.mu.Unlock()
+		for _, v := range values {
+			v.Close()
+		}
 	})
+}
+
+func (c *Channel) isClosed() bool {
+	select {
+	case <-c.done:
+		return true
+	default:
+		return false
+	}
 }
 
 func (c *Channel) closedError() error {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/proto/newest"
@@ -30,6 +31,9 @@ type sharedChannel struct {
 
 	opens, hiddenOpens int // guarded by scope.mu
 
+	// recalled is true once a subscription has called Recall.
+	recalled atomic.Bool
+
 	mu     sync.Mutex
 	subs   []*Subscription
 	newest newest.Filter[valueID]
@@ -49,16 +53,35 @@ func (c *sharedChannel) checkOptions(opts ChannelOptions) error {
 	return nil
 }
 
-func (c *sharedChannel) deliver(d Delivery) {
+// deliver hands d to every subscription. Unless it is nil, news picks the items for those
+// that recall.
+func (c *sharedChannel) deliver(d Delivery, news func([]Item) []Item) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	items := d.Batch.Items
 	if d.Batch.Coalesce {
 		items = slices.DeleteFunc(slices.Clone(items), func(item Item) bool { return c.outdated(d, item.Key) })
 	}
-	for _, sub := range c.subs {
-		sub.push(d, items)
+	recalled := items
+	if news != nil {
+		recalled = news(items)
 	}
+	for _, sub := range c.subs {
+		if sub.recalls {
+			sub.push(d, recalled)
+		} else {
+			sub.push(d, items)
+		}
+	}
+}
+
+// startRecalling reports false if the subscription has ended.
+func (c *sharedChannel) startRecalling(s *Subscription) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.recalled.Store(true)
+	s.recalls = slices.Contains(c.subs, s)
+	return s.recalls
 }
 
 // outdated reports whether a newer value than d's has been delivered for key,

@@ -73,11 +73,15 @@ type Message struct {
 	Epoch, Seq uint64
 	// Direct is true if the message was addressed to this client or its agent.
 	Direct bool
-	// Key is the coalescing key that the sender gave.
+	// Key is the one that the sender gave, on a coalescing channel or to a retained value.
 	Key string
 	// Payload is shared by all subscribers: copy it before changing it.
 	Payload []byte
 	// Missed counts the messages that were lost since the one before, because
 	// this subscription was read too slowly or the network did not keep up.
 	Missed int
+	// Retained is true if this is a value that was at rest, and Cleared if the message has
+	// no payload, and says that the sender's value of Key has gone. Both come only after
+	// [Subscription.Recall].
+	Retained, Cleared bool
 }

@@ -104,48 +104,122 @@ func (o *outbox) post(ctx context.Context, ch *sharedChannel, out Outgoing, star
 		if freed == nil {
 			return receipt, err
 		}
-		select {
-		case <-freed:
-		case <-ctx.Done():
-			o.scope.mux.drops.Add("queue-full", 1)
-			return nil, fmt.Errorf("%w: the send queue of %q is at its limit of %d bytes: %w",
-				ErrBusy, ch.tag, o.scope.mux.limits.QueueBytes, ctx.Err())
+		if err := o.awaitFreed(ctx, ch, freed); err != nil {
+			return nil, err
 		}
 	}
 }
 
-// tryPost queues out, or returns a channel to wait on if the lane is full.
-func (o *outbox) tryPost(id laneID, ch *sharedChannel, out Outgoing, start func(*lane)) (*Receipt, <-chan struct{}, error) {
-	limits := o.scope.mux.limits
-	o.mu.Lock()
-	defer o.mu.Unlock()
+func (o *outbox) awaitFreed(ctx context.Context, ch *sharedChannel, freed <-chan struct{}) error {
+	select {
+	case <-freed:
+		return nil
+	case <-ctx.Done():
+		o.scope.mux.drops.Add("queue-full", 1)
+		return fmt.Errorf("%w: the send queue of %q is at its limit of %d bytes: %w",
+			ErrBusy, ch.tag, o.scope.mux.limits.QueueBytes, ctx.Err())
+	}
+}
+
+// awaitRoom waits while a lane is full.
+func (o *outbox) awaitRoom(ctx context.Context, id laneID, ch *sharedChannel) error {
+	for {
+		var freed <-chan struct{}
+		o.mu.Lock()
+		if l := o.lanes[id]; l != nil {
+			freed = o.fullUntil(l)
+		}
+		o.mu.Unlock()
+		if freed == nil {
+			return nil
+		}
+		if err := o.awaitFreed(ctx, ch, freed); err != nil {
+			return err
+		}
+	}
+}
+
+// fullUntil returns nil if the lane has room, and otherwise a channel to wait on. It needs o.mu.
+func (o *outbox) fullUntil(l *lane) <-chan struct{} {
+	if l.bytes < o.scope.mux.limits.QueueBytes {
+		return nil
+	}
+	if l.freed == nil {
+		l.freed = make(chan struct{})
+	}
+	return l.freed
+}
+
+// lane returns the one with an id, which is handed to start if it is new. It needs o.mu.
+func (o *outbox) lane(id laneID, start func(*lane)) (*lane, error) {
 	select {
 	case <-o.draining:
-		return nil, nil, fmt.Errorf("dataset %s is %w", o.scope.dataset.URI, ErrClosed)
+		return nil, fmt.Errorf("dataset %s is %w", o.scope.dataset.URI, ErrClosed)
 	default:
 	}
 	l := o.lanes[id]
 	if l == nil {
+		limits := o.scope.mux.limits
 		if limit := limits.Clients + limits.Channels; len(o.lanes) >= limit {
 			o.scope.mux.drops.Add("queue-full", 1)
-			return nil, nil, fmt.Errorf("%w: that would be %d send queues, limit %d", ErrBusy, limit+1, limit)
+			return nil, fmt.Errorf("%w: that would be %d send queues, limit %d", ErrBusy, limit+1, limit)
 		}
 		l = &lane{id: id}
 		o.lanes[id] = l
 		start(l)
 	}
+	return l, nil
+}
+
+// maxSize is that of the largest parcel.
+func (o *outbox) maxSize() int {
+	return o.scope.mux.limits.PayloadBytes + o.scope.mux.limits.TagBytes + itemFraming
+}
+
+// force queues a retained value however full its lane is. If there can be no lane, the
+// next announcement carries it.
+func (o *outbox) force(id laneID, ch *sharedChannel, out Outgoing) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	item := Item{Key: out.Key, Payload: out.Payload}
-	maxSize := limits.PayloadBytes + limits.TagBytes + itemFraming
-	if receipt := l.replace(ch, item, maxSize); receipt != nil {
+	if l, err := o.lane(id, o.start); err == nil && l.replace(ch, item, o.maxSize()) == nil {
+		l.append(ch, item, false, o.maxSize())
+	}
+}
+
+// interject queues a note of the retained values' protocol among the broadcasts of a tag:
+// after all that were posted before it, and before all that are posted later.
+func (o *outbox) interject(tag string, ch *sharedChannel, item Item, anonymous bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	l, err := o.lane(laneID{tag: tag}, o.start)
+	if err != nil {
+		return // the protocol repeats what matters
+	}
+	if n := len(l.waiting); n == 0 || l.waiting[n-1].channel != ch {
+		clear(l.slots)
+	}
+	if l.replace(ch, item, o.maxSize()) == nil {
+		l.append(ch, item, anonymous, o.maxSize())
+	}
+}
+
+// tryPost queues out, or returns a channel to wait on if the lane is full.
+func (o *outbox) tryPost(id laneID, ch *sharedChannel, out Outgoing, start func(*lane)) (*Receipt, <-chan struct{}, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	l, err := o.lane(id, start)
+	if err != nil {
+		return nil, nil, err
+	}
+	item := Item{Key: out.Key, Payload: out.Payload}
+	if receipt := l.replace(ch, item, o.maxSize()); receipt != nil {
 		return receipt, nil, nil
 	}
-	if l.bytes >= limits.QueueBytes {
-		if l.freed == nil {
-			l.freed = make(chan struct{})
-		}
-		return nil, l.freed, nil
+	if freed := o.fullUntil(l); freed != nil {
+		return nil, freed, nil
 	}
-	return l.append(ch, item, out.Anonymous, maxSize), nil, nil
+	return l.append(ch, item, out.Anonymous, o.maxSize()), nil, nil
 }
 
 // replace puts item in the place of the waiting value with its key, if there is

@@ -14,12 +14,13 @@ const closeGrace = time.Second
 
 // sharedScope is one client's membership of a dataset, behind all its Scopes.
 type sharedScope struct {
-	mux     *Mux
-	dataset Dataset
-	status  *statusCell
-	ctx     context.Context // ends when the dataset is left
-	cancel  context.CancelFunc
-	outbox  *outbox
+	mux       *Mux
+	dataset   Dataset
+	status    *statusCell
+	ctx       context.Context // ends when the dataset is left
+	cancel    context.CancelFunc
+	outbox    *outbox
+	retention *retention
 	// These are nil unless the room has an owner; see [Inbox.SetMember].
 	member  *Member
 	permits func(tag string) error
@@ -42,7 +43,7 @@ func newSharedScope(m *Mux, d Dataset) *sharedScope {
 		settled: make(chan struct{}), channels: map[string]*sharedChannel{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.outbox = newOutbox(s)
+	s.outbox, s.retention = newOutbox(s), newRetention(s)
 	return s
 }
 
@@ -57,6 +58,12 @@ func (s *sharedScope) answers(tag string) bool {
 	defer s.mu.RUnlock()
 	ch := s.channels[tag]
 	return ch != nil && (s.concealed == 0 || ch.opens > ch.hiddenOpens)
+}
+
+func (s *sharedScope) isConcealed() bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.concealed > 0
 }
 
 func (s *sharedScope) openChannel(tag string, opts ChannelOptions) (*sharedChannel, error) {
@@ -94,6 +101,7 @@ func (s *sharedScope) releaseChannel(ch *sharedChannel, hidden bool) {
 func (s *sharedScope) close() error {
 	ctx, cancel := context.WithTimeout(s.ctx, closeGrace)
 	defer cancel()
+	s.retention.close()
 	// Whatever misses the grace is reported on its own receipt.
 	s.outbox.drain(ctx)
 	_ = s.transport.Flush(ctx)
@@ -115,6 +123,9 @@ type Scope struct {
 
 // URI returns the dataset's URI in canonical form.
 func (s *Scope) URI() string { return s.shared.dataset.URI }
+
+// Private reports whether it takes a secret to enter the dataset.
+func (s *Scope) Private() bool { return len(s.shared.dataset.Secret) > 0 }
 
 // Self returns this client and its agent.
 func (s *Scope) Self() Sender { return s.shared.mux.Self() }
@@ -180,8 +191,9 @@ func (s *Scope) Channel(tag string, opts ChannelOptions) (*Channel, error) {
 func (s *Scope) Conceal() (reveal func()) {
 	count := func(change int) {
 		s.shared.mu.Lock()
-		defer s.shared.mu.Unlock()
 		s.shared.concealed += change
+		s.shared.mu.Unlock()
+		s.shared.retention.followScope()
 	}
 	count(+1)
 	return sync.OnceFunc(func() { count(-1) })

@@ -6,6 +6,8 @@ import (
 	"iter"
 	"slices"
 	"sync"
+
+	"github.com/presencenode/presence-node/internal/proto/retained"
 )
 
 // itemOverhead is what a queued payload costs beyond its bytes.
@@ -19,6 +21,7 @@ type Subscription struct {
 	ready   chan struct{} // holds a token while there may be something to read
 	once    sync.Once
 	done    chan struct{}
+	recalls bool // guarded by sharedChannel.mu
 
 	mu     sync.Mutex
 	queue  []queued
@@ -39,9 +42,7 @@ func (c *Channel) Subscribe() *Subscription {
 	sub := &Subscription{channel: c, ready: make(chan struct{}, 1), done: make(chan struct{})}
 	c.shared.mu.Lock()
 	defer c.shared.mu.Unlock()
-	select {
-	case <-c.done:
-	default:
+	if !c.isClosed() {
 		c.shared.subs = append(c.shared.subs, sub)
 	}
 	return sub
@@ -90,7 +91,7 @@ func (s *Subscription) Messages(ctx context.Context) iter.Seq[Message] {
 // Close stops queueing messages. Later calls do nothing.
 func (s *Subscription) Close() {
 	s.once.Do(func() {
-		s.channel.shared.unsubscribe(func(other *Subscription) bool { return other == s })
+		s.channel.scope.shared.retention.unsubscribe(s.channel.shared, func(other *Subscription) bool { return other == s })
 		close(s.done)
 	})
 }
@@ -99,17 +100,34 @@ func (s *Subscription) push(d Delivery, items []Item) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, item := range items {
-		q := queued{
+		s.enqueue(queued{
 			Message{
 				From: d.From, Member: d.Member, Epoch: d.Epoch, Seq: d.Seq, Direct: d.Direct,
 				Key: item.Key, Payload: item.Payload, Missed: d.Missed,
 			},
 			d.Batch.Coalesce,
-		}
+		})
 		d.Missed = 0
-		s.queue = append(s.queue, q)
-		s.bytes += q.cost()
 	}
+	s.missed += d.Missed // if it had no item for this reader
+}
+
+func (s *Subscription) pushChange(c retained.Change[author]) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.enqueue(queued{
+		Message{
+			From: c.From.Author.from, Member: c.From.Author.member, Epoch: c.From.Epoch, Seq: c.From.Seq,
+			Key: c.Key, Payload: c.Payload, Retained: !c.Cleared, Cleared: c.Cleared,
+		},
+		true,
+	})
+}
+
+// enqueue needs s.mu.
+func (s *Subscription) enqueue(q queued) {
+	s.queue = append(s.queue, q)
+	s.bytes += q.cost()
 	if mux := s.channel.scope.shared.mux; s.bytes > mux.limits.QueueBytes {
 		// Making room for a quarter at once keeps the cost per message constant.
 		dropped := s.shrink(mux.limits.QueueBytes / 4 * 3)

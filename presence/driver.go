@@ -156,6 +156,12 @@ func (r *Room) put(event liveness.Event[Peer]) {
 	if shown := p.Liveness != Offline; shown != wasShown {
 		r.mu.Later(func() { r.net.Show(client, shown) })
 	}
+	if p.Liveness != Online {
+		event.Epoch = 0
+	}
+	if !p.Self {
+		r.mu.Later(func() { r.scope.SetOnline(client, event.Epoch) })
+	}
 }
 
 // dropLater is drop for the machine, which runs under r.mu.

@@ -204,6 +204,9 @@ func (r *Room) Close() {
 	}
 	r.mu.Lock()
 	r.mu.Later(r.reveal)
+	for client := range r.view.peers {
+		r.mu.Later(func() { r.scope.SetOnline(client, 0) })
+	}
 	r.mu.UnlockAndWait()
 	close(r.done)
 }

@@ -122,6 +122,119 @@ func (Goodbye_Reason) EnumDescriptor() ([]byte, []int) {
 	return file_wirepb_wire_proto_rawDescGZIP(), []int{18, 0}
 }
 
+type Call_Kind int32
+
+const (
+	Call_UNKNOWN Call_Kind = 0
+	Call_REQUEST Call_Kind = 1
+	Call_MESSAGE Call_Kind = 2 // a direct message that is too large for an envelope
+	Call_REPLY   Call_Kind = 3
+	Call_PIECE   Call_Kind = 4
+	Call_GOT     Call_Kind = 5 // so many bytes of the payload have arrived; with none, there is room for it
+	Call_FAILURE Call_Kind = 6 // the handler's own error
+	Call_REFUSAL Call_Kind = 7
+)
+
+// Enum value maps for Call_Kind.
+var (
+	Call_Kind_name = map[int32]string{
+		0: "UNKNOWN",
+		1: "REQUEST",
+		2: "MESSAGE",
+		3: "REPLY",
+		4: "PIECE",
+		5: "GOT",
+		6: "FAILURE",
+		7: "REFUSAL",
+	}
+	Call_Kind_value = map[string]int32{
+		"UNKNOWN": 0,
+		"REQUEST": 1,
+		"MESSAGE": 2,
+		"REPLY":   3,
+		"PIECE":   4,
+		"GOT":     5,
+		"FAILURE": 6,
+		"REFUSAL": 7,
+	}
+)
+
+func (x Call_Kind) Enum() *Call_Kind {
+	p := new(Call_Kind)
+	*p = x
+	return p
+}
+
+func (x Call_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Call_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_wirepb_wire_proto_enumTypes[2].Descriptor()
+}
+
+func (Call_Kind) Type() protoreflect.EnumType {
+	return &file_wirepb_wire_proto_enumTypes[2]
+}
+
+func (x Call_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Call_Kind.Descriptor instead.
+func (Call_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{22, 0}
+}
+
+type Call_Refusal int32
+
+const (
+	Call_NOT_TAKEN Call_Refusal = 0 // the tag is not open, or has no handler
+	Call_BUSY      Call_Refusal = 1
+	Call_TOO_LARGE Call_Refusal = 2
+)
+
+// Enum value maps for Call_Refusal.
+var (
+	Call_Refusal_name = map[int32]string{
+		0: "NOT_TAKEN",
+		1: "BUSY",
+		2: "TOO_LARGE",
+	}
+	Call_Refusal_value = map[string]int32{
+		"NOT_TAKEN": 0,
+		"BUSY":      1,
+		"TOO_LARGE": 2,
+	}
+)
+
+func (x Call_Refusal) Enum() *Call_Refusal {
+	p := new(Call_Refusal)
+	*p = x
+	return p
+}
+
+func (x Call_Refusal) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Call_Refusal) Descriptor() protoreflect.EnumDescriptor {
+	return file_wirepb_wire_proto_enumTypes[3].Descriptor()
+}
+
+func (Call_Refusal) Type() protoreflect.EnumType {
+	return &file_wirepb_wire_proto_enumTypes[3]
+}
+
+func (x Call_Refusal) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Call_Refusal.Descriptor instead.
+func (Call_Refusal) EnumDescriptor() ([]byte, []int) {
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{22, 1}
+}
+
 // Envelope is the data of a gossipsub message, or one direct message.
 type Envelope struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1617,6 +1730,266 @@ func (x *Ack) GetBadge() []byte {
 	return nil
 }
 
+// CallHello opens a call stream, from either end.
+type CallHello struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Proof         []byte                 `protobuf:"bytes,2,opt,name=proof,proto3" json:"proof,omitempty"`
+	Badge         []byte                 `protobuf:"bytes,3,opt,name=badge,proto3" json:"badge,omitempty"` // only in an owned room
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CallHello) Reset() {
+	*x = CallHello{}
+	mi := &file_wirepb_wire_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CallHello) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CallHello) ProtoMessage() {}
+
+func (x *CallHello) ProtoReflect() protoreflect.Message {
+	mi := &file_wirepb_wire_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CallHello.ProtoReflect.Descriptor instead.
+func (*CallHello) Descriptor() ([]byte, []int) {
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *CallHello) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *CallHello) GetProof() []byte {
+	if x != nil {
+		return x.Proof
+	}
+	return nil
+}
+
+func (x *CallHello) GetBadge() []byte {
+	if x != nil {
+		return x.Badge
+	}
+	return nil
+}
+
+// Call is each later message on a call stream. The bytes of a piece follow it.
+type Call struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          Call_Kind              `protobuf:"varint,1,opt,name=kind,proto3,enum=presencenode.wire.v1.Call_Kind" json:"kind,omitempty"`
+	Size          uint64                 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`      // of the whole payload, of a piece, or of what has arrived
+	Payload       []byte                 `protobuf:"bytes,3,opt,name=payload,proto3" json:"payload,omitempty"` // all of one that needs no pieces, or the text of a failure or a refusal
+	Grant         []byte                 `protobuf:"bytes,4,opt,name=grant,proto3" json:"grant,omitempty"`     // with the first request, message, reply or failure from each end
+	Tag           string                 `protobuf:"bytes,5,opt,name=tag,proto3" json:"tag,omitempty"`
+	ToAgent       bool                   `protobuf:"varint,6,opt,name=to_agent,json=toAgent,proto3" json:"to_agent,omitempty"`
+	Key           []byte                 `protobuf:"bytes,7,opt,name=key,proto3" json:"key,omitempty"` // of a message, or the code of a failure
+	Refusal       Call_Refusal           `protobuf:"varint,8,opt,name=refusal,proto3,enum=presencenode.wire.v1.Call_Refusal" json:"refusal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Call) Reset() {
+	*x = Call{}
+	mi := &file_wirepb_wire_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Call) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Call) ProtoMessage() {}
+
+func (x *Call) ProtoReflect() protoreflect.Message {
+	mi := &file_wirepb_wire_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Call.ProtoReflect.Descriptor instead.
+func (*Call) Descriptor() ([]byte, []int) {
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Call) GetKind() Call_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Call_UNKNOWN
+}
+
+func (x *Call) GetSize() uint64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Call) GetPayload() []byte {
+	if x != nil {
+		return x.Payload
+	}
+	return nil
+}
+
+func (x *Call) GetGrant() []byte {
+	if x != nil {
+		return x.Grant
+	}
+	return nil
+}
+
+func (x *Call) GetTag() string {
+	if x != nil {
+		return x.Tag
+	}
+	return ""
+}
+
+func (x *Call) GetToAgent() bool {
+	if x != nil {
+		return x.ToAgent
+	}
+	return false
+}
+
+func (x *Call) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *Call) GetRefusal() Call_Refusal {
+	if x != nil {
+		return x.Refusal
+	}
+	return Call_NOT_TAKEN
+}
+
+// Retained is a payload on the tag $retained, whose key is the tag that it is about.
+type Retained struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Values        []*Item                `protobuf:"bytes,1,rep,name=values,proto3" json:"values,omitempty"`                // all that its author retains there
+	NextMs        uint64                 `protobuf:"varint,2,opt,name=next_ms,json=nextMs,proto3" json:"next_ms,omitempty"` // it will say so again within this time
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Retained) Reset() {
+	*x = Retained{}
+	mi := &file_wirepb_wire_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Retained) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Retained) ProtoMessage() {}
+
+func (x *Retained) ProtoReflect() protoreflect.Message {
+	mi := &file_wirepb_wire_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Retained.ProtoReflect.Descriptor instead.
+func (*Retained) Descriptor() ([]byte, []int) {
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Retained) GetValues() []*Item {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *Retained) GetNextMs() uint64 {
+	if x != nil {
+		return x.NextMs
+	}
+	return 0
+}
+
+// Recall is a payload on the tag $recall, whose key is the tag that it is about.
+type Recall struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Clients       []string               `protobuf:"bytes,1,rep,name=clients,proto3" json:"clients,omitempty"` // who should say what they retain; with none, everyone
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Recall) Reset() {
+	*x = Recall{}
+	mi := &file_wirepb_wire_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recall) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recall) ProtoMessage() {}
+
+func (x *Recall) ProtoReflect() protoreflect.Message {
+	mi := &file_wirepb_wire_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recall.ProtoReflect.Descriptor instead.
+func (*Recall) Descriptor() ([]byte, []int) {
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Recall) GetClients() []string {
+	if x != nil {
+		return x.Clients
+	}
+	return nil
+}
+
 // Find is a payload on the tag $find: a question if it names an agent or a
 // client, and otherwise the answer to one.
 type Find struct {
@@ -1633,7 +2006,7 @@ type Find struct {
 
 func (x *Find) Reset() {
 	*x = Find{}
-	mi := &file_wirepb_wire_proto_msgTypes[21]
+	mi := &file_wirepb_wire_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1645,7 +2018,7 @@ func (x *Find) String() string {
 func (*Find) ProtoMessage() {}
 
 func (x *Find) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[21]
+	mi := &file_wirepb_wire_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1658,7 +2031,7 @@ func (x *Find) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Find.ProtoReflect.Descriptor instead.
 func (*Find) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{21}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Find) GetId() uint64 {
@@ -1713,7 +2086,7 @@ type Enter struct {
 
 func (x *Enter) Reset() {
 	*x = Enter{}
-	mi := &file_wirepb_wire_proto_msgTypes[22]
+	mi := &file_wirepb_wire_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1725,7 +2098,7 @@ func (x *Enter) String() string {
 func (*Enter) ProtoMessage() {}
 
 func (x *Enter) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[22]
+	mi := &file_wirepb_wire_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1738,7 +2111,7 @@ func (x *Enter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Enter.ProtoReflect.Descriptor instead.
 func (*Enter) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{22}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Enter) GetProofs() [][]byte {
@@ -1760,7 +2133,7 @@ type Meet struct {
 
 func (x *Meet) Reset() {
 	*x = Meet{}
-	mi := &file_wirepb_wire_proto_msgTypes[23]
+	mi := &file_wirepb_wire_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1772,7 +2145,7 @@ func (x *Meet) String() string {
 func (*Meet) ProtoMessage() {}
 
 func (x *Meet) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[23]
+	mi := &file_wirepb_wire_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1785,7 +2158,7 @@ func (x *Meet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Meet.ProtoReflect.Descriptor instead.
 func (*Meet) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{23}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Meet) GetToken() string {
@@ -1821,7 +2194,7 @@ type RelayAnswer struct {
 
 func (x *RelayAnswer) Reset() {
 	*x = RelayAnswer{}
-	mi := &file_wirepb_wire_proto_msgTypes[24]
+	mi := &file_wirepb_wire_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1833,7 +2206,7 @@ func (x *RelayAnswer) String() string {
 func (*RelayAnswer) ProtoMessage() {}
 
 func (x *RelayAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[24]
+	mi := &file_wirepb_wire_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1846,7 +2219,7 @@ func (x *RelayAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RelayAnswer.ProtoReflect.Descriptor instead.
 func (*RelayAnswer) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{24}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *RelayAnswer) GetPeers() []*Peer {
@@ -1886,7 +2259,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_wirepb_wire_proto_msgTypes[25]
+	mi := &file_wirepb_wire_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1898,7 +2271,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_wirepb_wire_proto_msgTypes[25]
+	mi := &file_wirepb_wire_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1911,7 +2284,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_wirepb_wire_proto_rawDescGZIP(), []int{25}
+	return file_wirepb_wire_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Ticket) GetUri() string {
@@ -2082,7 +2455,38 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\x03Ack\x12\x1c\n" +
 	"\tdelivered\x18\x01 \x01(\bR\tdelivered\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12\x14\n" +
-	"\x05badge\x18\x03 \x01(\fR\x05badge\"\x84\x01\n" +
+	"\x05badge\x18\x03 \x01(\fR\x05badge\"M\n" +
+	"\tCallHello\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x14\n" +
+	"\x05proof\x18\x02 \x01(\fR\x05proof\x12\x14\n" +
+	"\x05badge\x18\x03 \x01(\fR\x05badge\"\x97\x03\n" +
+	"\x04Call\x123\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x1f.presencenode.wire.v1.Call.KindR\x04kind\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x04R\x04size\x12\x18\n" +
+	"\apayload\x18\x03 \x01(\fR\apayload\x12\x14\n" +
+	"\x05grant\x18\x04 \x01(\fR\x05grant\x12\x10\n" +
+	"\x03tag\x18\x05 \x01(\tR\x03tag\x12\x19\n" +
+	"\bto_agent\x18\x06 \x01(\bR\atoAgent\x12\x10\n" +
+	"\x03key\x18\a \x01(\fR\x03key\x12<\n" +
+	"\arefusal\x18\b \x01(\x0e2\".presencenode.wire.v1.Call.RefusalR\arefusal\"f\n" +
+	"\x04Kind\x12\v\n" +
+	"\aUNKNOWN\x10\x00\x12\v\n" +
+	"\aREQUEST\x10\x01\x12\v\n" +
+	"\aMESSAGE\x10\x02\x12\t\n" +
+	"\x05REPLY\x10\x03\x12\t\n" +
+	"\x05PIECE\x10\x04\x12\a\n" +
+	"\x03GOT\x10\x05\x12\v\n" +
+	"\aFAILURE\x10\x06\x12\v\n" +
+	"\aREFUSAL\x10\a\"1\n" +
+	"\aRefusal\x12\r\n" +
+	"\tNOT_TAKEN\x10\x00\x12\b\n" +
+	"\x04BUSY\x10\x01\x12\r\n" +
+	"\tTOO_LARGE\x10\x02\"W\n" +
+	"\bRetained\x122\n" +
+	"\x06values\x18\x01 \x03(\v2\x1a.presencenode.wire.v1.ItemR\x06values\x12\x17\n" +
+	"\anext_ms\x18\x02 \x01(\x04R\x06nextMs\"\"\n" +
+	"\x06Recall\x12\x18\n" +
+	"\aclients\x18\x01 \x03(\tR\aclients\"\x84\x01\n" +
 	"\x04Find\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x16\n" +
@@ -2121,62 +2525,71 @@ func file_wirepb_wire_proto_rawDescGZIP() []byte {
 	return file_wirepb_wire_proto_rawDescData
 }
 
-var file_wirepb_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_wirepb_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_wirepb_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_wirepb_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_wirepb_wire_proto_goTypes = []any{
 	(Terms_Role)(0),      // 0: presencenode.wire.v1.Terms.Role
 	(Goodbye_Reason)(0),  // 1: presencenode.wire.v1.Goodbye.Reason
-	(*Envelope)(nil),     // 2: presencenode.wire.v1.Envelope
-	(*EnvelopeHead)(nil), // 3: presencenode.wire.v1.EnvelopeHead
-	(*Body)(nil),         // 4: presencenode.wire.v1.Body
-	(*Item)(nil),         // 5: presencenode.wire.v1.Item
-	(*Peer)(nil),         // 6: presencenode.wire.v1.Peer
-	(*LinkFrame)(nil),    // 7: presencenode.wire.v1.LinkFrame
-	(*Empty)(nil),        // 8: presencenode.wire.v1.Empty
-	(*Hello)(nil),        // 9: presencenode.wire.v1.Hello
-	(*Terms)(nil),        // 10: presencenode.wire.v1.Terms
-	(*Seat)(nil),         // 11: presencenode.wire.v1.Seat
-	(*Badge)(nil),        // 12: presencenode.wire.v1.Badge
-	(*Removals)(nil),     // 13: presencenode.wire.v1.Removals
-	(*Feeds)(nil),        // 14: presencenode.wire.v1.Feeds
-	(*Whole)(nil),        // 15: presencenode.wire.v1.Whole
-	(*Offer)(nil),        // 16: presencenode.wire.v1.Offer
-	(*Peers)(nil),        // 17: presencenode.wire.v1.Peers
-	(*Ping)(nil),         // 18: presencenode.wire.v1.Ping
-	(*Pong)(nil),         // 19: presencenode.wire.v1.Pong
-	(*Goodbye)(nil),      // 20: presencenode.wire.v1.Goodbye
-	(*Direct)(nil),       // 21: presencenode.wire.v1.Direct
-	(*Ack)(nil),          // 22: presencenode.wire.v1.Ack
-	(*Find)(nil),         // 23: presencenode.wire.v1.Find
-	(*Enter)(nil),        // 24: presencenode.wire.v1.Enter
-	(*Meet)(nil),         // 25: presencenode.wire.v1.Meet
-	(*RelayAnswer)(nil),  // 26: presencenode.wire.v1.RelayAnswer
-	(*Ticket)(nil),       // 27: presencenode.wire.v1.Ticket
+	(Call_Kind)(0),       // 2: presencenode.wire.v1.Call.Kind
+	(Call_Refusal)(0),    // 3: presencenode.wire.v1.Call.Refusal
+	(*Envelope)(nil),     // 4: presencenode.wire.v1.Envelope
+	(*EnvelopeHead)(nil), // 5: presencenode.wire.v1.EnvelopeHead
+	(*Body)(nil),         // 6: presencenode.wire.v1.Body
+	(*Item)(nil),         // 7: presencenode.wire.v1.Item
+	(*Peer)(nil),         // 8: presencenode.wire.v1.Peer
+	(*LinkFrame)(nil),    // 9: presencenode.wire.v1.LinkFrame
+	(*Empty)(nil),        // 10: presencenode.wire.v1.Empty
+	(*Hello)(nil),        // 11: presencenode.wire.v1.Hello
+	(*Terms)(nil),        // 12: presencenode.wire.v1.Terms
+	(*Seat)(nil),         // 13: presencenode.wire.v1.Seat
+	(*Badge)(nil),        // 14: presencenode.wire.v1.Badge
+	(*Removals)(nil),     // 15: presencenode.wire.v1.Removals
+	(*Feeds)(nil),        // 16: presencenode.wire.v1.Feeds
+	(*Whole)(nil),        // 17: presencenode.wire.v1.Whole
+	(*Offer)(nil),        // 18: presencenode.wire.v1.Offer
+	(*Peers)(nil),        // 19: presencenode.wire.v1.Peers
+	(*Ping)(nil),         // 20: presencenode.wire.v1.Ping
+	(*Pong)(nil),         // 21: presencenode.wire.v1.Pong
+	(*Goodbye)(nil),      // 22: presencenode.wire.v1.Goodbye
+	(*Direct)(nil),       // 23: presencenode.wire.v1.Direct
+	(*Ack)(nil),          // 24: presencenode.wire.v1.Ack
+	(*CallHello)(nil),    // 25: presencenode.wire.v1.CallHello
+	(*Call)(nil),         // 26: presencenode.wire.v1.Call
+	(*Retained)(nil),     // 27: presencenode.wire.v1.Retained
+	(*Recall)(nil),       // 28: presencenode.wire.v1.Recall
+	(*Find)(nil),         // 29: presencenode.wire.v1.Find
+	(*Enter)(nil),        // 30: presencenode.wire.v1.Enter
+	(*Meet)(nil),         // 31: presencenode.wire.v1.Meet
+	(*RelayAnswer)(nil),  // 32: presencenode.wire.v1.RelayAnswer
+	(*Ticket)(nil),       // 33: presencenode.wire.v1.Ticket
 }
 var file_wirepb_wire_proto_depIdxs = []int32{
-	5,  // 0: presencenode.wire.v1.Body.items:type_name -> presencenode.wire.v1.Item
-	9,  // 1: presencenode.wire.v1.LinkFrame.hello:type_name -> presencenode.wire.v1.Hello
-	17, // 2: presencenode.wire.v1.LinkFrame.peers:type_name -> presencenode.wire.v1.Peers
-	18, // 3: presencenode.wire.v1.LinkFrame.ping:type_name -> presencenode.wire.v1.Ping
-	19, // 4: presencenode.wire.v1.LinkFrame.pong:type_name -> presencenode.wire.v1.Pong
-	20, // 5: presencenode.wire.v1.LinkFrame.goodbye:type_name -> presencenode.wire.v1.Goodbye
-	8,  // 6: presencenode.wire.v1.LinkFrame.want_peers:type_name -> presencenode.wire.v1.Empty
-	8,  // 7: presencenode.wire.v1.LinkFrame.crowded:type_name -> presencenode.wire.v1.Empty
-	14, // 8: presencenode.wire.v1.LinkFrame.feeds:type_name -> presencenode.wire.v1.Feeds
-	13, // 9: presencenode.wire.v1.LinkFrame.removals:type_name -> presencenode.wire.v1.Removals
+	7,  // 0: presencenode.wire.v1.Body.items:type_name -> presencenode.wire.v1.Item
+	11, // 1: presencenode.wire.v1.LinkFrame.hello:type_name -> presencenode.wire.v1.Hello
+	19, // 2: presencenode.wire.v1.LinkFrame.peers:type_name -> presencenode.wire.v1.Peers
+	20, // 3: presencenode.wire.v1.LinkFrame.ping:type_name -> presencenode.wire.v1.Ping
+	21, // 4: presencenode.wire.v1.LinkFrame.pong:type_name -> presencenode.wire.v1.Pong
+	22, // 5: presencenode.wire.v1.LinkFrame.goodbye:type_name -> presencenode.wire.v1.Goodbye
+	10, // 6: presencenode.wire.v1.LinkFrame.want_peers:type_name -> presencenode.wire.v1.Empty
+	10, // 7: presencenode.wire.v1.LinkFrame.crowded:type_name -> presencenode.wire.v1.Empty
+	16, // 8: presencenode.wire.v1.LinkFrame.feeds:type_name -> presencenode.wire.v1.Feeds
+	15, // 9: presencenode.wire.v1.LinkFrame.removals:type_name -> presencenode.wire.v1.Removals
 	0,  // 10: presencenode.wire.v1.Terms.role:type_name -> presencenode.wire.v1.Terms.Role
-	16, // 11: presencenode.wire.v1.Feeds.offers:type_name -> presencenode.wire.v1.Offer
-	15, // 12: presencenode.wire.v1.Feeds.whole:type_name -> presencenode.wire.v1.Whole
-	6,  // 13: presencenode.wire.v1.Peers.peers:type_name -> presencenode.wire.v1.Peer
+	18, // 11: presencenode.wire.v1.Feeds.offers:type_name -> presencenode.wire.v1.Offer
+	17, // 12: presencenode.wire.v1.Feeds.whole:type_name -> presencenode.wire.v1.Whole
+	8,  // 13: presencenode.wire.v1.Peers.peers:type_name -> presencenode.wire.v1.Peer
 	1,  // 14: presencenode.wire.v1.Goodbye.reason:type_name -> presencenode.wire.v1.Goodbye.Reason
-	6,  // 15: presencenode.wire.v1.RelayAnswer.peers:type_name -> presencenode.wire.v1.Peer
-	6,  // 16: presencenode.wire.v1.Ticket.peers:type_name -> presencenode.wire.v1.Peer
-	6,  // 17: presencenode.wire.v1.Ticket.relays:type_name -> presencenode.wire.v1.Peer
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	2,  // 15: presencenode.wire.v1.Call.kind:type_name -> presencenode.wire.v1.Call.Kind
+	3,  // 16: presencenode.wire.v1.Call.refusal:type_name -> presencenode.wire.v1.Call.Refusal
+	7,  // 17: presencenode.wire.v1.Retained.values:type_name -> presencenode.wire.v1.Item
+	8,  // 18: presencenode.wire.v1.RelayAnswer.peers:type_name -> presencenode.wire.v1.Peer
+	8,  // 19: presencenode.wire.v1.Ticket.peers:type_name -> presencenode.wire.v1.Peer
+	8,  // 20: presencenode.wire.v1.Ticket.relays:type_name -> presencenode.wire.v1.Peer
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_wirepb_wire_proto_init() }
@@ -2205,8 +2618,8 @@ func file_wirepb_wire_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_wirepb_wire_proto_rawDesc), len(file_wirepb_wire_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   26,
+			NumEnums:      4,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,50 +1,14 @@
 package localapi
 
 import (
-	"cmp"
 	"context"
-	"encoding/base64"
-	"encoding/json"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
-	"unicode/utf8"
 
 	"github.com/presencenode/presence-node/ephemeral"
 )
-
-// ChannelMessage is the parameters of channel.message. It has a Payload or a
-// PayloadBase64.
-type ChannelMessage struct {
-	Dataset       string            `json:"dataset"`
-	Tag           string            `json:"tag"`
-	From          ephemeral.Sender  `json:"from"`
-	Member        *ephemeral.Member `json:"member,omitempty"`
-	Direct        bool              `json:"direct"`
-	Key           string            `json:"key,omitempty"`
-	Payload       json.RawMessage   `json:"payload,omitempty"`
-	PayloadBase64 []byte            `json:"payloadBase64,omitzero"`
-}
-
-// ChannelLagged is the parameters of channel.lagged.
-type ChannelLagged struct {
-	Dataset string `json:"dataset"`
-	Tag     string `json:"tag"`
-	Missed  int    `json:"missed"`
-}
-
-// NewChannelMessage returns m as a notification has it. With binary, even a
-// payload that is JSON comes as bytes.
-func NewChannelMessage(dataset, tag string, m ephemeral.Message, binary bool) ChannelMessage {
-	out := ChannelMessage{Dataset: dataset, Tag: tag, From: m.From, Member: m.Member, Direct: m.Direct, Key: m.Key}
-	if !binary && json.Valid(m.Payload) && utf8.Valid(m.Payload) {
-		out.Payload = m.Payload
-	} else {
-		out.PayloadBase64 = append([]byte{}, m.Payload...) // not nil, so that an empty one shows
-	}
-	return out
-}
 
 // A sharedChannel is a tag that at least one window has open.
 type sharedChannel struct {
@@ -59,9 +23,9 @@ type sharedChannel struct {
 	unhiddenOpens int
 }
 
-// releaseUnhidden undoes so many opens that were not hidden.
-func (c *sharedChannel) releaseUnhidden(opens int) {
-	if c.unhiddenOpens -= opens; c.unhiddenOpens == 0 && c.unhidden != nil {
+// releaseUnhidden undoes an open that was not hidden.
+func (c *sharedChannel) releaseUnhidden() {
+	if c.unhiddenOpens--; c.unhiddenOpens == 0 && c.unhidden != nil {
 		c.unhidden.Close()
 		c.unhidden = nil
 	}
@@ -69,13 +33,21 @@ func (c *sharedChannel) releaseUnhidden(opens int) {
 
 // A channel is one window's hold on a tag.
 type channel struct {
-	shared        *sharedChannel
-	siblings      *ephemeral.Channel
-	opens         int
-	unhiddenOpens int // among opens
+	shared   *sharedChannel
+	siblings *ephemeral.Channel
+	// remote has the network's messages, and local those of the other windows.
+	remote, local *ephemeral.Subscription
+	opens         []manner
+	// values has what the window retains, for each manner of open that does, and
+	// siblingValues the same for the other windows.
+	values        map[manner]*ephemeral.Values
+	siblingValues *ephemeral.Values
 	binary        atomic.Bool
 	stop          func()
 }
+
+// A manner is what one open of a channel chooses for itself.
+type manner struct{ Hidden, Retain bool }
 
 type tagParams struct{ Tag string }
 
@@ -94,7 +66,7 @@ type channelParams struct {
 	Coalesce      *bool
 	MinIntervalMs *float64
 	Binary        bool
-	Hidden        bool
+	manner
 }
 
 // options returns what p asks for, or open if it asks for nothing.
@@ -131,15 +103,26 @@ func (d *dataset) openChannel(p channelParams) (any, error) {
 			return nil, err
 		}
 	}
-	c.opens++
+	c.opens = append(c.opens, p.manner)
 	c.binary.CompareAndSwap(false, p.Binary)
-	if p.Hidden {
-		return nil, nil
+	if !p.Hidden {
+		c.shared.unhiddenOpens++
+		if network, err = d.space.scope.Channel(p.Tag, options); err != nil { // only if the node has closed
+			return nil, err
+		}
+		c.shared.unhidden = network
 	}
-	c.unhiddenOpens++
-	c.shared.unhiddenOpens++
-	c.shared.unhidden, err = d.space.scope.Channel(p.Tag, options) // it fails only if the node has closed
-	return nil, err
+	if p.Retain && c.values[p.manner] == nil {
+		c.values[p.manner] = network.Retain()
+	}
+	if p.Retain && c.siblingValues == nil {
+		c.siblingValues = c.siblings.Retain()
+	}
+	if p.Retain || len(c.opens) == 1 {
+		c.remote.Recall()
+		c.local.Recall()
+	}
+	return nil, nil
 }
 
 // holdChannel starts feeding the window a tag's messages. It needs Server.mu.
@@ -156,35 +139,33 @@ func (d *dataset) holdChannel(p channelParams, network *ephemeral.Channel, optio
 	shared.windows++
 
 	ctx, cancel := context.WithCancel(d.ctx)
-	remote, local := network.Subscribe(), siblings.Subscribe()
-	c := &channel{shared: shared, siblings: siblings, stop: cancel}
+	c := &channel{
+		shared: shared, siblings: siblings, remote: network.Subscribe(), local: siblings.Subscribe(),
+		values: map[manner]*ephemeral.Values{}, stop: cancel,
+	}
 	c.binary.Store(p.Binary)
 	d.channels[p.Tag] = c
-	d.window.feeds.Go(func() { d.feedMessages(ctx, p.Tag, c, remote, false) })
-	d.window.feeds.Go(func() { d.feedMessages(ctx, p.Tag, c, local, true) })
+	d.window.feeds.Go(func() { d.feedMessages(ctx, p.Tag, c, c.remote) })
+	d.window.feeds.Go(func() { d.feedMessages(ctx, p.Tag, c, c.local) })
 	return c, nil
 }
 
-func (d *dataset) feedMessages(ctx context.Context, tag string, c *channel, sub *ephemeral.Subscription, fromSibling bool) {
-	defer sub.Close()
-	for m := range sub.Messages(ctx) {
-		if m.Missed > 0 {
-			d.window.notify(ctx, "channel.lagged", ChannelLagged{d.space.uri, tag, m.Missed})
-		}
-		if fromSibling {
-			m.From = d.server.node.Self()
-			if member, owned := d.space.scope.Member(); owned {
-				m.Member = &member
-			}
-		}
-		d.window.notify(ctx, "channel.message", NewChannelMessage(d.space.uri, tag, m, c.binary.Load()))
+// channel returns a tag that the window has open.
+func (d *dataset) channel(p tagParams) (*channel, error) {
+	if err := p.check(); err != nil {
+		return nil, err
 	}
+	c := d.channels[p.Tag]
+	if c == nil {
+		return nil, fmt.Errorf("channel %.80q is %w in this window: call channel.open first", p.Tag, errNotOpen)
+	}
+	return c, nil
 }
 
 type closeChannelParams struct {
 	tagParams
-	// Hidden says which open to undo, in a window that has both kinds.
-	Hidden bool
+	// The manner says which open to undo, in a window that has several kinds.
+	manner
 }
 
 func (d *dataset) closeChannel(p closeChannelParams) (any, error) {
@@ -194,110 +175,44 @@ func (d *dataset) closeChannel(p closeChannelParams) (any, error) {
 	}
 	d.server.mu.Lock()
 	defer d.server.mu.Unlock()
-	if hasHidden := c.opens > c.unhiddenOpens; !hasHidden || !p.Hidden && c.unhiddenOpens > 0 {
-		c.unhiddenOpens--
-		c.shared.releaseUnhidden(1)
-	}
-	if c.opens--; c.opens == 0 {
-		d.releaseChannel(p.Tag)
-	}
+	nearest := []manner{p.manner, {p.Hidden, !p.Retain}, {!p.Hidden, p.Retain}, {!p.Hidden, !p.Retain}}
+	d.undoOpen(p.Tag, nearest[slices.IndexFunc(nearest, c.isOpenAs)])
 	return nil, nil
 }
 
-// releaseChannel needs Server.mu.
+func (c *channel) isOpenAs(m manner) bool { return slices.Contains(c.opens, m) }
+
+// releaseChannel undoes every open of a tag. It needs Server.mu.
 func (d *dataset) releaseChannel(tag string) {
+	for _, m := range slices.Clone(d.channels[tag].opens) {
+		d.undoOpen(tag, m)
+	}
+}
+
+// undoOpen needs Server.mu.
+func (d *dataset) undoOpen(tag string, m manner) {
 	c := d.channels[tag]
+	i := slices.Index(c.opens, m)
+	c.opens = slices.Delete(c.opens, i, i+1)
+	if values := c.values[m]; values != nil && !c.isOpenAs(m) {
+		values.Close()
+		delete(c.values, m)
+	}
+	if c.siblingValues != nil && len(c.values) == 0 {
+		c.siblingValues.Close()
+		c.siblingValues = nil
+	}
+	if !m.Hidden {
+		c.shared.releaseUnhidden()
+	}
+	if len(c.opens) > 0 {
+		return
+	}
 	delete(d.channels, tag)
 	c.stop()
 	c.siblings.Close()
-	c.shared.releaseUnhidden(c.unhiddenOpens)
 	if c.shared.windows--; c.shared.windows == 0 {
 		delete(d.space.channels, tag)
 		c.shared.Close()
 	}
-}
-
-type publishParams struct {
-	tagParams
-	Payload       json.RawMessage
-	PayloadBase64 *string
-	Key           string
-	To            *ephemeral.Recipient
-}
-
-func (p publishParams) outgoing() (out ephemeral.Outgoing, err error) {
-	out = ephemeral.Outgoing{Payload: p.Payload, Key: p.Key}
-	if (p.Payload == nil) == (p.PayloadBase64 == nil) {
-		return out, invalidf(`params: give either "payload" or "payloadBase64"`)
-	}
-	if p.To != nil {
-		// An empty recipient would mean everyone.
-		if out.To = *p.To; (out.To.Agent == "") == (out.To.Client == "") {
-			return out, invalidf(`to: give either "agentId" or "clientId"`)
-		}
-	}
-	if p.Payload != nil {
-		out.Payload, err = encode(p.Payload) // without the space between its tokens
-	} else if out.Payload, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(*p.PayloadBase64, "=\r\n")); err != nil {
-		err = invalidf("payloadBase64: %w", err)
-	}
-	return out, err
-}
-
-type sent struct {
-	Delivered int `json:"delivered"`
-}
-
-func (d *dataset) publish(p publishParams) (any, error) {
-	out, err := p.outgoing()
-	if err := cmp.Or(p.check(), err); err != nil {
-		return nil, err
-	}
-	c := d.channels[p.Tag]
-	if c == nil {
-		return nil, fmt.Errorf("channel %.80q is %w in this window: call channel.open first", p.Tag, errNotOpen)
-	}
-	if err := CheckRole(d.space.scope, p.Tag); err != nil { // the port does not see what goes to a sibling
-		return nil, err
-	}
-	self, direct := d.server.node.Self(), p.To != nil
-	d.server.mu.Lock()
-	toSiblings := c.shared.windows > 1 && (!direct || out.To.Matches(self))
-	d.server.mu.Unlock()
-
-	// Waiting for room in a full queue would hold up the window's other channels.
-	noWait, cancel := context.WithCancel(d.ctx)
-	cancel()
-	var receipt *ephemeral.Receipt
-	if out.To.Client != self.Client {
-		if receipt, err = c.shared.Post(noWait, out); err != nil {
-			return nil, err
-		}
-	} else if !toSiblings {
-		return nil, fmt.Errorf("%w: that is this node, and no other window has channel %q open", ephemeral.ErrUnreachable, p.Tag)
-	}
-	if toSiblings {
-		if direct {
-			out.To = ephemeral.Recipient{Client: d.server.sibling.Client()}
-		}
-		if _, err := c.siblings.Post(noWait, out); err != nil {
-			return nil, err
-		}
-	}
-	if receipt == nil {
-		return sent{1}, nil
-	}
-	return pending(func(ctx context.Context) (any, error) {
-		delivered, err := receipt.Wait(ctx)
-		if toSiblings {
-			delivered++
-			if errors.Is(err, ephemeral.ErrUnreachable) && (direct || d.space.scope.Status().State == ephemeral.Alone) {
-				err = nil
-			}
-		}
-		if err != nil || !direct {
-			return nil, err
-		}
-		return sent{delivered}, nil
-	}), nil
 }

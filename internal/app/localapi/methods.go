@@ -29,6 +29,7 @@ var methods = map[string]method{
 	"dataset.close":          ifOpen((*dataset).close),
 	"channel.open":           onDataset((*dataset).openChannel),
 	"channel.publish":        onDataset((*dataset).publish),
+	"channel.clear":          ifOpen((*dataset).clearValue),
 	"channel.close":          ifOpen((*dataset).closeChannel),
 	"presence.join":          onDataset((*dataset).join),
 	"presence.update":        joined((*dataset).update),

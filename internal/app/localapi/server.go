@@ -73,7 +73,7 @@ type Server struct {
 	runID    string
 
 	// siblings carries messages between the windows, with the same queues,
-	// coalescing and lag reports as the network. On it, each goes by sibling.
+	// coalescing and lag reports as the network. On it, each is a client of sibling.
 	siblings *ephemeral.Memory
 	sibling  *identity.Identity
 

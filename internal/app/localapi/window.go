@@ -66,7 +66,7 @@ func (s *Server) attach(responses int) (*Window, error) {
 	if len(s.windows) >= maxWindows {
 		return nil, errTooManyWindows
 	}
-	siblings, err := s.siblings.NewPort(s.sibling)
+	siblings, err := s.siblings.NewPort(s.sibling.WithDevice(nil))
 	if err != nil {
 		return nil, err
 	}

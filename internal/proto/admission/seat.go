@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/proto/retained"
 	"github.com/presencenode/presence-node/internal/proto/timing"
 )
 
@@ -15,6 +16,7 @@ const OwnerSeat = "0000000000000000"
 const (
 	PresenceTag = "$presence"
 	FindTag     = "$find"
+	RecallTag   = retained.AskTag
 )
 
 // A Seat is what a pass says. It never changes, so pointers to one are shared.
@@ -27,7 +29,7 @@ type Seat struct {
 // MaySend reports whether the seat's role allows a message on tag. A nil seat is that of
 // an anonymous envelope.
 func (s *Seat) MaySend(tag string) bool {
-	return s != nil && s.Role != ephemeral.RoleViewer || tag == PresenceTag || tag == FindTag
+	return s != nil && s.Role != ephemeral.RoleViewer || tag == PresenceTag || tag == FindTag || tag == RecallTag
 }
 
 // Permits is [Seat.MaySend] for the client's own seat in a room, with an error for its user.

@@ -64,6 +64,8 @@ type Keep struct {
 // [Offline] removes it.
 type Event[S any] struct {
 	From ephemeral.Sender
+	// Epoch is that of the client's run. It is zero for this client, and for one that is buried.
+	Epoch uint64
 	// Seat is the client's, in an owned room.
 	Seat *admission.Seat
 	// State is nil if it is as in the client's last event. It never is in one

@@ -278,7 +278,7 @@ func (m *Machine[S]) Advance(now time.Duration) Effects[S] {
 
 	for _, c := range m.roster.changes.take() {
 		state, _ := c.state.(*S)
-		m.events.add(Event[S]{From: c.from, Seat: c.seat, State: state, Rung: c.rung, Left: c.left, Removed: c.removed})
+		m.events.add(Event[S]{From: c.from, Epoch: c.epoch, Seat: c.seat, State: state, Rung: c.rung, Left: c.left, Removed: c.removed})
 	}
 	return Effects[S]{
 		Floods: m.out.floods.take(), Tells: m.out.tells.take(), Keeps: m.mainstays.changes.take(),

@@ -33,6 +33,7 @@ type decoded any
 // A change is an [Event] in the making.
 type change struct {
 	from          ephemeral.Sender
+	epoch         uint64
 	seat          *admission.Seat
 	state         decoded
 	rung          Rung
@@ -189,7 +190,7 @@ func (r *roster) report(e *entry, was Rung, state decoded) {
 		state, _ = r.decode(e.state) // it was valid when it came
 	}
 	if shown != e.shown || shown && (state != nil || e.rung != was) {
-		r.changes.add(change{from: e.from, seat: e.seat, state: state, rung: e.rung})
+		r.changes.add(change{from: e.from, epoch: e.clock.epoch, seat: e.seat, state: state, rung: e.rung})
 	}
 	e.shown = shown
 }

@@ -53,6 +53,9 @@ func wantEvents(t *testing.T, got []Event[string], want ...Event[string]) {
 	t.Helper()
 	for i := range want {
 		want[i].From = ephemeral.Sender{Agent: "bo", Client: "bo"}
+		if want[i].Rung == Online {
+			want[i].Epoch = 1
+		}
 	}
 	if len(got)+len(want) > 0 && !reflect.DeepEqual(got, want) {
 		t.Fatalf("the events are %+v, want %+v", got, want)

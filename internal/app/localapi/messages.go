@@ -1,0 +1,87 @@
+package localapi
+
+import (
+	"context"
+	"encoding/json"
+	"unicode/utf8"
+
+	"github.com/presencenode/presence-node/ephemeral"
+)
+
+// A Content is a payload as a window gets it: as JSON, or else as bytes.
+type Content struct {
+	Payload       json.RawMessage `json:"payload,omitempty"`
+	PayloadBase64 []byte          `json:"payloadBase64,omitzero"`
+}
+
+// contentOf gives even a payload that is JSON as bytes, with binary.
+func contentOf(payload []byte, binary bool) Content {
+	switch {
+	case !binary && json.Valid(payload) && utf8.Valid(payload):
+		return Content{Payload: payload}
+	case payload == nil:
+		return Content{PayloadBase64: []byte{}} // so that it shows
+	}
+	return Content{PayloadBase64: payload}
+}
+
+// ChannelMessage is the parameters of channel.message.
+type ChannelMessage struct {
+	Dataset  string            `json:"dataset"`
+	Tag      string            `json:"tag"`
+	From     ephemeral.Sender  `json:"from"`
+	Member   *ephemeral.Member `json:"member,omitempty"`
+	Direct   bool              `json:"direct"`
+	Key      string            `json:"key,omitempty"`
+	Retained bool              `json:"retained,omitempty"`
+	Content
+}
+
+// ChannelCleared is the parameters of channel.cleared.
+type ChannelCleared struct {
+	Dataset string           `json:"dataset"`
+	Tag     string           `json:"tag"`
+	From    ephemeral.Sender `json:"from"`
+	Key     string           `json:"key"`
+}
+
+// ChannelLagged is the parameters of channel.lagged.
+type ChannelLagged struct {
+	Dataset string `json:"dataset"`
+	Tag     string `json:"tag"`
+	Missed  int    `json:"missed"`
+}
+
+// NewChannelMessage returns m as a notification has it. With binary, even a
+// payload that is JSON comes as bytes.
+func NewChannelMessage(dataset, tag string, m ephemeral.Message, binary bool) ChannelMessage {
+	return ChannelMessage{
+		Dataset: dataset, Tag: tag, From: m.From, Member: m.Member, Direct: m.Direct, Key: m.Key, Retained: m.Retained,
+		Content: contentOf(m.Payload, binary),
+	}
+}
+
+func (d *dataset) feedMessages(ctx context.Context, tag string, c *channel, sub *ephemeral.Subscription) {
+	defer sub.Close()
+	for m := range sub.Messages(ctx) {
+		if m.Missed > 0 {
+			d.window.notify(ctx, "channel.lagged", ChannelLagged{d.space.uri, tag, m.Missed})
+		}
+		if sub == c.local {
+			m.From, m.Member = d.self()
+		}
+		if m.Cleared {
+			d.window.notify(ctx, "channel.cleared", ChannelCleared{d.space.uri, tag, m.From, m.Key})
+		} else {
+			d.window.notify(ctx, "channel.message", NewChannelMessage(d.space.uri, tag, m, c.binary.Load()))
+		}
+	}
+}
+
+// self returns how the node's other windows are shown to this one.
+func (d *dataset) self() (ephemeral.Sender, *ephemeral.Member) {
+	if member, owned := d.space.scope.Member(); owned {
+		return d.server.node.Self(), &member
+	}
+	return d.server.node.Self(), nil
+}
