@@ -111,6 +111,7 @@ func (e *Endpoint) release(r *root) {
 	last := r.users == 0
 	if last {
 		delete(e.roots, r.name)
+		r.sayBye() // before the root can be opened anew, whose frames it must not follow
 	}
 	e.mu.Unlock()
 	if last {

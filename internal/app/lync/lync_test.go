@@ -193,6 +193,73 @@ func TestClientIDIsBoundToItsFirstNodeUntilItFallsSilent(t *testing.T) {
 	})
 }
 
+func TestClientSpeaksThroughAnotherNodeOnceItsOwnHasSaidBye(t *testing.T) {
+	inBubble(t, func(t *testing.T, node func() *Endpoint) {
+		old, watcher := node(), node()
+		ana, sibling, cy, bo := dial(t, old), dial(t, old, "doc"), dial(t, node()), dial(t, watcher, "doc")
+		ana.send(beat("c1", 1))
+		cy.send(beat("c2", 1))
+		bo.want(beat("c1", 1), beat("c2", 1))
+
+		close(ana.in) // the node is still in the root
+		restarted := dial(t, node(), "doc")
+		restarted.send(beat("c1", 2))
+		bo.want()
+
+		close(sibling.in)
+		synctest.Wait()
+		restarted.send(beat("c1", 3), beat("c2", 99)) // a bye frees only its sender's clients
+		dial(t, node()).send(beat("c1", 99))          // and the new node has the binding
+		bo.want(beat("c1", 3))
+		if drops := watcher.Drops(); drops["lync-malformed"] != 0 {
+			t.Errorf("dropped %v", drops)
+		}
+	})
+}
+
+func TestNodeThatIsBackAfterItsByeBindsAgain(t *testing.T) {
+	inBubble(t, func(t *testing.T, node func() *Endpoint) {
+		here, other, bo := node(), dial(t, node()), dial(t, node(), "doc")
+		ana := dial(t, here)
+		ana.send(beat("c1", 1))
+		close(ana.in)
+		synctest.Wait()
+		reloaded := dial(t, here)
+		reloaded.send(beat("c1", 0), bye)
+		reloaded.want(`{"t":"err","reason":"unknown-frame-kind"}`)
+		other.send(beat("c1", 99))
+		bo.want(beat("c1", 1), beat("c1", 0))
+	})
+}
+
+func TestNodeThatOnlyListenedSaysNoBye(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		network := ephemeral.NewMemory(ephemeral.MemoryConfig{})
+		member, err := newPort(t, network).Open(t.Context(), ephemeral.Dataset{URI: "lync:doc"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		channel, err := member.Channel(tag, ephemeral.ChannelOptions{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		messages := channel.Subscribe()
+		listener, speaker := dial(t, New(newPort(t, network), nil, noLog), "doc"), dial(t, New(newPort(t, network), nil, noLog))
+		speaker.send(beat("c1", 1))
+		close(listener.in)
+		close(speaker.in)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		var heard []string
+		for m := range messages.Messages(ctx) {
+			heard = append(heard, string(m.Payload))
+		}
+		if want := []string{beat("c1", 1), bye}; !slices.Equal(heard, want) {
+			t.Errorf("a member heard %q, want %q", heard, want)
+		}
+	})
+}
+
 // scripted is a transport that the test delivers to by hand.
 type scripted struct{ ephemeral.Transport }
 
@@ -232,6 +299,14 @@ func TestWhatTheMeshDelivers(t *testing.T) {
 		time.Sleep(bindingLife)
 		deliver(2, 5, beat("c3", 1))
 		bo.want(beat("c3", 1))
+
+		deliver(2, 8, bye)
+		deliver(2, 6, bye)            // an earlier one does not undo it
+		deliver(2, 7, beat("c3", 2))  // overtaken by the bye, it is passed on but binds nothing
+		deliver(2, 9, beat("c4", 1))  // takes the place of c1, which expired
+		deliver(2, 10, beat("c5", 1)) // and of c3
+		deliver(2, 11, beat("c6", 1))
+		bo.want(beat("c3", 2), beat("c4", 1), beat("c5", 1))
 	})
 }
 
