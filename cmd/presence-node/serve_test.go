@@ -71,6 +71,31 @@ func TestKilledNodeIsBackAtOnceOnItsProfile(t *testing.T) {
 	}
 }
 
+func TestJoinerIsNeverSyncedWithoutThoseWhoAreThere(t *testing.T) {
+	t.Parallel()
+	firstSynced := func(p *process) (change localapi.PresenceChanged) {
+		eventually(t, "synced", func() bool {
+			changes := notifications[localapi.PresenceChanged](p, "presence.changed")
+			i := slices.IndexFunc(changes, func(c localapi.PresenceChanged) bool { return c.Synced })
+			if i >= 0 {
+				change = changes[i]
+			}
+			return i >= 0
+		})
+		return change
+	}
+	ana := launch(t, "join", lobby)
+	if online := firstSynced(ana).Online; online != 1 {
+		t.Errorf("alone, %d are online", online)
+	}
+	for i, args := range [][]string{{"join", ana.ready.Ticket}, {"join", lobby, "--peer", ana.ready.Addrs[0]}} {
+		if online := firstSynced(launch(t, args...)).Online; online != i+2 {
+			t.Errorf("%.20q is synced with %d online, want %d", args, online, i+2)
+		}
+		ana.wantOnline(i + 2)
+	}
+}
+
 func TestSidecarSaysByeWhenStdinEnds(t *testing.T) {
 	t.Parallel()
 	ana := launch(t, "join", lobby)

@@ -17,12 +17,20 @@ type PresenceChanged struct {
 	presence.Change
 	// Snapshot is true if Added is the whole roster.
 	Snapshot bool `json:"snapshot,omitempty"`
+	// Synced is true once the roster has been complete, if only by finding nobody else.
+	Synced bool `json:"synced"`
+}
+
+// ownState is the part of a state that is one window's in one dataset.
+type ownState struct {
+	focus      presence.Focus
+	roomCustom map[string]any
 }
 
 // attendance is one window's part in the presence of a space.
 type attendance struct {
 	joins, observes int
-	focus           presence.Focus
+	ownState        // zero unless it has joined
 	claims          map[string]*claim
 	stopRoster      context.CancelFunc // nil unless it has joined or is observing
 }
@@ -111,11 +119,18 @@ func (d *dataset) restartRoster() {
 	}
 	ctx, cancel := context.WithCancel(d.ctx)
 	d.stopRoster = cancel
-	room := d.space.room
+	room, synced := d.space.room, d.space.synced
 	d.window.feeds.Go(func() {
 		snapshot := true
-		for change := range room.Watch(ctx) {
-			d.window.notify(ctx, "presence.changed", PresenceChanged{d.space.uri, change, snapshot})
+		// A room that was found empty stays synced when someone comes, for later windows too.
+		earlier := synced.Load()
+		for change, complete := range room.WatchComplete(ctx) {
+			if complete {
+				synced.Store(true)
+			}
+			if snapshot || !earlier || len(change.Added)+len(change.Updated)+len(change.Removed) > 0 {
+				d.window.notify(ctx, "presence.changed", PresenceChanged{d.space.uri, change, snapshot, earlier || complete})
+			}
 			snapshot = false
 		}
 	})
@@ -140,7 +155,7 @@ func (d *dataset) reduce(joins, observes int) pending {
 				c.Release()
 			}
 		}
-		d.claims = nil
+		d.claims, d.ownState = nil, ownState{}
 		sp.publish()
 	}
 	switch {
@@ -154,7 +169,12 @@ func (d *dataset) reduce(joins, observes int) pending {
 }
 
 // In updateParams, a field is nil if it is absent, which is not the same as null.
-type updateParams struct{ Focus, FocusDepth, Availability, Via, Custom json.RawMessage }
+type updateParams struct{ Focus, FocusDepth, Availability, Via, Custom, RoomCustom json.RawMessage }
+
+// onlyChooses reports whether p has an availability or a focus depth, and nothing else.
+func (p updateParams) onlyChooses() bool {
+	return (p.Availability != nil || p.FocusDepth != nil) && p.Focus == nil && p.Via == nil && p.Custom == nil && p.RoomCustom == nil
+}
 
 // replace sets field to a value that is given, or to cleared for null.
 func replace[V any](name string, value json.RawMessage, field *V, cleared V) error {
@@ -169,13 +189,14 @@ func replace[V any](name string, value json.RawMessage, field *V, cleared V) err
 	return nil
 }
 
-func (p updateParams) apply(uri string, settings *Settings, focus *presence.Focus) error {
+func (p updateParams) apply(uri string, settings *Settings, own *ownState) error {
 	err := cmp.Or(
-		replace("focus", p.Focus, focus, presence.Focus{}),
+		replace("focus", p.Focus, &own.focus, presence.Focus{}),
 		replace("focusDepth", p.FocusDepth, &settings.FocusDepth, presence.DepthPrecise),
 		replace("availability", p.Availability, &settings.Availability, presence.Available),
 		replace("via", p.Via, &settings.Via, ""),
 		replace("custom", p.Custom, &settings.Custom, nil),
+		replace("roomCustom", p.RoomCustom, &own.roomCustom, nil),
 	)
 	switch {
 	case err != nil:
@@ -187,7 +208,7 @@ func (p updateParams) apply(uri string, settings *Settings, focus *presence.Focu
 		return missing("focusDepth")
 	}
 	if p.Focus != nil && string(p.Focus) != "null" {
-		focus.DatasetURI = cmp.Or(focus.DatasetURI, uri)
+		own.focus.DatasetURI = cmp.Or(own.focus.DatasetURI, uri)
 	}
 	return nil
 }
@@ -195,27 +216,23 @@ func (p updateParams) apply(uri string, settings *Settings, focus *presence.Focu
 // write applies an update in every room, or in none.
 func (d *dataset) write(p updateParams) error {
 	s := d.server
-	settings, focus := s.settings, d.focus
-	if err := p.apply(d.space.uri, &settings, &focus); err != nil {
+	settings, own := s.settings, d.ownState
+	if err := p.apply(d.space.uri, &settings, &own); err != nil {
 		return err
 	}
-	state := d.space.state(settings, d)
-	state.Focus = focus
-	if err := d.space.room.Check(state); err != nil {
+	if err := d.check(p, settings, own); err != nil {
 		return err
 	}
 	changed := !reflect.DeepEqual(settings, s.settings)
-	if changed {
-		if err := s.checkElsewhere(settings, d); err != nil {
-			return err
-		}
-	}
 	if s.save != nil && (p.Availability != nil || p.FocusDepth != nil) {
 		if err := s.save(settings); err != nil {
 			return s.keepPrivacy(p, settings, err)
 		}
 	}
-	s.settings, d.focus = settings, focus
+	if !reflect.DeepEqual(settings.Custom, s.settings.Custom) {
+		d.warnOfSharedCustom()
+	}
+	s.settings, d.ownState = settings, own
 	if p.Availability != nil {
 		s.away.Input(s.now(), s.away.after) // somebody chose it
 		s.reviewAutoAway()
@@ -228,13 +245,33 @@ func (d *dataset) write(p updateParams) error {
 	return nil
 }
 
-// checkElsewhere fails if settings are refused in a room that writer does not lead.
-func (s *Server) checkElsewhere(settings Settings, writer *dataset) error {
-	if settings.Via == s.settings.Via && reflect.DeepEqual(settings.Custom, s.settings.Custom) {
-		return nil // the rest takes no space
+// check fails if a room would refuse those settings, or the window's own part. That
+// must fit both as the room is now and once the window leads it.
+func (d *dataset) check(p updateParams, settings Settings, own ownState) error {
+	s, room := d.server, d.space.room
+	if p.onlyChooses() && noDeeper(settings.FocusDepth, s.settings.FocusDepth) {
+		// It takes no space, and must not be refused because the rest has stopped fitting.
+		return room.Check(presence.State{Availability: settings.Availability, FocusDepth: settings.FocusDepth})
+	}
+	defer func(kept ownState) { d.ownState = kept }(d.ownState)
+	here := !reflect.DeepEqual(own.roomCustom, d.roomCustom)
+	d.ownState = own
+	if err := room.Check(d.space.state(settings, d)); err != nil {
+		return err
+	}
+	// The rest of the settings takes no space.
+	everywhere := settings.Via != s.settings.Via || !reflect.DeepEqual(settings.Custom, s.settings.Custom)
+	if everywhere {
+		// What a roomCustom hides here will show in the next room that is joined.
+		if err := room.Check(presence.State{Via: settings.Via, Custom: settings.Custom}); err != nil {
+			return err
+		}
 	}
 	for _, sp := range s.spaces {
-		if leader := sp.leader(); leader != nil && leader != writer {
+		if !everywhere && (!here || sp != d.space) {
+			continue
+		}
+		if leader := sp.leader(); leader != nil && leader != d {
 			if err := sp.room.Check(sp.state(settings, leader)); err != nil {
 				return fmt.Errorf("%w (in %.200q)", err, sp.uri)
 			}

@@ -15,7 +15,7 @@ func TestRosterFromJoinToLeave(t *testing.T) {
 		const peer = `{%s,"self":%t,"liveness":"online","tone":"success","availability":"available","focus":{"datasetUri":"demo://lobby"}%s}`
 		self := fmt.Sprintf(peer, ana.ids(), true, "")
 		wantJSON(t, notified[any](ana, "presence.changed"),
-			`[{"dataset":%q,"online":1,"added":[%s],"updated":[],"removed":[],"snapshot":true}]`, lobby, self)
+			`[{"dataset":%q,"online":1,"added":[%s],"updated":[],"removed":[],"snapshot":true,"synced":true}]`, lobby, self)
 		wantJSON(t, ana.call("presence.peers", ""), `{"online":1,"agents":[%s],"peers":[%[1]s]}`, self)
 
 		bo := w.window(w.node(Config{}), "dataset.open")
@@ -23,7 +23,7 @@ func TestRosterFromJoinToLeave(t *testing.T) {
 		ana.sees(bo)
 		const rest = `,"via":"test","custom":{"name":"Bo","n":12345678901234567890}`
 		wantJSON(t, notified[any](ana, "presence.changed"),
-			`[{"dataset":%q,"online":2,"added":[%s],"updated":[],"removed":[]}]`, lobby, fmt.Sprintf(peer, bo.ids(), false, rest))
+			`[{"dataset":%q,"online":2,"added":[%s],"updated":[],"removed":[],"synced":true}]`, lobby, fmt.Sprintf(peer, bo.ids(), false, rest))
 
 		bo.call("presence.leave", "")
 		if changes := notified[struct{ Removed []map[string]any }](ana, "presence.changed"); len(changes) != 1 || changes[0].Removed[0]["reason"] != "left" {
@@ -111,6 +111,7 @@ func TestActivitiesOfAllWindowsAreKeptAndGoWithTheirWindow(t *testing.T) {
 func TestActivityClearsItselfUnlessRenewed(t *testing.T) {
 	story(t, func(w world) {
 		ana, bo := w.joined(w.node(Config{})), w.joined(w.node(Config{}))
+		time.Sleep(2 * time.Second) // until Bo is synced
 		const typing = `"activity":{"type":"typing","nodeId":"n"}`
 		ana.call("presence.setActivity", `"activity":{"type":"call","id":"a"},"ttlMs":20000`)
 		ana.call("presence.setActivity", typing)

@@ -31,6 +31,10 @@ func (s Settings) withDefaults() Settings {
 // focusDepths goes from the one that discloses least.
 var focusDepths = []presence.FocusDepth{presence.DepthOff, presence.DepthSpace, presence.DepthRoute, presence.DepthPrecise}
 
+func noDeeper(depth, than presence.FocusDepth) bool {
+	return slices.Index(focusDepths, depth) <= slices.Index(focusDepths, than)
+}
+
 // SettingsChanged is the parameters of settings.changed.
 type SettingsChanged struct {
 	Settings
@@ -130,8 +134,7 @@ func (s *Server) keepPrivacy(p updateParams, chosen Settings, cause error) error
 		s.settings.Availability = presence.Invisible
 		applied = append(applied, "invisible")
 	}
-	noDeeper := slices.Index(focusDepths, chosen.FocusDepth) <= slices.Index(focusDepths, s.settings.FocusDepth)
-	if p.FocusDepth != nil && chosen.FocusDepth != presence.DepthPrecise && noDeeper {
+	if p.FocusDepth != nil && chosen.FocusDepth != presence.DepthPrecise && noDeeper(chosen.FocusDepth, s.settings.FocusDepth) {
 		s.settings.FocusDepth = chosen.FocusDepth
 		applied = append(applied, "focus depth "+string(chosen.FocusDepth))
 	}

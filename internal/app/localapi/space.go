@@ -3,6 +3,7 @@ package localapi
 import (
 	"cmp"
 	"slices"
+	"sync/atomic"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/internal/proto/session"
@@ -21,7 +22,8 @@ type space struct {
 	// room is nil while no window has joined or is observing, and only observes
 	// while none has joined.
 	room        *presence.Room
-	activities  []*activity // of all windows, in the order set
+	synced      *atomic.Bool // whether a window has had a complete roster from that room
+	activities  []*activity  // of all windows, in the order set
 	expiry      session.Expiry[*activity]
 	expiryAlarm alarm
 	reveal      func() // nil unless it is concealed
@@ -42,6 +44,7 @@ func (sp *space) conceal(on bool) {
 func (sp *space) openRoom() (err error) {
 	if sp.room == nil {
 		sp.room, err = presence.Observe(sp.scope, sp.server.presence)
+		sp.synced = new(atomic.Bool)
 	}
 	return err
 }
@@ -69,8 +72,8 @@ func (sp *space) leader() (leader *dataset) {
 // state returns what the client would say with those settings and that leader.
 func (sp *space) state(settings Settings, leader *dataset) presence.State {
 	state := presence.State{
-		Availability: settings.Availability, FocusDepth: settings.FocusDepth, Via: settings.Via, Custom: settings.Custom,
-		Focus: leader.focus, Pinned: leader.window.pinned,
+		Availability: settings.Availability, FocusDepth: settings.FocusDepth, Via: settings.Via,
+		Custom: sp.custom(settings.Custom, leader), Focus: leader.focus, Pinned: leader.window.pinned,
 	}
 	if sp.server.showsAway(settings.Availability) {
 		state.Availability = presence.Away
@@ -91,12 +94,19 @@ func (sp *space) publish() {
 	if leader == nil {
 		return
 	}
-	// Every write was checked, but a focus or activity that another window's had
-	// hidden may not fit any more. Settings such as invisible must still get out.
+	// Every write was checked, but what another window's focus, activity or roomCustom
+	// had hidden may not fit any more. Settings such as invisible must still get out.
 	state := sp.state(sp.server.settings, leader)
-	if err := sp.set(state); err != nil {
+	err := sp.set(state)
+	if err != nil {
 		sp.server.log.Warn("leaving out the focus and activities", "dataset", sp.uri, "err", err)
 		state.Focus, state.Activities = presence.Focus{DatasetURI: sp.uri}, nil
+		err = sp.set(state)
+	}
+	if err != nil {
+		// All of it, since leaving out a roomCustom would show what that covers.
+		sp.server.log.Warn("leaving out custom", "dataset", sp.uri, "err", err)
+		state.Custom = nil
 		_ = sp.set(state) // it fails only if the node has closed
 	}
 }
