@@ -29,12 +29,8 @@ func (sp *space) custom(ofClient map[string]any, top *dataset) map[string]any {
 // warnOfSharedCustom follows a change of the client's custom, which a caller in a private
 // room may have meant for that room. It also needs Window.mu.
 func (d *dataset) warnOfSharedCustom() {
-	s, uri := d.server, d.space.uri
-	if len(s.spaces) == 1 {
-		return
-	}
-	if t, err := s.node.Ticket(uri); err == nil && len(t.Dataset.Secret) > 0 {
+	if len(d.server.spaces) > 1 && d.space.scope.Private() {
 		d.window.warn(fmt.Sprintf("custom was written in the private room %.200q, but shows in every room that this node joins; "+
-			"put what is for one room alone in roomCustom", uri))
+			"put what is for one room alone in roomCustom", d.space.uri))
 	}
 }
