@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFile, spawn as spawnProcess } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
@@ -31,6 +31,36 @@ export async function run(command, args, options) {
     throw new Error(`${error.message}${error.stdout ?? ""}`);
   }
 }
+
+/** Starts a program that runs until the test ends, and collects the lines that it prints. */
+export function background(t, command, args, options) {
+  const child = spawnProcess(command, args, { stdio: ["pipe", "pipe", "inherit"], ...options });
+  const lines = [];
+  createInterface({ input: child.stdout }).on("line", (line) => lines.push(line));
+  const exited = once(child, "close");
+  t.after(() => child.kill("SIGKILL"));
+  /** Waits for a line, and returns its match. */
+  async function printed(pattern) {
+    await eventually(() => lines.some((line) => pattern.test(line)) || lines, true);
+    return lines.find((line) => pattern.test(line)).match(pattern);
+  }
+  return { child, lines, printed, exited };
+}
+
+/** Returns an environment whose PATH has node, sh and these folders, and so no presence-node unless they do. */
+export function bareEnv(...folders) {
+  const tools = folder();
+  symlinkSync(process.execPath, join(tools, "node"));
+  symlinkSync("/bin/sh", join(tools, "sh"));
+  const PATH = [...folders, tools].join(delimiter);
+  return { PATH, HOME: folder(), PRESENCE_NODE_LOOPBACK: "true", PRESENCE_NODE_HOME: folder() };
+}
+
+/** Returns the code blocks of a Markdown text that are in one of these languages. */
+export const codeBlocks = (markdown, ...languages) =>
+  [...markdown.matchAll(/^```(\w+)\n(.*?)^```/gms)]
+    .map(([, language, code]) => ({ language, code }))
+    .filter(({ language }) => languages.includes(language));
 
 /** Starts a command that prints `ready`, and returns that with ways to end the process. */
 export async function launch(t, args, options) {

@@ -15,9 +15,11 @@ import { join } from "node:path";
 import { folder, REPO, run } from "./nodes.js";
 
 export const VERSION = JSON.parse(readFileSync(join(REPO, "client/package.json"), "utf8")).version;
+/** The name of the package that has this machine's binary. */
+export const PLATFORM_PACKAGE = `@presence-node/${process.platform}-${process.arch}`;
 
 const CACHE = join(import.meta.dirname, "bin/packed");
-const BUILD_TIMEOUT_MS = 600_000;
+export const BUILD_TIMEOUT_MS = 600_000;
 /** What cannot change the packages. Everything else in the checkout is taken to. */
 const UNRELATED = ["bench", "docs", "e2e", "examples", "*_test.go", "*.test.js"];
 
