@@ -58,8 +58,8 @@ export class Cursors {
     this.#disown = room.defer(() => this.close());
     this.#life = new Lifetime(room.rpc, "cursors");
 
-    channel.onMessage(({ from, payload }) => this.#receive(from.clientId, payload));
-    channel.onCleared(({ from, key }) => key === "" && this.#receive(from.clientId, null));
+    channel.onMessage(({ from, key, payload }) => key || this.#receive(from.clientId, payload));
+    channel.onCleared(({ from, key }) => key || this.#receive(from.clientId, null));
     // Settings also change as a reconnect begins, before the channel is open again.
     this.#life.defer(settings.changed.add(() => queueMicrotask(() => this.#life.open && this.#publish())));
     this.#life.defer(

@@ -1,14 +1,18 @@
 /**
- * The presence-node client. `connect` reaches a running node by WebSocket; `spawn`, from
- * "presence-node/sidecar", starts one.
+ * The presence-node client. `connect` reaches a running node by WebSocket or MessagePort; `spawn`,
+ * from "presence-node/sidecar", starts one.
  * @module
  */
 
+export { ephemeralAdapter } from "./adapter.js";
+export { connect } from "./connect.js";
 export { PresenceError } from "./error.js";
-export { connect } from "./websocket.js";
 
+/** @typedef {import("./adapter.js").AdaptedChannel} AdaptedChannel */
+/** @typedef {import("./adapter.js").AdaptedScope} AdaptedScope */
 /** @typedef {import("./claims.js").Claim} Claim */
 /** @typedef {import("./error.js").ErrorKind} ErrorKind */
+/** @typedef {import("./messageport.js").Port} Port */
 /** @typedef {import("./node.js").PresenceNode} PresenceNode */
 /** @typedef {import("./port.js").EphemeralChannel} EphemeralChannel */
 /** @typedef {import("./port.js").EphemeralScope} EphemeralScope */

@@ -88,6 +88,15 @@ export class PresenceNode {
     });
   }
 
+  /**
+   * Passes a failure to a node's {@link onError}, for the helpers that are built on one.
+   * @param {PresenceNode} node
+   * @param {Error} error
+   */
+  static report(node, error) {
+    node.#rpc.report(error);
+  }
+
   /** Who the node is. A guest that restarts is somebody new. */
   get info() {
     return this.#info;

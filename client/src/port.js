@@ -30,18 +30,28 @@ import { copyPayload } from "./payload.js";
  * @property {PresenceError} [error]
  */
 
+/** @typedef {(channel: Channel, payload: unknown, to: Recipient | undefined, scope: Scope) => Promise<unknown>} Deliver */
+
+/** @type {Deliver} */
+const publish = (channel, payload, to) => channel.publish(payload, { to });
+
 /**
  * Wraps a scope that is still opening.
  * @param {Promise<Scope>} opening
  * @param {Capabilities} capabilities
  * @param {(error: Error) => void} report Takes failures to open, which no caller awaits.
+ * @param {Deliver} [deliver]
  * @returns {EphemeralScope}
  */
-export function ephemeralScope(opening, capabilities, report) {
+export function ephemeralScope(opening, capabilities, report, deliver = publish) {
   /** @type {Map<string, {opening: Promise<Channel>, channel: EphemeralChannel}>} */
   const channels = new Map();
   let disposed = false;
-  opening.catch(report);
+  /** @type {Scope} */
+  let scope;
+  opening.then((opened) => {
+    scope = opened;
+  }, report);
 
   /** @type {(tag: string, options?: ChannelOptions) => Promise<Channel>} */
   const open = async (tag, options) => {
@@ -57,7 +67,12 @@ export function ephemeralScope(opening, capabilities, report) {
       let entry = channels.get(tag);
       if (!entry) {
         const opening = open(tag, options);
-        entry = { opening, channel: ephemeralChannel(opening, () => disposed) };
+        /** @type {(payload: unknown, to?: Recipient) => Promise<unknown>} */
+        const send = async (payload, to) => {
+          const [copy, recipient] = [copyPayload(payload), to ? { ...to } : undefined];
+          return deliver(await opening, copy, recipient, scope);
+        };
+        entry = { opening, channel: ephemeralChannel(opening, send, () => disposed) };
         channels.set(tag, entry);
       }
       return entry.channel;
@@ -73,10 +88,11 @@ export function ephemeralScope(opening, capabilities, report) {
 
 /**
  * @param {Promise<Channel>} opening
+ * @param {(payload: unknown, to?: Recipient) => Promise<unknown>} send
  * @param {() => boolean} disposed
  * @returns {EphemeralChannel}
  */
-function ephemeralChannel(opening, disposed) {
+function ephemeralChannel(opening, send, disposed) {
   /** @type {Listeners<[string, unknown]>} */
   const messages = new Listeners();
   /** @type {Listeners<[PublishResult]>} */
@@ -85,13 +101,6 @@ function ephemeralChannel(opening, disposed) {
     (channel) => channel.onMessage(({ from, payload }) => disposed() || messages.emit(from.agentId, payload)),
     () => {},
   );
-
-  /** @type {(payload: unknown, to?: Recipient) => Promise<unknown>} */
-  const send = async (payload, to) => {
-    const copy = copyPayload(payload);
-    const options = { to: to ? { ...to } : undefined };
-    return (await opening).publish(copy, options);
-  };
 
   return {
     publish(payload, to) {

@@ -14,7 +14,7 @@ import { Listeners } from "./listeners.js";
 
 /**
  * Makes a wire, which calls `ended` when it fails or closes.
- * @typedef {(received: (text: string) => void, ended: (why: string) => void) => Promise<Wire>} Dial
+ * @typedef {(received: (text: string) => void, ended: (why: string, kind?: ErrorKind) => void) => Promise<Wire>} Dial
  */
 
 /** @typedef {"connected" | "reconnecting" | "closed"} Connection */
@@ -113,7 +113,7 @@ export class Rpc {
       const timeout = setTimeout(ended, READY_TIMEOUT_MS, "the node did not report ready in time");
       const dialled = this.#dial(
         (text) => ownTask(() => received(text)),
-        (why) => ownTask(() => ended(why)),
+        (why, kind) => ownTask(() => ended(why, kind)),
       );
       dialled.then(
         (wire) => {
@@ -240,13 +240,16 @@ export class Rpc {
     this.#setConnection("reconnecting");
   }
 
-  /** @param {number} delay */
-  #redial(delay) {
+  /**
+   * @param {number} delay
+   * @param {string} [reported] Why the last try failed. One refusal is reported once.
+   */
+  #redial(delay, reported) {
     if (this.connection === "closed") return;
     this.#retry = setTimeout(() => {
       this.start().catch((error) => {
-        this.report(error);
-        this.#redial(Math.min(2 * delay, LAST_RETRY_MS));
+        if (error.message !== reported) this.report(error);
+        this.#redial(Math.min(2 * delay, LAST_RETRY_MS), error.message);
       });
     }, delay);
   }

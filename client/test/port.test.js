@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { ephemeralAdapter } from "../src/index.js";
 import { connected, record, settled, URI } from "./fake.js";
 
 const from = { agentId: "bo", clientId: "bo-1" };
@@ -105,4 +106,37 @@ test("bytes travel as base64, whatever view holds them", async (t) => {
   const { payloadBase64 } = fake.take().at(-1)[1];
   await fake.tell("channel.message", { tag: "a", from, direct: false, payloadBase64 });
   assert.deepEqual(heard, [{ from, direct: false, payload: Uint8Array.of(0, 255) }]);
+});
+
+test("the adapter has no scope for what is not a URI, and broadcasts when `to` names nobody", async (t) => {
+  const { fake, node } = await connected(t);
+  const port = ephemeralAdapter(node);
+  for (const none of [undefined, null, " ", 7, {}, { uri: URI }]) assert.equal(port(none), null);
+  const scope = port(URI);
+  assert.equal(scope.channel("a"), scope.channel("a"));
+  for (const to of [undefined, {}, { agentId: undefined }, { agentId: "bo" }, { agentId: "" }, { agent: "bo" }]) {
+    scope.channel("a").publish(1, to);
+  }
+  await settled();
+  assert.deepEqual(
+    fake.take().flatMap(([method, { to }]) => (method === "channel.publish" ? [to] : [])),
+    [undefined, undefined, undefined, { agentId: "bo" }, { agentId: "" }, { agent: "bo" }],
+  );
+});
+
+test("to the adapter being alone is no failure, but missing a recipient or losing the room is", async (t) => {
+  const { fake, node } = await connected(t);
+  const channel = ephemeralAdapter(node)(URI).channel("a");
+  const results = record(channel.onPublishResult);
+  fake.refuse("channel.publish", "unreachable");
+  await settled();
+  for (const [status, to] of [["alone"], ["alone", { agentId: "bo" }], ["disconnected"]]) {
+    await fake.tell("dataset.statusChanged", { status, neighbors: 0 });
+    channel.publish(1, to);
+    await settled();
+  }
+  assert.deepEqual(
+    results.map(({ ok, error }) => ok || error),
+    [true, "channel.publish refused", "channel.publish refused"],
+  );
 });

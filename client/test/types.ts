@@ -1,5 +1,7 @@
 // Compiled by types.test.js, and never run.
 
+import { connect, ephemeralAdapter } from "presence-node";
+import { spawnBridge } from "presence-node/bridge";
 import type { Channel, Cursors, Message, Peer, PresenceNode, Room, Roster } from "presence-node";
 
 interface Person {
@@ -51,4 +53,25 @@ export async function withTypeArguments(node: PresenceNode) {
   cursors.move(null);
   // @ts-expect-error
   cursors.move({ y: 1 });
+}
+
+interface HostPort {
+  capabilities: { fanout: true; unicast: string };
+  channel(tag: string): {
+    publish: (payload: unknown, to?: { agentId?: string }) => void;
+    onPublishResult: (callback: (result: { ok: boolean; ms: number; error?: string }) => void) => () => void;
+  };
+}
+
+export function ports(node: PresenceNode) {
+  ephemeralAdapter(node) satisfies (dataset: unknown) => HostPort | null;
+  // @ts-expect-error
+  node.ephemeral satisfies (dataset: unknown) => HostPort | null;
+}
+
+export async function messagePorts({ port1, port2 }: MessageChannel) {
+  (await spawnBridge()).serve(port1);
+  await connect(port2);
+  // @ts-expect-error
+  await connect(window);
 }

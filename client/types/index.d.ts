@@ -1,12 +1,16 @@
 /**
- * The presence-node client. `connect` reaches a running node by WebSocket; `spawn`, from
- * "presence-node/sidecar", starts one.
+ * The presence-node client. `connect` reaches a running node by WebSocket or MessagePort; `spawn`,
+ * from "presence-node/sidecar", starts one.
  * @module
  */
+export { ephemeralAdapter } from "./adapter.js";
+export { connect } from "./connect.js";
 export { PresenceError } from "./error.js";
-export { connect } from "./websocket.js";
+export type AdaptedChannel = import("./adapter.js").AdaptedChannel;
+export type AdaptedScope = import("./adapter.js").AdaptedScope;
 export type Claim = import("./claims.js").Claim;
 export type ErrorKind = import("./error.js").ErrorKind;
+export type Port = import("./messageport.js").Port;
 export type PresenceNode = import("./node.js").PresenceNode;
 export type EphemeralChannel = import("./port.js").EphemeralChannel;
 export type EphemeralScope = import("./port.js").EphemeralScope;
@@ -51,8 +55,11 @@ export type Message<Payload = unknown> = import("./types.js").Message<Payload>;
 export type Peer<Custom = Record<string, unknown>> = import("./types.js").Peer<Custom>;
 export type Response<Reply = unknown> = import("./types.js").Response<Reply>;
 export type Update<Custom = Record<string, unknown>> = import("./types.js").Update<Custom>;
+/** @typedef {import("./adapter.js").AdaptedChannel} AdaptedChannel */
+/** @typedef {import("./adapter.js").AdaptedScope} AdaptedScope */
 /** @typedef {import("./claims.js").Claim} Claim */
 /** @typedef {import("./error.js").ErrorKind} ErrorKind */
+/** @typedef {import("./messageport.js").Port} Port */
 /** @typedef {import("./node.js").PresenceNode} PresenceNode */
 /** @typedef {import("./port.js").EphemeralChannel} EphemeralChannel */
 /** @typedef {import("./port.js").EphemeralScope} EphemeralScope */

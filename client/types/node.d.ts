@@ -62,6 +62,12 @@ export declare class PresenceNode {
     constructor(rpc: Rpc, settings: SettingsMirror, info: NodeInfo & {
         capabilities: Capabilities;
     });
+    /**
+     * Passes a failure to a node's {@link onError}, for the helpers that are built on one.
+     * @param {PresenceNode} node
+     * @param {Error} error
+     */
+    static report(node: PresenceNode, error: Error): void;
     /** Who the node is. A guest that restarts is somebody new. */
     get info(): NodeInfo;
     /** How large a payload may be. */

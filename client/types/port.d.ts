@@ -1,4 +1,5 @@
 import { PresenceError } from "./error.js";
+import type { Channel } from "./channel.js";
 import type { Scope } from "./scope.js";
 import type { Capabilities, ChannelOptions, Recipient, Unsubscribe } from "./types.js";
 export type EphemeralScope = {
@@ -30,35 +31,13 @@ export type PublishResult = {
     ms: number;
     error?: PresenceError;
 };
-/** @import { Channel } from "./channel.js" */
-/** @import { Scope } from "./scope.js" */
-/** @import { Capabilities, ChannelOptions, Recipient, Unsubscribe } from "./types.js" */
-/**
- * A dataset as any ephemeral backend offers it. Nothing here needs an await.
- * @typedef {object} EphemeralScope
- * @property {Capabilities} capabilities
- * @property {(tag: string, options?: ChannelOptions) => EphemeralChannel} channel The same tag
- *   gives the same channel, with the options that it had first.
- * @property {() => void} dispose Stops all callbacks. What was published still goes out.
- */
-/**
- * @typedef {object} EphemeralChannel
- * @property {(payload: unknown, to?: Recipient) => void} publish Sends to everyone, or to one
- *   agent. It never throws: the outcome goes to `onPublishResult`.
- * @property {(callback: (fromAgentId: string, payload: unknown) => void) => Unsubscribe} onMessage
- * @property {(callback: (result: PublishResult) => void) => Unsubscribe} onPublishResult
- */
-/**
- * @typedef {object} PublishResult
- * @property {boolean} ok
- * @property {number} ms How long it took, from the call.
- * @property {PresenceError} [error]
- */
+export type Deliver = (channel: Channel, payload: unknown, to: Recipient | undefined, scope: Scope) => Promise<unknown>;
 /**
  * Wraps a scope that is still opening.
  * @param {Promise<Scope>} opening
  * @param {Capabilities} capabilities
  * @param {(error: Error) => void} report Takes failures to open, which no caller awaits.
+ * @param {Deliver} [deliver]
  * @returns {EphemeralScope}
  */
-export declare function ephemeralScope(opening: Promise<Scope>, capabilities: Capabilities, report: (error: Error) => void): EphemeralScope;
+export declare function ephemeralScope(opening: Promise<Scope>, capabilities: Capabilities, report: (error: Error) => void, deliver?: Deliver): EphemeralScope;

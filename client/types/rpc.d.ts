@@ -1,4 +1,5 @@
 import { Listeners } from "./listeners.js";
+import type { ErrorKind } from "./error.js";
 import type { Limits } from "./types.js";
 export type Wire = {
     send: (text: string) => void;
@@ -8,7 +9,7 @@ export type Wire = {
      */
     process: unknown;
 };
-export type Dial = (received: (text: string) => void, ended: (why: string) => void) => Promise<Wire>;
+export type Dial = (received: (text: string) => void, ended: (why: string, kind?: ErrorKind) => void) => Promise<Wire>;
 export type Connection = "connected" | "reconnecting" | "closed";
 export type Request = {
     text: string;

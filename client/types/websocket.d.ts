@@ -1,11 +1,13 @@
+/** @import { ErrorKind } from "./error.js" */
+/** @import { Dial } from "./rpc.js" */
+import type { Dial } from "./rpc.js";
+export type WebSocketClass = new (url: string) => any;
 /**
- * Connects to a node started with `serve --http` or `--web`.
- * @param {string | URL | (() => string | URL | Promise<string | URL>)} url The `rpcUrl` or the page
- *   `url` that the node printed. The token in it is new at every start, so to outlive a restart of
- *   the node pass a function that finds the current one.
- * @param {{WebSocket?: new (url: string) => any}} [options] A WebSocket class, where there is no
- *   global one (Node before 22).
+ * Returns the way to a node's WebSocket. No error has the token in it, since errors end up in logs.
+ * @param {string | URL} url
+ * @param {WebSocketClass} [WebSocket]
+ * @returns {Dial}
  */
-export declare function connect(url: string | URL | (() => string | URL | Promise<string | URL>), { WebSocket }?: {
-    WebSocket?: new (url: string) => any;
-}): Promise<import("./node.js").PresenceNode>;
+export declare function webSocketDial(url: string | URL, WebSocket?: WebSocketClass): Dial;
+/** @param {WebSocketClass | undefined} WebSocket */
+export declare function checkWebSocket(WebSocket: WebSocketClass | undefined): void;
