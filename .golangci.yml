@@ -113,6 +113,7 @@ linters:
             - google.golang.org/protobuf/proto$
             - github.com/presencenode/presence-node/ephemeral$
             - github.com/presencenode/presence-node/identity$
+            - github.com/presencenode/presence-node/internal/calls$
             - github.com/presencenode/presence-node/internal/overlay$
             - github.com/presencenode/presence-node/internal/presencepb$
             - github.com/presencenode/presence-node/internal/proto/

@@ -32,7 +32,8 @@ type Backend struct {
 // which returns the inner one, or nil. Package presence follows it to find a
 // transport with direct neighbors, such as package p2p's, and then sends and
 // receives on that, past the wrappers. If it finds none it broadcasts every
-// heartbeat, and idle traffic grows with the room.
+// heartbeat, and idle traffic grows with the room. Requests and large direct messages
+// take the same way, and only this module's transports carry them.
 type Transport interface {
 	// Broadcast hands b to the network for every other member. It waits while
 	// the network is congested, and fails rather than drop b silently.

@@ -32,6 +32,7 @@ func (o *outbox) postAndWait(ctx context.Context, ch *sharedChannel, out Outgoin
 	if err != nil {
 		return 0, err
 	}
+	defer receipt.Cancel()
 	return receipt.Wait(ctx)
 }
 

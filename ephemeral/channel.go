@@ -92,6 +92,9 @@ func (c *Channel) settle() {
 // Send delivers payload to one client, or to each client of an agent that has
 // this tag open, and returns how many acknowledged it. It fails with
 // [ErrUnreachable] if none did, and never falls back to broadcast.
+//
+// A payload past [Limits.PayloadBytes] goes in pieces, which hold up no other tag. It is
+// given up when ctx ends, or after 30 s without progress. To follow it, use [Channel.Post].
 func (c *Channel) Send(ctx context.Context, to Recipient, payload []byte) (delivered int, err error) {
 	if to == (Recipient{}) {
 		_, err := to.check()
@@ -126,10 +129,13 @@ func (c *Channel) prepare(out Outgoing, retained bool) (Outgoing, error) {
 	if !c.shared.opts.Coalesce && !retained {
 		out.Key = ""
 	}
-	if err := scope.mux.limits.checkItem(Item{Key: out.Key, Payload: out.Payload}); err != nil {
+	limits, direct := scope.mux.limits, out.To != Recipient{}
+	if direct && scope.caller != nil {
+		limits.PayloadBytes = limits.DirectBytes
+	}
+	if err := limits.checkItem(Item{Key: out.Key, Payload: out.Payload}); err != nil {
 		return out, err
 	}
-	direct := out.To != Recipient{}
 	if out.Anonymous && (direct || !reserved(c.shared.tag)) {
 		return out, fmt.Errorf("%w: only a broadcast on a tag that starts with $ can be anonymous", ErrInvalid)
 	}

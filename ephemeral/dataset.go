@@ -84,7 +84,8 @@ func isText(s string) bool {
 // Limits bound what a port accepts, from its own callers and from peers. All
 // members of a dataset should use the same. A zero field means its default.
 type Limits struct {
-	// PayloadBytes is the size of the largest payload. Zero means 64 KiB.
+	// PayloadBytes is the size of the largest broadcast, and of the largest direct
+	// message that goes in one piece. Zero means 64 KiB.
 	PayloadBytes int
 	// URIBytes is the length of the longest dataset URI. Zero means 2,048.
 	URIBytes int
@@ -102,14 +103,20 @@ type Limits struct {
 	// bytes of overhead a payload. A full send queue makes the sender wait; a
 	// full subscription drops its oldest messages. Zero means 8 MiB.
 	QueueBytes int
+	// DirectBytes is the size of the largest direct message, request or reply. Those
+	// past PayloadBytes take up to four times this in each direction of a dataset, and
+	// twice this in a subscription. Zero means 16 MiB, or PayloadBytes if that is set.
+	DirectBytes int
 }
 
 func (l Limits) withDefaults() (Limits, error) {
-	if min(l.PayloadBytes, l.URIBytes, l.TagBytes, l.Datasets, l.Channels, l.Clients, l.QueueBytes) < 0 {
+	if min(l.PayloadBytes, l.URIBytes, l.TagBytes, l.Datasets, l.Channels, l.Clients, l.QueueBytes, l.DirectBytes) < 0 {
 		return l, fmt.Errorf("%w limits %+v: none may be negative", ErrInvalid, l)
 	}
+	payloadBytes := cmp.Or(l.PayloadBytes, 64<<10)
 	return Limits{
-		PayloadBytes: cmp.Or(l.PayloadBytes, 64<<10),
+		PayloadBytes: payloadBytes,
+		DirectBytes:  max(cmp.Or(l.DirectBytes, l.PayloadBytes, 16<<20), payloadBytes),
 		URIBytes:     cmp.Or(l.URIBytes, 2048),
 		TagBytes:     cmp.Or(l.TagBytes, 64),
 		Datasets:     cmp.Or(l.Datasets, 256),

@@ -20,6 +20,9 @@ var (
 	// ErrForbidden means that an owned room does not allow it: the caller is not
 	// the owner, is a viewer, or has a seat that was removed or has expired.
 	ErrForbidden = errors.New("forbidden")
+	// ErrDeclined is for a [Handler] to return: the request goes to the agent's next
+	// client, or fails with [ErrUnreachable].
+	ErrDeclined = errors.New("declined")
 	// ErrUnsupported means that the backend lacks a capability.
 	ErrUnsupported = errors.New("unsupported")
 )

@@ -34,9 +34,11 @@ type sharedChannel struct {
 	// recalled is true once a subscription has called Recall.
 	recalled atomic.Bool
 
-	mu     sync.Mutex
-	subs   []*Subscription
-	newest newest.Filter[valueID]
+	mu       sync.Mutex
+	subs     []*Subscription
+	newest   newest.Filter[valueID]
+	handlers []*hook[Handler]
+	watchers []*hook[func(Progress)]
 }
 
 func newSharedChannel(s *sharedScope, tag string, opts ChannelOptions) *sharedChannel {

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/calls"
 )
 
 // MemoryConfig shapes a [Memory]. The zero value has native unicast.
@@ -83,6 +84,7 @@ type memoryMember struct {
 	self    Sender
 	epoch   uint64
 	inbox   *Inbox
+	server  calls.Server // guarded by Memory.mu
 }
 
 func (t *memoryMember) Broadcast(_ context.Context, b Batch) error {
@@ -114,6 +116,28 @@ func (t *memoryMember) deliver(to Recipient, b Batch) (delivered int) {
 		}
 	}
 	return delivered
+}
+
+func (t *memoryMember) Serve(server calls.Server) {
+	t.network.mu.Lock()
+	defer t.network.mu.Unlock()
+	t.server = server
+}
+
+func (t *memoryMember) Call(ctx context.Context, c calls.Call) (calls.Outcome, error) {
+	var callees []calls.Callee
+	t.network.mu.Lock()
+	for _, member := range t.network.rooms[t.room] {
+		if member != t && (Recipient{c.Agent, c.Client}).Matches(member.self) {
+			callees = append(callees, calls.Callee{Party: member.party(), Server: member.server})
+		}
+	}
+	t.network.mu.Unlock()
+	return calls.Local(ctx, t.party(), c, callees)
+}
+
+func (t *memoryMember) party() calls.Party {
+	return calls.Party{Agent: t.self.Agent, Client: t.self.Client}
 }
 
 func (t *memoryMember) Flush(context.Context) error { return nil }

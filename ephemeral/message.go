@@ -45,7 +45,7 @@ func (r Recipient) check() (Recipient, error) {
 	return r, nil
 }
 
-// Outgoing is a payload and how to send it, for [Channel.Post].
+// Outgoing is a payload and how to send it, for [Channel.Post] and [Channel.Request].
 type Outgoing struct {
 	// Payload is copied, so the caller may reuse it.
 	Payload []byte
@@ -57,6 +57,9 @@ type Outgoing struct {
 	// Anonymous leaves the agent out of a broadcast, which lets an invisible
 	// client ask for the roster. Only tags that start with "$" allow it.
 	Anonymous bool
+	// Progress, unless nil, is told how a direct message, a request or its reply is getting
+	// on, if that is past [Limits.PayloadBytes]. It must not wait.
+	Progress func(Progress)
 }
 
 // A Message is one payload from another client.

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/presencenode/presence-node/internal/tally"
 )
@@ -29,6 +30,8 @@ type Mux struct {
 	limits  Limits
 	log     *slog.Logger
 	drops   tally.Counts
+	// transfers numbers the payloads that arrive by calls.
+	transfers atomic.Uint64
 
 	mu       sync.Mutex
 	closed   bool
@@ -129,8 +132,12 @@ func (m *Mux) attach(ctx context.Context, d Dataset) (*Scope, error) {
 		m.forget(shared)
 		return nil, err
 	}
+	caller := callerOf(transport)
+	if caller != nil {
+		caller.Serve(shared.serve)
+	}
 	m.mu.Lock()
-	shared.transport = transport
+	shared.transport, shared.caller = transport, caller
 	close(shared.settled)
 	shared.settled = make(chan struct{})
 	scope, closed := m.newScope(shared), m.closed

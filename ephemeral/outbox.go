@@ -20,6 +20,7 @@ type Receipt struct {
 	done      chan struct{}
 	delivered int
 	err       error
+	cancel    func() // nil unless it is of a bulk
 }
 
 // Wait returns once the payload has been sent or has failed. For a direct
@@ -52,13 +53,15 @@ type parcel struct {
 	receipt *Receipt
 	touched time.Time // when its newest item was posted
 	size    int       // bytes once encoded, at most
+	bulk    *bulk     // nil unless it has one, whose bytes are counted apart
 }
 
 func (p *parcel) cost() int { return p.size + len(p.Items)*(itemOverhead-itemFraming) }
 
 // A laneID names a sequence of sends that must keep their order: those to one
 // recipient, whatever the tag, or one tag's broadcasts. Coalescing channels get
-// lanes of their own, so that throttling one holds up no other.
+// lanes of their own, so that throttling one holds up no other, and so does a tag
+// while it has a [bulk] for the recipient.
 type laneID struct {
 	to  Recipient
 	tag string
@@ -95,12 +98,11 @@ func newOutbox(s *sharedScope) *outbox {
 
 // post queues out. A lane that it has to make for that is handed to start, under o.mu.
 func (o *outbox) post(ctx context.Context, ch *sharedChannel, out Outgoing, start func(*lane)) (*Receipt, error) {
-	id := laneID{to: out.To}
-	if ch.opts.Coalesce || out.To == (Recipient{}) {
-		id.tag = ch.tag
+	if len(out.Payload) > o.scope.mux.limits.PayloadBytes {
+		return o.postLarge(ctx, ch, out)
 	}
 	for {
-		receipt, freed, err := o.tryPost(id, ch, out, start)
+		receipt, freed, err := o.tryPost(ch, out, start)
 		if freed == nil {
 			return receipt, err
 		}
@@ -205,9 +207,13 @@ func (o *outbox) interject(tag string, ch *sharedChannel, item Item, anonymous b
 }
 
 // tryPost queues out, or returns a channel to wait on if the lane is full.
-func (o *outbox) tryPost(id laneID, ch *sharedChannel, out Outgoing, start func(*lane)) (*Receipt, <-chan struct{}, error) {
+func (o *outbox) tryPost(ch *sharedChannel, out Outgoing, start func(*lane)) (*Receipt, <-chan struct{}, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	id := laneID{out.To, ch.tag}
+	if out.To != (Recipient{}) && !ch.opts.Coalesce && o.lanes[id] == nil {
+		id.tag = ""
+	}
 	l, err := o.lane(id, start)
 	if err != nil {
 		return nil, nil, err
@@ -247,7 +253,7 @@ func (l *lane) append(ch *sharedChannel, item Item, anonymous bool, maxSize int)
 	if n := len(l.waiting); n > 0 {
 		p = l.waiting[n-1]
 	}
-	if p == nil || p.channel != ch || p.Anonymous != anonymous || p.size+size > maxSize {
+	if p == nil || p.bulk != nil || p.channel != ch || p.Anonymous != anonymous || p.size+size > maxSize {
 		p = &parcel{
 			Batch:   Batch{Tag: ch.tag, Coalesce: ch.opts.Coalesce, Anonymous: anonymous},
 			channel: ch, receipt: &Receipt{done: make(chan struct{})},

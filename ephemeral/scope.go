@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/presencenode/presence-node/internal/calls"
 )
 
 // closeGrace bounds how long leaving a dataset waits for queued payloads.
@@ -21,6 +23,8 @@ type sharedScope struct {
 	cancel    context.CancelFunc
 	outbox    *outbox
 	retention *retention
+	// The memory for large payloads on their way, and for small requests that are handled.
+	sending, receiving, handling *pool
 	// These are nil unless the room has an owner; see [Inbox.SetMember].
 	member  *Member
 	permits func(tag string) error
@@ -28,6 +32,7 @@ type sharedScope struct {
 	// Guarded by mux.mu. opens is zero while the dataset is being attached or
 	// closed, and settled is closed when that is over.
 	transport Transport
+	caller    calls.Transport // nil unless transport carries calls
 	opens     int
 	settled   chan struct{}
 
@@ -40,7 +45,10 @@ type sharedScope struct {
 func newSharedScope(m *Mux, d Dataset) *sharedScope {
 	s := &sharedScope{
 		mux: m, dataset: d, status: newStatusCell(),
-		settled: make(chan struct{}), channels: map[string]*sharedChannel{},
+		sending:   newPool("large payloads being sent", largestAtOnce*m.limits.DirectBytes),
+		receiving: newPool("large payloads being received", largestAtOnce*m.limits.DirectBytes),
+		handling:  newPool("requests being handled", m.limits.QueueBytes),
+		settled:   make(chan struct{}), channels: map[string]*sharedChannel{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.outbox, s.retention = newOutbox(s), newRetention(s)

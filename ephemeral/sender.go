@@ -1,6 +1,8 @@
 package ephemeral
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -15,14 +17,18 @@ func (o *outbox) run(l *lane) {
 		if !ok {
 			return
 		}
-		err := o.awaitNeighbor(since)
+		err := o.awaitNeighbor(o.scope.ctx, since)
 		p := o.take(l)
 		if err != nil && p.touched.After(since) {
 			// It was added to during the wait, and its newest item is owed a full one.
-			err = o.awaitNeighbor(p.touched)
+			err = o.awaitNeighbor(o.scope.ctx, p.touched)
 		}
 		started := time.Now()
-		if err == nil {
+		switch {
+		case err != nil:
+		case p.bulk != nil:
+			p.receipt.delivered, err = o.sendLarge(l.id.to, p)
+		default:
 			p.receipt.delivered, err = o.send(l.id.to, p.Batch)
 		}
 		o.finish(l, p, err)
@@ -59,24 +65,26 @@ func (o *outbox) take(l *lane) *parcel {
 }
 
 // awaitNeighbor waits until the scope is connected, for neighborWait from since.
-// Leaving ends the wait unless the first dials are still under way.
-func (o *outbox) awaitNeighbor(since time.Time) error {
+// Leaving ends the wait unless the first dials are still under way, and ctx does anyway.
+func (o *outbox) awaitNeighbor(ctx context.Context, since time.Time) error {
 	for {
 		status, changed := o.scope.status.get()
 		if status.State == Connected {
 			return nil
 		}
-		leaving := o.scope.ctx.Done()
+		var leaving <-chan struct{}
 		if status.State != Connecting {
 			leaving = o.draining
 		}
 		select {
 		case <-changed:
+			continue
 		case <-leaving:
-			return fmt.Errorf("%w: %s was closed while %s", ErrUnreachable, o.scope.dataset.URI, status.State)
+		case <-ctx.Done():
 		case <-time.After(neighborWait - time.Since(since)):
 			return fmt.Errorf("%w: no neighbor in %s after %v (%s)", ErrUnreachable, o.scope.dataset.URI, neighborWait, status.State)
 		}
+		return fmt.Errorf("%w: %s was closed while %s", ErrUnreachable, o.scope.dataset.URI, status.State)
 	}
 }
 
@@ -104,7 +112,12 @@ func (o *outbox) finish(l *lane, p *parcel, err error) {
 	if err != nil {
 		o.scope.mux.drops.Add("send-failed", len(p.Items))
 	}
-	p.channel.failures.record(err)
+	if !errors.Is(err, context.Canceled) {
+		p.channel.failures.record(err)
+	}
+	if p.bulk != nil {
+		p.bulk.release()
+	}
 
 	// Under the lock, so that a flush does not report what its caller has seen.
 	o.mu.Lock()

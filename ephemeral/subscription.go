@@ -16,6 +16,7 @@ const itemOverhead = 128
 // A Subscription is one reader's queue of a channel's messages. It never stalls
 // the network or other readers: when it is full it drops outdated coalesced
 // values first, then its oldest messages, and counts them in [Message.Missed].
+// Large direct messages have room of their own; see [Limits.DirectBytes].
 type Subscription struct {
 	channel *Channel
 	ready   chan struct{} // holds a token while there may be something to read
@@ -26,15 +27,17 @@ type Subscription struct {
 	mu     sync.Mutex
 	queue  []queued
 	bytes  int
+	large  int // the bytes of the large messages, which are not among those
 	missed int
 }
 
 type queued struct {
 	Message
 	coalesced bool
+	large     int // its size if it is past Limits.PayloadBytes, or else zero
 }
 
-func (q queued) cost() int { return len(q.Payload) + itemOverhead }
+func (q queued) cost() int { return len(q.Payload) - q.large + itemOverhead }
 
 // Subscribe starts queueing the channel's messages for one reader, until the
 // subscription or the channel is closed.
@@ -101,11 +104,11 @@ func (s *Subscription) push(d Delivery, items []Item) {
 	defer s.mu.Unlock()
 	for _, item := range items {
 		s.enqueue(queued{
-			Message{
+			Message: Message{
 				From: d.From, Member: d.Member, Epoch: d.Epoch, Seq: d.Seq, Direct: d.Direct,
 				Key: item.Key, Payload: item.Payload, Missed: d.Missed,
 			},
-			d.Batch.Coalesce,
+			coalesced: d.Batch.Coalesce,
 		})
 		d.Missed = 0
 	}
@@ -116,24 +119,42 @@ func (s *Subscription) pushChange(c retained.Change[author]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.enqueue(queued{
-		Message{
+		Message: Message{
 			From: c.From.Author.from, Member: c.From.Author.member, Epoch: c.From.Epoch, Seq: c.From.Seq,
 			Key: c.Key, Payload: c.Payload, Retained: !c.Cleared, Cleared: c.Cleared,
 		},
-		true,
+		coalesced: true,
 	})
 }
 
 // enqueue needs s.mu.
 func (s *Subscription) enqueue(q queued) {
+	mux := s.channel.scope.shared.mux
+	if len(q.Payload) > mux.limits.PayloadBytes {
+		q.large = len(q.Payload)
+	}
 	s.queue = append(s.queue, q)
 	s.bytes += q.cost()
-	if mux := s.channel.scope.shared.mux; s.bytes > mux.limits.QueueBytes {
+	for s.large += q.large; s.large > largestAtOnce/2*mux.limits.DirectBytes; {
+		s.dropOldestLarge()
+		mux.drops.Add("slow-subscriber", 1)
+	}
+	if s.bytes > mux.limits.QueueBytes {
 		// Making room for a quarter at once keeps the cost per message constant.
 		dropped := s.shrink(mux.limits.QueueBytes / 4 * 3)
 		mux.drops.Add("slow-subscriber", dropped)
 	}
 	s.signal()
+}
+
+// dropOldestLarge counts it as missed before the next message, of which there is one.
+func (s *Subscription) dropOldestLarge() {
+	i := slices.IndexFunc(s.queue, func(q queued) bool { return q.large > 0 })
+	q := s.queue[i]
+	s.queue = slices.Delete(s.queue, i, i+1)
+	s.queue[i].Missed += 1 + q.Missed
+	s.bytes -= q.cost()
+	s.large -= q.large
 }
 
 // shrink drops messages until the queue is down to target bytes or one message,
@@ -145,7 +166,7 @@ func (s *Subscription) shrink(target int) int {
 	}
 	seen := map[valueID]bool{}
 	kept := make([]queued, 0, before)
-	s.bytes = 0
+	s.bytes, s.large = 0, 0
 	for _, q := range slices.Backward(s.queue) {
 		if q.coalesced {
 			id := valueID{q.From.Client, q.Key, q.Direct}
@@ -159,6 +180,7 @@ func (s *Subscription) shrink(target int) int {
 		}
 		kept = append(kept, q)
 		s.bytes += q.cost()
+		s.large += q.large
 		s.missed -= 1 + q.Missed
 	}
 	slices.Reverse(kept)
@@ -176,6 +198,7 @@ func (s *Subscription) pop() (Message, bool) {
 	s.queue[0] = queued{}
 	s.queue = s.queue[1:]
 	s.bytes -= q.cost()
+	s.large -= q.large
 	q.Missed, s.missed = q.Missed+s.missed, 0
 	if len(s.queue) > 0 {
 		s.signal()

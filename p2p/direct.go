@@ -2,11 +2,13 @@ package p2p
 
 import (
 	"context"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/calls"
 	"github.com/presencenode/presence-node/internal/net/direct"
 	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
@@ -15,7 +17,10 @@ import (
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
-var _ direct.Room = (*room)(nil)
+var (
+	_ direct.Room     = (*room)(nil)
+	_ calls.Transport = (*room)(nil)
+)
 
 // Send implements ephemeral.Transport.
 func (r *room) Send(ctx context.Context, to ephemeral.Recipient, b ephemeral.Batch) (delivered int, err error) {
@@ -29,6 +34,29 @@ func (r *room) BeginSend(
 	return r.direct.BeginSend(ctx, patience, to, b)
 }
 
+// Serve implements calls.Transport.
+func (r *room) Serve(server calls.Server) { r.calls.Serve(server) }
+
+// Call implements calls.Transport.
+func (r *room) Call(ctx context.Context, c calls.Call) (calls.Outcome, error) {
+	return r.calls.Call(ctx, c)
+}
+
+// callsOf returns nil unless the topic is that of an open dataset.
+func (n *Node) callsOf(topic string) *direct.Calls {
+	if r := n.room(topic); r != nil {
+		return r.calls
+	}
+	return nil
+}
+
+// PaceDirect implements direct.Room.
+func (r *room) PaceDirect(id peer.ID) time.Duration {
+	r.lock()
+	defer r.unlock()
+	return r.gate.PaceDirect(r.now, string(id))
+}
+
 // receiveDirect is a direct.Receiver.
 func (n *Node) receiveDirect(in *direct.Inlet, m *wirepb.Direct) direct.Receipt {
 	c, r := in.Conn, n.room(m.GetTopic())
@@ -37,7 +65,7 @@ func (n *Node) receiveDirect(in *direct.Inlet, m *wirepb.Direct) direct.Receipt 
 	}
 	switch owned := r.keys.Owned(); {
 	case owned && in.Door == nil && in.First:
-		return r.answerBadge(in, m.GetBadge())
+		return r.admitInlet(in, m.GetBadge())
 	case owned && (in.Door != r || r.Remaining(in.Seat) == 0):
 		return direct.Receipt{}
 	}
@@ -46,7 +74,7 @@ func (n *Node) receiveDirect(in *direct.Inlet, m *wirepb.Direct) direct.Receipt 
 		r.drop("invalid")
 		return direct.Receipt{}
 	}
-	if r.skips(by.seat, l.Body.GetTag()) {
+	if r.Skips(by.seat, l.Body.GetTag()) {
 		return direct.Receipt{}
 	}
 	head := l.Head()

@@ -39,6 +39,7 @@ type Node struct {
 	book   *rooms.Book
 	mux    *ephemeral.Mux
 	limits ephemeral.Limits
+	pacers direct.Pacers
 	conns  *conns.Table
 	gossip *gossip.Router
 	reach  *reach.Service
@@ -131,6 +132,7 @@ func (n *Node) start(ownsHost bool, peers, relays []peer.AddrInfo) (err error) {
 		return err
 	}
 	direct.Serve(n.conns, maxMessage, n.receiveDirect)
+	direct.ServeCalls(n.conns, n.callsOf)
 	link.Serve(n.conns, n.linkOffered)
 	return nil
 }

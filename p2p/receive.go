@@ -94,7 +94,7 @@ func (r *room) receive(c *conns.Conn, raw []byte, onLink bool) gossip.Verdict {
 		return r.strike(c, err)
 	}
 	b := broadcast{Letter: l, raw: raw, value: value, head: head, fingerprint: fingerprint, by: by, via: c.Client}
-	if r.skips(by.seat, l.Body.GetTag()) {
+	if r.Skips(by.seat, l.Body.GetTag()) {
 		r.pass(b)
 		return gossip.Discard
 	}

@@ -45,6 +45,7 @@ type room struct {
 	topic    *gossip.Topic
 	search   *reach.Dataset
 	direct   *direct.Sender
+	calls    *direct.Calls
 	ordering *ordering
 
 	// roll is the link machine's latest, for those that cannot take the lock. It is nil
@@ -113,6 +114,7 @@ func (n *Node) attach(_ context.Context, d ephemeral.Dataset, inbox *ephemeral.I
 		Conns: n.conns, Dialer: r.search, Room: r,
 		Identity: n.id, Topic: keys.Topic, Author: r.author, Door: door, Listings: n.limits.Clients,
 	})
+	r.calls = direct.NewCalls(r.direct, &n.pacers, n.limits.TagBytes)
 	r.stopKeeping = n.book.Attach(d, r, r.changed)
 
 	n.mu.Lock()
@@ -132,6 +134,7 @@ func (r *room) Close() error {
 	r.leave()
 	r.search.Close()
 	r.direct.Close()
+	r.calls.Close()
 	r.tasks.Stop()
 	r.suspendSeq(r.seq.Load())
 	return r.topic.Close()

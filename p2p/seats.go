@@ -46,8 +46,8 @@ func (r *room) permits(tag string) error {
 	return r.roll.Load().Permits(r.dataset.URI, tag, time.Now())
 }
 
-// skips reports whether an authentic message is neither delivered nor forwarded.
-func (r *room) skips(seat *admission.Seat, tag string) bool {
+// Skips reports whether an authentic message is neither delivered nor forwarded.
+func (r *room) Skips(seat *admission.Seat, tag string) bool {
 	if !r.keys.Owned() {
 		return false
 	}
@@ -122,18 +122,26 @@ func (r *room) refuses(seat *admission.Seat) *admission.Refusal {
 	return r.links.Refuses(r.now, seat)
 }
 
-// answerBadge takes the first message of a direct stream.
-func (r *room) answerBadge(in *direct.Inlet, raw []byte) direct.Receipt {
-	c := in.Conn
+// AnswerBadge implements direct.Doorkeeper.
+func (r *room) AnswerBadge(c *conns.Conn, raw []byte) (theirs envelope.Badge, answer []byte) {
 	badge, err := r.ReadBadge(c, raw)
 	if err != nil || badge.Seat == nil || r.Remaining(r.Seat()) == 0 {
-		return direct.Receipt{}
+		return theirs, nil
 	}
 	if refusal := r.refuses(badge.Seat); refusal != nil {
-		return direct.Receipt{Badge: link.RefusalFor(c, r.author, *refusal)}
+		return theirs, link.RefusalFor(c, r.author, *refusal)
 	}
-	in.Admit(r, badge.Seat)
-	return direct.Receipt{Delivered: true, Epoch: r.author.Epoch(), Badge: r.Badge(c)}
+	return badge, r.Badge(c)
+}
+
+// admitInlet takes the first message of a direct stream.
+func (r *room) admitInlet(in *direct.Inlet, raw []byte) direct.Receipt {
+	theirs, answer := r.AnswerBadge(in.Conn, raw)
+	if theirs.Seat == nil {
+		return direct.Receipt{Badge: answer}
+	}
+	in.Admit(r, theirs.Seat)
+	return direct.Receipt{Delivered: true, Epoch: r.author.Epoch(), Badge: answer}
 }
 
 // vet takes a proved link as far as it may be made ready, which in a room with no owner it is.

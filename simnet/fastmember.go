@@ -6,6 +6,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/calls"
 	"github.com/presencenode/presence-node/internal/overlay"
 	"github.com/presencenode/presence-node/internal/proto/timing"
 	"github.com/presencenode/presence-node/internal/sim"
@@ -29,6 +30,7 @@ type member struct {
 
 	gone     bool
 	listener overlay.Listener
+	server   calls.Server
 }
 
 // act gives the simulated member something to do and then its turn, unless it has gone.

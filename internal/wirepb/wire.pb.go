@@ -192,6 +192,7 @@ const (
 	Call_NOT_TAKEN Call_Refusal = 0 // the tag is not open, or has no handler
 	Call_BUSY      Call_Refusal = 1
 	Call_TOO_LARGE Call_Refusal = 2
+	Call_STALE     Call_Refusal = 3 // the stream is of a membership that has ended: try a new one
 )
 
 // Enum value maps for Call_Refusal.
@@ -200,11 +201,13 @@ var (
 		0: "NOT_TAKEN",
 		1: "BUSY",
 		2: "TOO_LARGE",
+		3: "STALE",
 	}
 	Call_Refusal_value = map[string]int32{
 		"NOT_TAKEN": 0,
 		"BUSY":      1,
 		"TOO_LARGE": 2,
+		"STALE":     3,
 	}
 )
 
@@ -1797,7 +1800,7 @@ type Call struct {
 	Kind          Call_Kind              `protobuf:"varint,1,opt,name=kind,proto3,enum=presencenode.wire.v1.Call_Kind" json:"kind,omitempty"`
 	Size          uint64                 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`      // of the whole payload, of a piece, or of what has arrived
 	Payload       []byte                 `protobuf:"bytes,3,opt,name=payload,proto3" json:"payload,omitempty"` // all of one that needs no pieces, or the text of a failure or a refusal
-	Grant         []byte                 `protobuf:"bytes,4,opt,name=grant,proto3" json:"grant,omitempty"`     // with the first request, message, reply or failure from each end
+	Grant         []byte                 `protobuf:"bytes,4,opt,name=grant,proto3" json:"grant,omitempty"`     // the first time that each end speaks for its agent, unless a badge has
 	Tag           string                 `protobuf:"bytes,5,opt,name=tag,proto3" json:"tag,omitempty"`
 	ToAgent       bool                   `protobuf:"varint,6,opt,name=to_agent,json=toAgent,proto3" json:"to_agent,omitempty"`
 	Key           []byte                 `protobuf:"bytes,7,opt,name=key,proto3" json:"key,omitempty"` // of a message, or the code of a failure
@@ -2459,7 +2462,7 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\tCallHello\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x14\n" +
 	"\x05proof\x18\x02 \x01(\fR\x05proof\x12\x14\n" +
-	"\x05badge\x18\x03 \x01(\fR\x05badge\"\x97\x03\n" +
+	"\x05badge\x18\x03 \x01(\fR\x05badge\"\xa2\x03\n" +
 	"\x04Call\x123\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1f.presencenode.wire.v1.Call.KindR\x04kind\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x04R\x04size\x12\x18\n" +
@@ -2477,11 +2480,12 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\x05PIECE\x10\x04\x12\a\n" +
 	"\x03GOT\x10\x05\x12\v\n" +
 	"\aFAILURE\x10\x06\x12\v\n" +
-	"\aREFUSAL\x10\a\"1\n" +
+	"\aREFUSAL\x10\a\"<\n" +
 	"\aRefusal\x12\r\n" +
 	"\tNOT_TAKEN\x10\x00\x12\b\n" +
 	"\x04BUSY\x10\x01\x12\r\n" +
-	"\tTOO_LARGE\x10\x02\"W\n" +
+	"\tTOO_LARGE\x10\x02\x12\t\n" +
+	"\x05STALE\x10\x03\"W\n" +
 	"\bRetained\x122\n" +
 	"\x06values\x18\x01 \x03(\v2\x1a.presencenode.wire.v1.ItemR\x06values\x12\x17\n" +
 	"\anext_ms\x18\x02 \x01(\x04R\x06nextMs\"\"\n" +

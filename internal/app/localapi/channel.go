@@ -17,7 +17,7 @@ type sharedChannel struct {
 	options ephemeral.ChannelOptions // without Hidden
 
 	// Guarded by Server.mu.
-	windows int
+	holds []*channel
 	// unhidden keeps the tag answering for the agent while unhiddenOpens is above zero.
 	unhidden      *ephemeral.Channel
 	unhiddenOpens int
@@ -33,6 +33,9 @@ func (c *sharedChannel) releaseUnhidden() {
 
 // A channel is one window's hold on a tag.
 type channel struct {
+	dataset  *dataset
+	tag      string
+	ctx      context.Context // ends with the hold
 	shared   *sharedChannel
 	siblings *ephemeral.Channel
 	// remote has the network's messages, and local those of the other windows.
@@ -135,18 +138,21 @@ func (d *dataset) holdChannel(p channelParams, network *ephemeral.Channel, optio
 	if shared == nil {
 		shared = &sharedChannel{Channel: network, options: options}
 		d.space.channels[p.Tag] = shared
+		network.Handle(func(ctx context.Context, request ephemeral.Message) ([]byte, error) {
+			return d.server.inquire(ctx, shared, request, nil)
+		})
 	}
-	shared.windows++
 
 	ctx, cancel := context.WithCancel(d.ctx)
 	c := &channel{
-		shared: shared, siblings: siblings, remote: network.Subscribe(), local: siblings.Subscribe(),
+		dataset: d, tag: p.Tag, ctx: ctx, shared: shared, siblings: siblings, remote: network.Subscribe(), local: siblings.Subscribe(),
 		values: map[manner]*ephemeral.Values{}, stop: cancel,
 	}
 	c.binary.Store(p.Binary)
-	d.channels[p.Tag] = c
-	d.window.feeds.Go(func() { d.feedMessages(ctx, p.Tag, c, c.remote) })
-	d.window.feeds.Go(func() { d.feedMessages(ctx, p.Tag, c, c.local) })
+	d.channels[p.Tag], shared.holds = c, append(shared.holds, c)
+	context.AfterFunc(ctx, network.OnProgress(d.reportProgress(p.Tag, "")))
+	d.window.feeds.Go(func() { c.feedMessages(c.remote) })
+	d.window.feeds.Go(func() { c.feedMessages(c.local) })
 	return c, nil
 }
 
@@ -211,7 +217,8 @@ func (d *dataset) undoOpen(tag string, m manner) {
 	delete(d.channels, tag)
 	c.stop()
 	c.siblings.Close()
-	if c.shared.windows--; c.shared.windows == 0 {
+	c.shared.holds = slices.DeleteFunc(c.shared.holds, func(other *channel) bool { return other == c })
+	if len(c.shared.holds) == 0 {
 		delete(d.space.channels, tag)
 		c.shared.Close()
 	}

@@ -3,6 +3,7 @@ package localapi
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -27,7 +28,7 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 	if err != nil {
 		return err
 	}
-	w.serve(ctx, textconn.Lines(in, out))
+	w.serve(ctx, textconn.Lines(in, out, s.limits().MessageBytes))
 	return nil
 }
 
@@ -95,6 +96,9 @@ func (c *connection) handle(req request, err error) {
 
 func (c *connection) answer(req request, result any, err error) {
 	if req.id != nil {
+		if weight := weightOf(result); weight > 0 && !c.unreadBytes.TryAcquire(weight) {
+			result, err = nil, fmt.Errorf("%w: the reply was dropped, since this window has %d bytes unread", ephemeral.ErrBusy, c.server.largeBytes())
+		}
 		c.out <- newResponse(req.id, result, err)
 		return
 	}
@@ -127,10 +131,11 @@ func (c *connection) write(first Notification) {
 			if !c.send(m) {
 				return
 			}
-			if _, ok := m.(response); ok {
+			if r, ok := m.(response); ok {
 				c.unanswered.give()
+				c.unreadBytes.Release(weightOf(r.Result))
 			} else {
-				c.unread.give()
+				c.noteRead(m.(Notification))
 			}
 		case <-c.ctx.Done():
 			return

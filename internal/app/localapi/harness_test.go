@@ -67,7 +67,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T) world {
-	return world{t, ephemeral.NewMemory(ephemeral.MemoryConfig{Limits: ephemeral.Limits{QueueBytes: 256 << 10}})}
+	return world{t, ephemeral.NewMemory(ephemeral.MemoryConfig{Limits: ephemeral.Limits{QueueBytes: 256 << 10, DirectBytes: 512 << 10}})}
 }
 
 // story runs f in virtual time.
@@ -124,7 +124,7 @@ func (w world) window(s *Server, methods ...string) *client {
 	}()
 	go func() {
 		lines := bufio.NewScanner(stdout)
-		for lines.Buffer(nil, 1<<20); lines.Scan(); {
+		for lines.Buffer(nil, 2<<20); lines.Scan(); {
 			select {
 			case c.lines <- lines.Text():
 			case <-w.Context().Done():

@@ -150,6 +150,8 @@ func (h *HTTPServer) guardToken(next http.Handler) http.Handler {
 
 // A protocol is what one path speaks on a WebSocket.
 type protocol struct {
+	// limit is the size in bytes of its largest message.
+	limit int
 	// serve fails only if it refuses the connection.
 	serve func(context.Context, textconn.Conn) error
 	// refusal returns the message that says why a connection is refused.
@@ -158,6 +160,7 @@ type protocol struct {
 
 func (h *HTTPServer) rpcProtocol() protocol {
 	return protocol{
+		limit: h.server.limits().MessageBytes,
 		serve: func(ctx context.Context, conn textconn.Conn) error {
 			w, err := h.server.attach(maxUnanswered)
 			if err == nil {
@@ -174,6 +177,7 @@ func (h *HTTPServer) rpcProtocol() protocol {
 
 func (h *HTTPServer) lyncProtocol() protocol {
 	return protocol{
+		limit: textconn.MaxMessage,
 		serve: func(ctx context.Context, conn textconn.Conn) error {
 			h.lync.Serve(ctx, conn)
 			return nil
@@ -201,7 +205,7 @@ func (h *HTTPServer) webSocket(p protocol) http.Handler {
 			return // Accept has answered
 		}
 		defer ws.CloseNow() //nolint:errcheck // it has usually failed already
-		conn := textconn.WebSocket(ws)
+		conn := textconn.WebSocket(ws, p.limit)
 		if err := serve(r.Context(), conn); err != nil && conn.Write(r.Context(), p.refusal(err)) == nil {
 			_ = ws.Close(websocket.StatusTryAgainLater, err.Error()) // the caller may have hung up first
 		}

@@ -1,7 +1,6 @@
 package localapi
 
 import (
-	"context"
 	"encoding/json"
 	"unicode/utf8"
 
@@ -12,6 +11,20 @@ import (
 type Content struct {
 	Payload       json.RawMessage `json:"payload,omitempty"`
 	PayloadBase64 []byte          `json:"payloadBase64,omitzero"`
+}
+
+// largeContent is the size above which a payload counts against a window's [Server.largeBytes].
+const largeContent = 64 << 10
+
+func (c Content) size() int { return len(c.Payload) + len(c.PayloadBase64) }
+
+// weightOf returns the size of the payload in a result or in a notification's parameters, if
+// that is large.
+func weightOf(value any) int64 {
+	if content, ok := value.(interface{ size() int }); ok && content.size() > largeContent {
+		return int64(content.size())
+	}
+	return 0
 }
 
 // contentOf gives even a payload that is JSON as bytes, with binary.
@@ -61,8 +74,9 @@ func NewChannelMessage(dataset, tag string, m ephemeral.Message, binary bool) Ch
 	}
 }
 
-func (d *dataset) feedMessages(ctx context.Context, tag string, c *channel, sub *ephemeral.Subscription) {
+func (c *channel) feedMessages(sub *ephemeral.Subscription) {
 	defer sub.Close()
+	ctx, d, tag := c.ctx, c.dataset, c.tag
 	for m := range sub.Messages(ctx) {
 		if m.Missed > 0 {
 			d.window.notify(ctx, "channel.lagged", ChannelLagged{d.space.uri, tag, m.Missed})

@@ -12,31 +12,43 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 )
 
-type publishParams struct {
-	tagParams
+// contentParams are a payload, as a window gives it.
+type contentParams struct {
 	Payload       json.RawMessage
 	PayloadBase64 *string
-	Key           string
-	To            *ephemeral.Recipient
 }
 
-func (p publishParams) outgoing() (out ephemeral.Outgoing, err error) {
-	out = ephemeral.Outgoing{Payload: p.Payload, Key: p.Key}
-	if (p.Payload == nil) == (p.PayloadBase64 == nil) {
-		return out, invalidf(`params: give either "payload" or "payloadBase64"`)
+func (p contentParams) bytes() (payload []byte, err error) {
+	switch {
+	case (p.Payload == nil) == (p.PayloadBase64 == nil):
+		return nil, invalidf(`params: give either "payload" or "payloadBase64"`)
+	case p.Payload != nil:
+		return encode(p.Payload) // without the space between its tokens
 	}
-	if p.To != nil {
-		// An empty recipient would mean everyone.
-		if out.To = *p.To; (out.To.Agent == "") == (out.To.Client == "") {
-			return out, invalidf(`to: give either "agentId" or "clientId"`)
-		}
+	if payload, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(*p.PayloadBase64, "=\r\n")); err != nil {
+		return nil, invalidf("payloadBase64: %w", err)
 	}
-	if p.Payload != nil {
-		out.Payload, err = encode(p.Payload) // without the space between its tokens
-	} else if out.Payload, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(*p.PayloadBase64, "=\r\n")); err != nil {
-		err = invalidf("payloadBase64: %w", err)
+	return payload, nil
+}
+
+// outgoing returns the payload for a recipient, or with none for everyone.
+func (p contentParams) outgoing(to *ephemeral.Recipient) (out ephemeral.Outgoing, err error) {
+	if out.Payload, err = p.bytes(); err != nil || to == nil {
+		return out, err
 	}
-	return out, err
+	// An empty recipient would mean everyone.
+	if out.To = *to; (to.Agent == "") == (to.Client == "") {
+		return out, invalidf(`to: give either "agentId" or "clientId"`)
+	}
+	return out, nil
+}
+
+type publishParams struct {
+	tagParams
+	contentParams
+	callParams
+	Key string
+	To  *ephemeral.Recipient
 }
 
 type sent struct {
@@ -44,7 +56,8 @@ type sent struct {
 }
 
 func (d *dataset) publish(p publishParams) (any, error) {
-	out, err := p.outgoing()
+	out, err := p.outgoing(p.To)
+	out.Key = p.Key
 	if err := cmp.Or(p.check(), err); err != nil {
 		return nil, err
 	}
@@ -57,7 +70,7 @@ func (d *dataset) publish(p publishParams) (any, error) {
 	}
 	self, direct := d.server.node.Self(), p.To != nil
 	d.server.mu.Lock()
-	toSiblings := c.shared.windows > 1 && (!direct || out.To.Matches(self))
+	toSiblings := len(c.shared.holds) > 1 && (!direct || out.To.Matches(self))
 	d.server.mu.Unlock()
 
 	// Waiting for room in a full queue would hold up the window's other channels.
@@ -66,27 +79,23 @@ func (d *dataset) publish(p publishParams) (any, error) {
 	if !direct && len(c.values) > 0 {
 		return nil, c.retain(noWait, out)
 	}
-	var receipt *ephemeral.Receipt
-	if out.To.Client != self.Client {
-		if receipt, err = c.shared.Post(noWait, out); err != nil {
-			return nil, err
-		}
-	} else if !toSiblings {
-		return nil, fmt.Errorf("%w: that is this node, and no other window has channel %q open", ephemeral.ErrUnreachable, p.Tag)
+	cancellable, end, err := d.beginCall(p.callParams, p.Tag, &out)
+	if err != nil {
+		return nil, err
 	}
-	if toSiblings {
-		if direct {
-			out.To = ephemeral.Recipient{Agent: d.server.sibling.Agent()}
-		}
-		if _, err := c.siblings.Post(noWait, out); err != nil {
-			return nil, err
-		}
-	}
+	receipt, err := d.post(noWait, c, out, toSiblings)
 	if receipt == nil {
-		return sent{1}, nil
+		end()
+		return sent{1}, err
 	}
 	return pending(func(ctx context.Context) (any, error) {
-		delivered, err := receipt.Wait(ctx)
+		defer end()
+		defer context.AfterFunc(ctx, end)()
+		defer receipt.Cancel()
+		delivered, err := receipt.Wait(cancellable)
+		if err != nil && cancellable.Err() != nil {
+			return nil, context.Cause(cancellable)
+		}
 		if toSiblings {
 			delivered++
 			if errors.Is(err, ephemeral.ErrUnreachable) && (direct || d.space.scope.Status().State == ephemeral.Alone) {
@@ -98,6 +107,27 @@ func (d *dataset) publish(p publishParams) (any, error) {
 		}
 		return sent{delivered}, nil
 	}), nil
+}
+
+// post returns the network's receipt, or nil if the message is only for the node's other windows.
+func (d *dataset) post(ctx context.Context, c *channel, out ephemeral.Outgoing, toSiblings bool) (receipt *ephemeral.Receipt, err error) {
+	if out.To.Client != d.server.node.Self().Client {
+		if receipt, err = c.shared.Post(ctx, out); err != nil {
+			return nil, err
+		}
+	} else if !toSiblings {
+		return nil, fmt.Errorf("%w: that is this node, and no other window has channel %q open", ephemeral.ErrUnreachable, c.tag)
+	}
+	if !toSiblings {
+		return receipt, nil
+	}
+	if out.Progress = nil; out.To != (ephemeral.Recipient{}) {
+		out.To = ephemeral.Recipient{Agent: d.server.sibling.Agent()}
+	}
+	if _, err := c.siblings.Post(ctx, out); err != nil {
+		return nil, err
+	}
+	return receipt, nil
 }
 
 // retain sets the window's value of a key. If it has hidden values and others, that is a hidden one.

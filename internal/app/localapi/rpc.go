@@ -2,6 +2,7 @@ package localapi
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -41,6 +42,8 @@ var errorKinds = []struct {
 	{ephemeral.ErrUnreachable, codeServer, "unreachable"},
 	{ephemeral.ErrBusy, codeServer, "busy"},
 	{ephemeral.ErrForbidden, codeServer, "forbidden"},
+	{context.DeadlineExceeded, codeServer, "timeout"},
+	{errCancelled, codeServer, "cancelled"},
 }
 
 // A protocolError is a fault of the message rather than of its parameters.
@@ -163,6 +166,9 @@ type errorObject struct {
 	Message string `json:"message"`
 	Data    struct {
 		Kind string `json:"kind"`
+		// These are set if the kind is remote.
+		From ephemeral.Sender `json:"from,omitzero"`
+		Code string           `json:"code,omitempty"`
 	} `json:"data"`
 }
 
@@ -188,6 +194,10 @@ func newErrorObject(err error) *errorObject {
 			break
 		}
 	}
+	if remote, ok := errors.AsType[*ephemeral.RemoteError](err); ok {
+		e.Code, e.Message = codeServer, remote.Message
+		e.Data.Kind, e.Data.From, e.Data.Code = "remote", remote.From, remote.Code
+	}
 	if p, ok := errors.AsType[protocolError](err); ok {
 		e.Code = p.code
 	}
@@ -197,8 +207,7 @@ func newErrorObject(err error) *errorObject {
 // A Notification is a message that the node sends unasked.
 type Notification struct {
 	Method string
-	// Params is a [Ready], [SettingsChanged], [StatusChanged], [PresenceChanged],
-	// [ClaimChanged], [ChannelMessage], [ChannelLagged] or [Warning].
+	// Params is of the type that is named for it, such as [PresenceChanged].
 	Params any
 }
 

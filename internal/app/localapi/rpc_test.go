@@ -129,6 +129,7 @@ func TestReadyComesFirst(t *testing.T) {
 		c := w.window(s)
 		c.read()
 		wantJSON(t, c.inbox, `[{"ID":null,"Method":"ready","Result":null,"Error":null,"Params":{%s,"addrs":[],"version":"v1","runId":%q,
+			"limits":{"payloadBytes":65536,"directBytes":524288,"messageBytes":1048576},
 			"settings":{"availability":"available","focusDepth":"precise","autoAway":false},"datasets":[%s]}}]`, c.ids(), c.server.runID, opened)
 		wantJSON(t, as[map[string]any](t, c.call("node.info", ""))["capabilities"], `{"fanout":true,"unicast":"native",
 			"reliability":"best-effort","heartbeatRequired":true,"authenticatedSender":true,"encrypted":true}`)

@@ -20,6 +20,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/app/textconn"
 	"github.com/presencenode/presence-node/p2p"
 	"github.com/presencenode/presence-node/presence"
 )
@@ -83,6 +84,7 @@ type Server struct {
 	windows   []*Window
 	spaces    map[string]*space
 	teardowns map[string]chan struct{} // by URI: closed when the latest is over
+	inquiries map[string]*inquiry      // by requestId
 	settings  Settings
 	away      autoAway
 	pastDrops map[string]uint64 // of rooms that have closed
@@ -98,7 +100,8 @@ func New(config Config) *Server {
 		siblings: ephemeral.NewMemory(ephemeral.MemoryConfig{Limits: config.Node.Limits()}),
 		sibling:  identity.Guest(),
 		spaces:   map[string]*space{}, teardowns: map[string]chan struct{}{}, pastDrops: map[string]uint64{},
-		settings: config.Settings.withDefaults(), away: autoAway{after: defaultAwayAfter},
+		inquiries: map[string]*inquiry{},
+		settings:  config.Settings.withDefaults(), away: autoAway{after: defaultAwayAfter},
 	}
 }
 
@@ -121,12 +124,29 @@ func (s *Server) tick() uint64 {
 	return s.clock
 }
 
+// Limits are the sizes in bytes that a window must keep to.
+type Limits struct {
+	PayloadBytes int `json:"payloadBytes"`
+	DirectBytes  int `json:"directBytes"`
+	MessageBytes int `json:"messageBytes"`
+}
+
+func (s *Server) limits() Limits {
+	l := s.node.Limits()
+	// Base64 adds a third.
+	return Limits{l.PayloadBytes, l.DirectBytes, max(l.DirectBytes+l.DirectBytes/2, textconn.MaxMessage)}
+}
+
+// largeBytes bounds a window's requests under way, and the large payloads that wait for it.
+func (s *Server) largeBytes() int64 { return int64(4 * s.node.Limits().DirectBytes) }
+
 // Ready is the parameters of the first notification.
 type Ready struct {
 	ephemeral.Sender
 	Addrs    []string        `json:"addrs"`
 	Version  string          `json:"version"`
 	Settings SettingsChanged `json:"settings"`
+	Limits   Limits          `json:"limits,omitzero"`
 	Datasets []Opened        `json:"datasets"`
 	// RunID is new at each start, while the ids and the URLs may all be kept.
 	RunID string `json:"runId"`
@@ -146,7 +166,7 @@ func (s *Server) Ready() Ready {
 	defer s.mu.Unlock()
 	ready := Ready{
 		Sender: s.node.Self(), Addrs: append([]string{}, s.node.Addrs()...), Version: s.version,
-		Settings: s.shownSettings(), Datasets: []Opened{}, RunID: s.runID,
+		Settings: s.shownSettings(), Datasets: []Opened{}, Limits: s.limits(), RunID: s.runID,
 	}
 	if s.http != nil {
 		ready.URL, ready.RPCURL = s.http.URL, s.http.RPCURL

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/internal/tasks"
@@ -39,6 +40,9 @@ type Window struct {
 	// out has room for all that may wait in it, so sending to it never blocks.
 	out    chan any // a Notification or a response
 	unread slots
+	// unreadBytes counts the large payloads in out, and requesting those of the window's requests.
+	unreadBytes, requesting *semaphore.Weighted
+	calls                   sync.Map // the context.CancelCauseFunc of each callId
 
 	// mu is held while a request starts and while a notification is queued. So
 	// a feed's notifications follow the answer that began it, and none follows
@@ -75,6 +79,7 @@ func (s *Server) attach(responses int) (*Window, error) {
 		out: make(chan any, maxUnread+responses), unread: make(slots, maxUnread),
 		mu: make(lock, 1), datasets: map[string]*dataset{}, focused: true, focusRank: s.tick(),
 	}
+	w.unreadBytes, w.requesting = semaphore.NewWeighted(s.largeBytes()), semaphore.NewWeighted(s.largeBytes())
 	w.warnings = make(chan Warning, maxWarnings)
 	w.warned, _ = simplelru.NewLRU[string, struct{}](maxWarnings, nil) // the size is positive
 	w.ctx, w.cancel = context.WithCancel(context.Background())
@@ -117,7 +122,7 @@ func (w *Window) Notifications(ctx context.Context) iter.Seq[Notification] {
 		for {
 			select {
 			case n := <-w.out:
-				w.unread.give()
+				w.noteRead(n.(Notification))
 				if !yield(n.(Notification)) {
 					return
 				}
@@ -188,24 +193,47 @@ func (w *Window) leads(other *Window) bool {
 	return w.focusRank > other.focusRank
 }
 
-// notify queues a notification, waiting while the window has many unread. It
-// queues nothing once ctx has ended.
-func (w *Window) notify(ctx context.Context, method string, params any) {
-	w.notifyOf(ctx, method, func() any { return params })
+// notify queues a notification, waiting while the window has much unread. Once ctx
+// has ended it queues nothing, and reports false.
+func (w *Window) notify(ctx context.Context, method string, params any) bool {
+	weight := weightOf(params)
+	if weight > 0 && w.unreadBytes.Acquire(ctx, weight) != nil {
+		return false
+	}
+	queued := w.notifyOf(ctx, method, func() any { return params })
+	if !queued {
+		w.unreadBytes.Release(weight)
+	}
+	return queued
 }
 
-// notifyOf is notify with parameters that are read between two requests.
-func (w *Window) notifyOf(ctx context.Context, method string, params func() any) {
+// notifyOf is notify with small parameters that are read between two requests.
+func (w *Window) notifyOf(ctx context.Context, method string, params func() any) bool {
 	if !w.unread.take(ctx) {
-		return
+		return false
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if ctx.Err() != nil {
 		w.unread.give()
-		return
+		return false
 	}
 	w.out <- Notification{method, params()}
+	return true
+}
+
+// notifyIfRead drops a notification that would have to wait.
+func (w *Window) notifyIfRead(method string, params any) {
+	select {
+	case w.unread <- struct{}{}:
+		w.out <- Notification{method, params}
+	default:
+	}
+}
+
+func (w *Window) noteRead(n Notification) {
+	w.unread.give()
+	w.unreadBytes.Release(weightOf(n.Params))
 }
 
 // slots is a semaphore.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/proto/links"
 	"github.com/presencenode/presence-node/internal/wirepb"
@@ -68,7 +67,10 @@ func (s *Sender) clientsOf(key lookup) (found *listing, clients []peer.ID, ask b
 
 // noteOutcome keeps a client that could not be reached from delaying later sends.
 func (s *Sender) noteOutcome(found *listing, id peer.ID, err error) {
-	reached := err == nil || errors.Is(err, errNoChannel)
+	if errors.Is(err, context.Canceled) {
+		return
+	}
+	reached := errors.Is(err, errNoChannel) || errors.Is(err, errTooOld) || isAnswer(err)
 	if !reached {
 		s.config.Room.Unreachable(id)
 	}
@@ -81,10 +83,12 @@ func (s *Sender) noteOutcome(found *listing, id peer.ID, err error) {
 	}
 }
 
-// sendToAgent sends to the clients already known at once, and to others as they
-// answer.
-func (s *Sender) sendToAgent(ctx context.Context, agent identity.AgentID, b ephemeral.Batch) (delivered int, err error) {
-	found, clients, asking := s.clientsOf(lookup{agent, b.Tag})
+// toAgent calls try for the clients already known at once, and for others as they answer.
+// It counts those for which that has succeeded, within grace of the first.
+func (s *Sender) toAgent(
+	ctx context.Context, agent identity.AgentID, tag string, grace time.Duration, try func(context.Context, peer.ID) error,
+) (delivered int, err error) {
+	found, clients, asking := s.clientsOf(lookup{agent, tag})
 	results := make(chan error, maxAgentClients)
 	tried, pending := map[peer.ID]bool{}, 0
 	send := func(id peer.ID) {
@@ -94,7 +98,7 @@ func (s *Sender) sendToAgent(ctx context.Context, agent identity.AgentID, b ephe
 		tried[id] = true
 		pending++
 		s.tasks.Go(func(ctx context.Context) {
-			err := s.sendToClient(ctx, id, b, true)
+			err := try(ctx, id)
 			s.noteOutcome(found, id, err)
 			results <- err
 		})
@@ -109,7 +113,7 @@ func (s *Sender) sendToAgent(ctx context.Context, agent identity.AgentID, b ephe
 		settled, repeat, late <-chan time.Time
 	)
 	if asking {
-		q = s.newQuestion(&wirepb.Find{Agent: string(agent), Tag: b.Tag})
+		q = s.newQuestion(&wirepb.Find{Agent: string(agent), Tag: tag})
 		defer func() {
 			if delivered == 0 || !s.tasks.Go(func(ctx context.Context) { q.linger(ctx, send) }) {
 				q.close()
@@ -138,7 +142,7 @@ func (s *Sender) sendToAgent(ctx context.Context, agent identity.AgentID, b ephe
 				err = failure
 			} else if delivered++; late == nil {
 				responded()
-				late = time.After(laggardGrace)
+				late = time.After(grace)
 			}
 		case <-late:
 			return delivered, nil

@@ -19,6 +19,11 @@ type Doorkeeper interface {
 	// Badge returns this client's, for the peer of c, and ReadBadge checks that peer's.
 	Badge(c *conns.Conn) []byte
 	ReadBadge(c *conns.Conn, raw []byte) (envelope.Badge, error)
+	// AnswerBadge takes that of a peer that opens a stream, and returns what to send it. The
+	// badge has no seat unless the peer may go on.
+	AnswerBadge(c *conns.Conn, raw []byte) (theirs envelope.Badge, answer []byte)
+	// Skips reports whether a seat may not send on a tag, or has ended.
+	Skips(seat *admission.Seat, tag string) bool
 	// Refused takes a peer's answer that this client's seat has ended, and returns the error.
 	Refused(refusal admission.Refusal) error
 	// Remaining is zero once a seat has ended, or this client's own has.
@@ -46,19 +51,28 @@ func (s *Sender) showBadges(ctx context.Context, o *outlet, due time.Time) error
 		return err
 	}
 	o.conn.Arrived()
-	switch badge, err := door.ReadBadge(o.conn, ack.GetBadge()); {
-	case err != nil:
-		return refused{links.ErrDeclined}
-	case badge.Seat == nil:
-		return refused{door.Refused(badge.Refusal)}
-	default:
-		stopWatching, release := door.WhileSeated(badge.Seat, reset), o.release
-		o.seat, o.release = badge.Seat, func() {
-			stopWatching()
-			release()
-		}
-		return nil
+	badge, err := readAnswer(door, o.conn, ack.GetBadge())
+	if err != nil {
+		return err
 	}
+	stopWatching, release := door.WhileSeated(badge.Seat, reset), o.release
+	o.seat, o.release = badge.Seat, func() {
+		stopWatching()
+		release()
+	}
+	return nil
+}
+
+// readAnswer returns the badge with which the peer of c has answered this client's, unless it refuses.
+func readAnswer(door Doorkeeper, c *conns.Conn, raw []byte) (envelope.Badge, error) {
+	badge, err := door.ReadBadge(c, raw)
+	switch {
+	case err != nil:
+		return badge, refused{links.ErrDeclined}
+	case badge.Seat == nil:
+		return badge, refused{door.Refused(badge.Refusal)}
+	}
+	return badge, nil
 }
 
 // refused is the failure of a send that the seats do not allow.

@@ -31,6 +31,7 @@ const (
 
 var (
 	errNoChannel = errors.New("it has no such channel open")
+	errSelf      = errors.New("that is this client, which never hears itself")
 	errNoStream  = errors.New("it takes no more streams")
 )
 
@@ -66,7 +67,7 @@ func (o *outlet) hangUp() {
 // sendToClient sends to one client, in its own name or with toAgent in its agent's.
 func (s *Sender) sendToClient(ctx context.Context, id peer.ID, b ephemeral.Batch, toAgent bool) error {
 	if id == s.config.Conns.Host.ID() {
-		return errors.New("that is this client, which never hears itself")
+		return errSelf
 	}
 	o, err := s.takeOutlet(ctx, id)
 	if err != nil {

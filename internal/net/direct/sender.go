@@ -1,6 +1,7 @@
 // Package direct carries messages to one client, or to the clients of one agent, on
 // streams of their own that no third node reads. A [Sender] finds the recipients in a
 // dataset and waits for their acknowledgements, and [Serve] is the receiving end.
+// Requests and large messages are [Calls], each on a stream to itself, and [ServeCalls] takes those.
 package direct
 
 import (
@@ -42,6 +43,8 @@ type Room interface {
 	Unreachable(id peer.ID)
 	// Membership rises whenever a new client shows up.
 	Membership() uint64
+	// PaceDirect charges a peer for a call, and returns how long to wait before taking it.
+	PaceDirect(id peer.ID) time.Duration
 }
 
 // A Dialer connects to the members of one dataset.
@@ -92,7 +95,9 @@ func NewSender(config Config) *Sender {
 // Send is that of [ephemeral.Transport].
 func (s *Sender) Send(ctx context.Context, to ephemeral.Recipient, b ephemeral.Batch) (delivered int, err error) {
 	if to.Agent != "" {
-		delivered, err = s.sendToAgent(ctx, to.Agent, b)
+		delivered, err = s.toAgent(ctx, to.Agent, b.Tag, laggardGrace, func(ctx context.Context, id peer.ID) error {
+			return s.sendToClient(ctx, id, b, true)
+		})
 	} else {
 		var id peer.ID
 		if id, err = peer.Decode(string(to.Client)); err == nil {

@@ -107,3 +107,15 @@ func (s *Stream) ReceiveCompiled(m Compiled, limit int) error {
 	}
 	return m.UnmarshalVT(buf)
 }
+
+// ReceiveBytes fills buf with what follows the last message.
+func (s *Stream) ReceiveBytes(buf []byte) error {
+	_, err := io.ReadFull(s.reader, buf)
+	return err
+}
+
+// AwaitMore returns once there is something to receive, or with the reason why there never will be.
+func (s *Stream) AwaitMore() error {
+	_, err := s.reader.Peek(1)
+	return err
+}

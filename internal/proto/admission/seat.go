@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/calls"
 	"github.com/presencenode/presence-node/internal/proto/retained"
 	"github.com/presencenode/presence-node/internal/proto/timing"
 )
@@ -54,6 +56,14 @@ func (s *Seat) Vouched() *ephemeral.Member {
 		return nil
 	}
 	return new(s.Member)
+}
+
+// Party returns the holder of a seat, which may be nil, as one end of a call.
+func (s *Seat) Party(agent identity.AgentID, client identity.ClientID) calls.Party {
+	if s == nil {
+		return calls.Party{Agent: agent, Client: client}
+	}
+	return calls.Party{Agent: agent, Client: client, Seat: s.Seat, Name: s.Name, Role: string(s.Role)}
 }
 
 // Lifetime returns how long it is from wall until the seat expires: zero if it has, and

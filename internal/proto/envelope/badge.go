@@ -21,8 +21,9 @@ var errBadge = errors.New("the badge is not sealed for this room and these peers
 // sealed, so that a stranger who is dialled learns no name or agent. It needs no signature,
 // since it counts only for the device at the other end of the connection.
 type Badge struct {
-	// Seat is nil if it is a refusal.
-	Seat *admission.Seat
+	// Seat is nil, and Agent empty, if it is a refusal.
+	Seat  *admission.Seat
+	Agent identity.AgentID
 	// Removals stands for the sender's, on a link.
 	Removals admission.Digest
 	// Refusal answers a badge whose seat has ended. Its removal has yet to be checked.
@@ -69,7 +70,7 @@ func (k Keys) OpenBadge(raw []byte, from, to, device string) (b Badge, err error
 		}
 		return b, nil
 	}
-	if _, err := identity.VerifyGrant(badge.GetGrant(), []byte(device)); err != nil {
+	if b.Agent, err = identity.VerifyGrant(badge.GetGrant(), []byte(device)); err != nil {
 		return b, err
 	}
 	copy(b.Removals[:], badge.GetRemovals())
