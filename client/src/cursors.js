@@ -11,17 +11,6 @@ import { copyJson } from "./payload.js";
 const MAX_UNOWNED = 256;
 
 /**
- * Reports whether the settings let a cursor out, counting any more private choice that is on its way.
- * @param {SettingsMirror} settings
- */
-export function sharesCursor(settings) {
-  const chosen = [settings.current, settings.forJoin()];
-  return chosen.every(
-    ({ availability, focusDepth = "precise" }) => availability !== "invisible" && focusDepth === "precise",
-  );
-}
-
-/**
  * The room's live cursors. The last position always arrives, also at those who come later, and a
  * cursor goes with its window.
  * @template [Position=unknown]
@@ -120,7 +109,7 @@ export class Cursors {
   #publish() {
     const { member, status } = this.#roster.scope;
     if (member?.role === "viewer" || status.removed) return;
-    const position = sharesCursor(this.#settings) ? this.#own : null;
+    const position = this.#settings.discloses === "precise" ? this.#own : null;
     if (position === null && !this.#shown) return;
     this.#shown = position !== null;
     (this.#shown ? this.#channel.publish(position) : this.#hide()).catch((error) => {
@@ -132,7 +121,7 @@ export class Cursors {
   async #hide() {
     try {
       // Older nodes know only of null. Those who saw an invisible user leave must hear nothing more.
-      if (this.#settings.current.availability !== "invisible") await this.#channel.publish(null);
+      if (this.#settings.discloses !== "nothing") await this.#channel.publish(null);
     } finally {
       if (!this.#shown) await this.#channel.clear();
     }

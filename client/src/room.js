@@ -1,5 +1,5 @@
 import { openChannel } from "./channel.js";
-import { Cursors, sharesCursor } from "./cursors.js";
+import { Cursors } from "./cursors.js";
 import { PresenceError } from "./error.js";
 import { Layers } from "./layers.js";
 import { copyJson } from "./payload.js";
@@ -11,7 +11,7 @@ import { Roster } from "./roster.js";
 /** @import { Scope } from "./scope.js" */
 /** @import { Activity, Update } from "./types.js" */
 
-/** @typedef {{activity: Activity, expires: number}} Timed */
+/** @typedef {{activity: Activity, ttlMs?: number, expires: number}} Timed It expires only once the node has said when. */
 
 /** The fields of an update that belong to the window, each as it is on joining. */
 const WINDOW_FIELDS = { focus: {}, roomCustom: null };
@@ -96,7 +96,7 @@ export class Room extends Roster {
   async setActivity(activity, { ttlMs } = {}) {
     const copy = copyJson(activity);
     const answer = this.#call("presence.setActivity", { activity: copy, ttlMs });
-    const timed = { activity: copy, expires: Infinity };
+    const timed = { activity: copy, ttlMs, expires: Infinity };
     await this.#activities.write(JSON.stringify([copy?.type, copy?.id ?? ""]), timed, async () => {
       const applied = /** @type {{ttlMs?: number}} */ (await answer).ttlMs;
       timed.expires = performance.now() + (applied || ttlMs || Infinity);
@@ -140,7 +140,7 @@ export class Room extends Roster {
   async cursors({ tag = "cursors", minIntervalMs = 33 } = {}) {
     const { settings } = this.#shared;
     const params = { coalesce: true, minIntervalMs, hidden: true, retain: true, dataset: this.scope.uri, tag };
-    const channel = await openChannel(this.#life, this.#shared, params, () => sharesCursor(settings));
+    const channel = await openChannel(this.#life, this.#shared, params, () => settings.discloses === "precise");
     return new Cursors(this, this.#life, channel, settings);
   }
 
@@ -159,9 +159,9 @@ export class Room extends Roster {
   }
 
   /** @param {Timed} timed */
-  #repeat({ activity, expires }) {
-    const ttlMs = expires === Infinity ? undefined : Math.max(1, Math.ceil(expires - performance.now()));
-    return this.#tell("presence.setActivity", { activity, ttlMs });
+  #repeat({ activity, ttlMs, expires }) {
+    const left = expires === Infinity ? ttlMs : Math.max(1, Math.ceil(expires - performance.now()));
+    return this.#tell("presence.setActivity", { activity, ttlMs: left });
   }
 
   /** @param {Activity} activity */

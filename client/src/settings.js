@@ -33,6 +33,16 @@ export class SettingsMirror {
   }
 
   /**
+   * How much of the user may be shown, counting any more private choice that is still unanswered.
+   * @returns {"nothing" | "presence" | "precise"}
+   */
+  get discloses() {
+    const chosen = [this.current, ...this.#unanswered];
+    if (chosen.some(({ availability }) => availability === "invisible")) return "nothing";
+    return chosen.some(({ focusDepth }) => focusDepth && focusDepth !== "precise") ? "presence" : "precise";
+  }
+
+  /**
    * Follows a request that writes an update.
    * @param {Update<any>} update
    * @param {Promise<unknown>} answer

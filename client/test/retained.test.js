@@ -112,6 +112,7 @@ test("a cursor that may not be seen is not left at rest", async (t) => {
     [({ cursors }) => cursors.close(), ["publish null", "clear", "close"]],
     [({ room }) => room.update({ focusDepth: "route" }), ["publish null", "clear"]],
     [({ room }) => room.update({ availability: "invisible" }), ["clear"]],
+    [({ room, cursors }) => Promise.all([room.update({ availability: "invisible" }), cursors.move("late")]), ["clear"]],
   ];
   for (const [hide, want] of hidings) {
     const made = await pointing(t);

@@ -4,11 +4,6 @@ import type { Roster } from "./roster.js";
 import type { SettingsMirror } from "./settings.js";
 import type { Cursor, Unsubscribe } from "./types.js";
 /**
- * Reports whether the settings let a cursor out, counting any more private choice that is on its way.
- * @param {SettingsMirror} settings
- */
-export declare function sharesCursor(settings: SettingsMirror): boolean;
-/**
  * The room's live cursors. The last position always arrives, also at those who come later, and a
  * cursor goes with its window.
  * @template [Position=unknown]

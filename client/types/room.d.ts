@@ -7,6 +7,7 @@ import type { Scope } from "./scope.js";
 import type { Activity, Update } from "./types.js";
 export type Timed = {
     activity: Activity;
+    ttlMs?: number;
     expires: number;
 };
 /**

@@ -11,6 +11,11 @@ export declare class SettingsMirror {
     /** @param {Rpc} rpc */
     constructor(rpc: Rpc);
     /**
+     * How much of the user may be shown, counting any more private choice that is still unanswered.
+     * @returns {"nothing" | "presence" | "precise"}
+     */
+    get discloses(): "nothing" | "presence" | "precise";
+    /**
      * Follows a request that writes an update.
      * @param {Update<any>} update
      * @param {Promise<unknown>} answer
