@@ -9,7 +9,7 @@ import { Roster } from "./roster.js";
 /** @import { Lifetime } from "./lifetime.js" */
 /** @import { Shared } from "./node.js" */
 /** @import { Scope } from "./scope.js" */
-/** @import { Activity, Update } from "./types.js" */
+/** @import { Activity, Settings, Unsubscribe, Update } from "./types.js" */
 
 /** @typedef {{activity: Activity, ttlMs?: number, expires: number}} Timed It expires only once the node has said when. */
 
@@ -74,6 +74,20 @@ export class Room extends Roster {
     settings.joined();
     room.#life.onReconnect(() => room.#restore());
     room.#life.defer(() => room.#leave());
+  }
+
+  /** The same as `node.settings`, for a helper that is given only the room and must obey them. */
+  get settings() {
+    return this.#shared.settings.current;
+  }
+
+  /**
+   * Calls back on each change of {@link settings}.
+   * @param {(settings: Settings) => void} callback
+   * @returns {Unsubscribe}
+   */
+  onSettings(callback) {
+    return this.#shared.settings.changed.add(callback);
   }
 
   /**

@@ -83,6 +83,7 @@ test("a claim is told of each gain and loss, and a window claims a key once at a
 test("settings follow this window's writes and the other windows'", async (t) => {
   const { fake, node, room } = await joined(t);
   const seen = record((callback) => node.onSettings(callback));
+  const seenInRoom = record((callback) => room.onSettings(callback));
   await room.update({ availability: "busy", custom: { name: "Ana" } });
   await room.update({ focus: { path: "/board" } });
   await room.update({ availability: null, custom: null });
@@ -92,6 +93,7 @@ test("settings follow this window's writes and the other windows'", async (t) =>
     { availability: "available", focusDepth: "precise", autoAway: false },
     { availability: "available", focusDepth: "off", autoAway: true },
   ]);
+  assert.deepEqual([seenInRoom, room.settings], [seen, node.settings]);
 });
 
 test("a cursor shows once its owner does, and goes with its owner", async (t) => {

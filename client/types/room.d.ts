@@ -4,7 +4,7 @@ import type { Claim } from "./claims.js";
 import type { Lifetime } from "./lifetime.js";
 import type { Shared } from "./node.js";
 import type { Scope } from "./scope.js";
-import type { Activity, Update } from "./types.js";
+import type { Activity, Settings, Unsubscribe, Update } from "./types.js";
 export type Timed = {
     activity: Activity;
     ttlMs?: number;
@@ -38,6 +38,14 @@ export declare class Room<Custom = Record<string, unknown>> extends Roster<Custo
      * @param {Update<any>} update
      */
     static enter(room: Room<any>, update: Update<any>): Promise<void>;
+    /** The same as `node.settings`, for a helper that is given only the room and must obey them. */
+    get settings(): Settings;
+    /**
+     * Calls back on each change of {@link settings}.
+     * @param {(settings: Settings) => void} callback
+     * @returns {Unsubscribe}
+     */
+    onSettings(callback: (settings: Settings) => void): Unsubscribe;
     /**
      * Changes this window's focus or `roomCustom`, or the node's settings. A refused update changes
      * nothing, except that a more private choice applies even if it fails as `internal` for not being saved.
