@@ -1,51 +1,47 @@
-// Two editors, each with a node of its own, see each other's carets through Yjs awareness.
+// Two editors, each with a node of its own, share a text and see each other's carets.
 
 import { spawn } from "presence-node/sidecar";
-import { Awareness } from "y-protocols/awareness";
+import { PresenceProvider } from "presence-node/yjs";
 import { Doc } from "yjs";
-import { shareAwareness } from "./awareness.js";
 
 /**
  * @param {string} dataset
- * @param {{name: string, caret: number}} state
+ * @param {string} name
  */
-async function start(dataset, state) {
+async function start(dataset, name) {
   const node = await spawn({ args: ["--loopback"] });
   const room = await node.join(dataset);
-  const awareness = new Awareness(new Doc());
-  awareness.setLocalState(state);
-  await shareAwareness(room, awareness);
+  const doc = new Doc();
+  const provider = new PresenceProvider(room, doc);
+  provider.awareness.setLocalState({ name, caret: 0 });
+  await new Promise((synced) => provider.once("synced", synced));
 
-  /**
-   * Waits until the other carets are at the given places, and prints them.
-   * @param {number[]} carets
-   */
-  async function see(...carets) {
-    const others = () => [...awareness.getStates()].flatMap(([id, other]) => (id === awareness.clientID ? [] : other));
-    while (String(others().map((other) => other.caret)) !== String(carets)) {
-      await new Promise((changed) => awareness.once("change", changed));
-    }
-    const seen = others().map((other) => `${other.name} at ${other.caret}`);
-    console.log(`${state.name} sees ${seen.join(", ") || "nobody"}`);
-  }
-
-  async function quit() {
-    await node.close();
-    awareness.destroy();
-  }
-
-  return { ticket: room.scope.ticket, awareness, see, quit };
+  const quit = () => {
+    doc.destroy(); // and with it the provider
+    return node.close();
+  };
+  return { ticket: room.scope.ticket, doc, text: doc.getText(), awareness: provider.awareness, quit };
 }
 
-const ana = await start("demo://essay", { name: "Ana", caret: 0 });
-const bo = await start(ana.ticket, { name: "Bo", caret: 7 });
-await bo.see(0);
-await ana.see(7);
+const ana = await start("demo://essay", "Ana");
+ana.text.insert(0, "Hello");
 
-for (let caret = 1; caret <= 100; caret++) ana.awareness.setLocalStateField("caret", caret);
-await bo.see(100);
+const bo = await start(ana.ticket, "Bo");
+while (bo.text.length === 0) await new Promise((updated) => bo.doc.once("update", updated));
+console.log(`Bo reads "${bo.text}"`);
 
-// Bo's caret goes when his node does, not after the 30 s that awareness would wait by itself.
+bo.text.insert(5, ", world");
+await new Promise((updated) => ana.doc.once("update", updated));
+console.log(`Ana reads "${ana.text}"`);
+
+const boAtAna = () => ana.awareness.getStates().get(bo.doc.clientID);
+const change = () => new Promise((changed) => ana.awareness.once("change", changed));
+
+bo.awareness.setLocalStateField("caret", 12);
+while (boAtAna()?.caret !== 12) await change();
+console.log(`Ana sees ${boAtAna()?.name} at ${boAtAna()?.caret}`);
+
 await bo.quit();
-await ana.see();
+while (boAtAna()) await change();
+console.log("Ana sees nobody");
 await ana.quit();
