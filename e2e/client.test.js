@@ -5,18 +5,9 @@ import { test } from "node:test";
 import { connect } from "presence-node";
 import { spawn } from "presence-node/sidecar";
 import { eventually, launch, run, sidecar } from "./nodes.js";
+import { other, pair } from "./pair.js";
 
 const URI = "demo://lobby";
-
-async function pair(t) {
-  const [ana, bo] = await Promise.all([sidecar(t), sidecar(t)]);
-  const anaRoom = await ana.join(URI);
-  const boRoom = await bo.join(anaRoom.scope.ticket);
-  await eventually(() => [anaRoom.online, boRoom.online], [2, 2]);
-  return { ana, bo, anaRoom, boRoom };
-}
-
-const other = (room) => room.agents.find((peer) => !peer.self);
 
 test("payloads arrive as they were sent, and a unicast reaches only its recipient", async (t) => {
   const { bo, anaRoom, boRoom } = await pair(t);
