@@ -82,6 +82,14 @@ export class Room extends Roster {
   }
 
   /**
+   * How much of the user a helper may show. Unlike {@link settings}, it counts a more private choice
+   * from the moment that it is asked for.
+   */
+  get discloses() {
+    return this.#shared.settings.discloses;
+  }
+
+  /**
    * Calls back on each change of {@link settings}.
    * @param {(settings: Settings) => void} callback
    * @returns {Unsubscribe}

@@ -73,3 +73,18 @@ test("a restart is told by runId, whatever the address does", async (t) => {
   };
   assert.deepEqual([await restoresSettings("second", false), await restoresSettings("second", true)], [true, false]);
 });
+
+test("a room discloses less as soon as that is asked for, and more only once it is granted", async (t) => {
+  const { room } = await joined(t);
+  const seen = [];
+  for (const update of [
+    { focusDepth: "route" },
+    { availability: "invisible" },
+    { availability: null, focusDepth: null },
+  ]) {
+    const answer = room.update(update);
+    seen.push(room.discloses);
+    await answer;
+  }
+  assert.deepEqual([...seen, room.discloses], ["presence", "nothing", "nothing", "precise"]);
+});

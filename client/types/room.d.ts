@@ -41,6 +41,11 @@ export declare class Room<Custom = Record<string, unknown>> extends Roster<Custo
     /** The same as `node.settings`, for a helper that is given only the room and must obey them. */
     get settings(): Settings;
     /**
+     * How much of the user a helper may show. Unlike {@link settings}, it counts a more private choice
+     * from the moment that it is asked for.
+     */
+    get discloses(): "nothing" | "precise" | "presence";
+    /**
      * Calls back on each change of {@link settings}.
      * @param {(settings: Settings) => void} callback
      * @returns {Unsubscribe}
