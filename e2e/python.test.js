@@ -32,6 +32,23 @@ test("the bot takes a URI, and prints the roster as it changes with names as tex
   await shows("1 online: 'Word counter'");
 });
 
+test("the bot answers requests, large and bad ones too", async (t) => {
+  const { room, to } = await withBot(t);
+  const channel = await room.scope.channel("words");
+  const ask = async (payload) => (await channel.request(payload, { to })).payload;
+  assert.deepEqual(await ask({ text: "un café\u3000陈" }), { words: 3 });
+  assert.deepEqual(await ask({ text: "word ".repeat(200_000) }), { words: 200_000 });
+  const tooDeep = new TextEncoder().encode(`${"[".repeat(5000)}${"]".repeat(5000)}`);
+  for (const bad of [null, "text", {}, { text: 7 }, new Uint8Array(), Uint8Array.of(0, 255), tooDeep]) {
+    await assert.rejects(ask(bad), { kind: "remote", message: /some words/ });
+  }
+  const counts = [0, 1, 2, 3, 4];
+  assert.deepEqual(
+    await Promise.all(counts.map((words) => ask({ text: "a ".repeat(words) }))),
+    counts.map((words) => ({ words })),
+  );
+});
+
 for (const [name, sign] of Object.entries({ "Ctrl-C": -1, "a SIGINT for it alone": 1 })) {
   test(`the bot says bye and exits 0 on ${name}`, async (t) => {
     const { room, bot } = await withBot(t);
