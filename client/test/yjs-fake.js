@@ -130,6 +130,7 @@ class FakeRoom {
   own = [];
   /** A frozen tab keeps its values, and hears and answers nothing. */
   frozen = false;
+  replyMs = LATENCY_MS;
   closed = false;
   #changed = new Listeners();
 
@@ -238,7 +239,8 @@ class FakeChannel {
       .then(() => other.handler({ from: this.node.from, member: this.node.member, payload }))
       .catch((error) => Promise.reject(new PresenceError("remote", error.message)));
     other.#send("reply", reply, 16 << 20, this.node.from.clientId);
-    await new Promise((resolve) => setTimeout(resolve, LATENCY_MS));
+    await new Promise((resolve) => setTimeout(resolve, other.room.replyMs));
+    if (signal?.aborted) throw new PresenceError("cancelled", "the call was cancelled");
     return { from: other.node.from, member: other.node.member, payload: reply };
   }
 

@@ -275,6 +275,15 @@ test("a peer that boasts and never answers delays a newcomer once", async (t) =>
   assert.deepEqual(texts(bo), ["hello"]);
 });
 
+test("an author that is slow to serve a paste is asked only once by each peer", async (t) => {
+  const [net, ana, bo, cy] = await editors(t, "ana", "bo", "cy");
+  ana.room.replyMs = 20_000;
+  ana.text.insert(0, MEGABYTE);
+  await net.run(21_000);
+  assert.deepEqual([bo.text.length, cy.text.length], [MEGABYTE.length, MEGABYTE.length]);
+  assert.equal(ofKind(net.sent, "request").length, 2);
+});
+
 test("a peer that boasts and has nothing is asked ever more rarely", async (t) => {
   const [net] = await editors(t, "ana");
   await boaster(net.node("liar"), () => encodeMessage(Type.difference, Y.encodeStateAsUpdate(new Y.Doc())));

@@ -12,10 +12,13 @@ import { askForPush } from "./viewers.js";
 const GRACE_MS = 250;
 /** How long after the first roster a replica that has heard of no content takes it that there is none. */
 const LISTEN_MS = 1000;
-/** How long an exchange may stall, and how long a replica rests after failing. Failures double both. */
-const PATIENCE_MS = 4000;
-const FIRST_REST_MS = 500;
-const MAX_WAIT_MS = 30_000;
+/** After so long with no progress, an exchange has stalled and another replica is asked as well. */
+const STALL_MS = 4000;
+/** After so long with no progress, it is given up. */
+const GIVE_UP_MS = 30_000;
+/** How long a replica is left alone after failing. Each failure doubles it. */
+const FIRST_PAUSE_MS = 500;
+const MAX_PAUSE_MS = 30_000;
 
 /**
  * Brings this replica up to the others, one exchange at a time. A replica whose digest differs and
@@ -35,8 +38,8 @@ export class CatchUp {
   #wake = () => {};
   /** @type {Map<string, number>} By client, so that one cannot start afresh under a new replica id. */
   #failures = new Map();
-  /** @type {Set<string>} */
-  #resting = new Set();
+  /** @type {Set<string>} The replicas that are being asked, or left alone after a failure. */
+  #taken = new Set();
   /** The two hashes after the latest exchange. */
   #exchanged = "";
 
@@ -75,7 +78,8 @@ export class CatchUp {
         this.#wake = () => resolve(undefined);
       });
       this.#setSynced(sources.length === 0 && (heard || this.#synced));
-      await (source && this.#session.open ? this.#try(source) : woken);
+      if (!source || !this.#session.open) await woken;
+      else await new Promise((next) => this.#try(source, () => next(undefined)).then(next));
     }
   }
 
@@ -116,31 +120,33 @@ export class CatchUp {
    */
   #choose(sources) {
     return sources
-      .filter((replica) => !this.#resting.has(nameOf(replica)))
+      .filter((replica) => !this.#taken.has(nameOf(replica)))
       .map((replica) => ({ replica, failures: this.#failures.get(replica.clientId) ?? 0, lot: Math.random() }))
       .sort((a, b) => a.failures - b.failures || b.replica.digest.weight - a.replica.digest.weight || a.lot - b.lot)[0]
       ?.replica;
   }
 
-  /** @param {Replica} source */
-  async #try(source) {
+  /** @type {(source: Replica, stalled: () => void) => Promise<void>} */
+  async #try(source, stalled) {
     const session = this.#session;
     const failures = this.#failures.get(source.clientId) ?? 0;
-    /** @param {number} ms */
-    const doubled = (ms) => Math.min(ms * 2 ** failures, MAX_WAIT_MS);
-    let restMs = doubled(FIRST_REST_MS);
+    let pauseMs = Math.min(FIRST_PAUSE_MS * 2 ** failures, MAX_PAUSE_MS);
+    // It counts as a failure until it succeeds, so that one that stalls puts other clients first.
+    this.#failures.set(source.clientId, failures + 1);
+    this.#taken.add(nameOf(source));
     try {
-      await this.#watched(doubled(PATIENCE_MS), source, (attempt) => this.#exchange(source, attempt));
+      await this.#watch(source, stalled);
       this.#exchanged = source.digest.hash + this.#digests.own.hash;
-      if (!this.#isAhead(source)) return void this.#failures.delete(source.clientId);
+      if (!this.#isAhead(source)) {
+        this.#failures.delete(source.clientId);
+        pauseMs = 0;
+      }
     } catch (error) {
-      if (error instanceof PresenceError && error.kind === "too-large") restMs = MAX_WAIT_MS;
+      if (error instanceof PresenceError && error.kind === "too-large") pauseMs = MAX_PAUSE_MS;
       session.report(error, source.clientId);
     }
-    this.#failures.set(source.clientId, failures + 1);
-    this.#resting.add(nameOf(source));
-    session.after(restMs, () => {
-      this.#resting.delete(nameOf(source));
+    session.after(pauseMs, () => {
+      this.#taken.delete(nameOf(source));
       this.#wake();
     });
   }
@@ -154,27 +160,32 @@ export class CatchUp {
   }
 
   /**
-   * Runs an exchange, and gives it up if it stalls, its replica goes or the session ends.
-   * @param {number} patienceMs
+   * Runs an exchange for as long as it may be of use. One that has stalled goes on, since asking
+   * again would only add to the work of a peer that is serving the whole room.
    * @param {Replica} source
-   * @param {(attempt: Attempt) => Promise<void>} exchange
+   * @param {() => void} stalled
    */
-  async #watched(patienceMs, source, exchange) {
+  async #watch(source, stalled) {
     const session = this.#session;
     const controller = new AbortController();
     const abort = () => controller.abort(new PresenceError("cancelled", "the exchange was given up"));
-    let cancelTimer = () => {};
+    /** @type {(() => void)[]} */
+    let timers = [];
     const onProgress = () => {
-      cancelTimer();
-      cancelTimer = session.after(patienceMs, abort);
+      for (const cancel of timers) cancel();
+      timers = [session.after(STALL_MS, stalled), session.after(GIVE_UP_MS, abort)];
     };
-    const gone = () => !this.#digests.replicas.some((replica) => nameOf(replica) === nameOf(source));
-    const cancels = [session.defer(abort), this.#digests.changed.add(() => gone() && abort())];
+    const onlyPulls = this.#isAhead(source) && session.role === "member";
+    const review = () => {
+      const present = this.#digests.replicas.some((replica) => nameOf(replica) === nameOf(source));
+      if (!present || (onlyPulls && !this.#isAhead(source))) abort();
+    };
+    const cancels = [session.defer(abort), this.#digests.changed.add(review)];
     onProgress();
     try {
-      await exchange({ signal: controller.signal, onProgress });
+      await this.#exchange(source, { signal: controller.signal, onProgress });
     } finally {
-      for (const cancel of [cancelTimer, ...cancels]) cancel();
+      for (const cancel of [...timers, ...cancels]) cancel();
     }
   }
 

@@ -62,7 +62,7 @@ export class Digests {
     let known = new Set();
     this.#values.changed.add(() => {
       const names = this.replicas.map(nameOf);
-      // A newcomer was cut off when it asked for the retained digests, for all that is known here.
+      // A newcomer may have been cut off when it asked for the retained digests.
       if (names.some((name) => !known.has(name))) this.announce();
       known = new Set(names);
       this.changed.emit();
