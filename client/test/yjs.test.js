@@ -83,6 +83,16 @@ test("synced waits for the first roster", async (t) => {
   assert.equal(ana.provider.synced, true);
 });
 
+test("synced waits longer while a client in the roster has shown no digest", async (t) => {
+  const net = new Network(t);
+  net.node("bo").join();
+  const ana = net.editor("ana");
+  await net.run(3000);
+  assert.equal(ana.provider.synced, false);
+  await net.run(1100);
+  assert.equal(ana.provider.synced, true);
+});
+
 test("a provider that is made, destroyed and made again in one tick works, and leaves nothing behind", async (t) => {
   const [net, ana] = await editors(t, "ana");
   const room = net.node("bo").join();

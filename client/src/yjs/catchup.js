@@ -10,8 +10,12 @@ import { askForPush } from "./viewers.js";
 
 /** A digest can overtake the updates that it counts, so they are given this long to arrive. */
 const GRACE_MS = 250;
-/** How long after the first roster a replica that has heard of no content takes it that there is none. */
+/**
+ * How long after the first roster a replica that has heard of no content takes it that there is
+ * none: when every client that could have a digest has shown one, and when some have not.
+ */
 const LISTEN_MS = 1000;
+const LONGEST_LISTEN_MS = 4000;
 /** After so long with no progress, an exchange has stalled and another replica is asked as well. */
 const STALL_MS = 4000;
 /** After so long with no progress, it is given up. */
@@ -34,7 +38,7 @@ export class CatchUp {
   #pushed;
   #synced = false;
   #listening = false;
-  #listened = false;
+  #listenedMs = 0;
   #wake = () => {};
   /** @type {Map<string, number>} By client, so that one cannot start afresh under a new replica id. */
   #failures = new Map();
@@ -73,11 +77,10 @@ export class CatchUp {
         if (sources.length === 0) continue;
       }
       const source = this.#session.role === "silent" ? undefined : this.#choose(sources);
-      const heard = this.#listened || this.#digests.replicas.some(({ digest }) => digest.weight > 0);
       const woken = new Promise((resolve) => {
         this.#wake = () => resolve(undefined);
       });
-      this.#setSynced(sources.length === 0 && (heard || this.#synced));
+      this.#setSynced(sources.length === 0 && (this.#synced || this.#hasHeardRoom()));
       if (!source || !this.#session.open) await woken;
       else await new Promise((next) => this.#try(source, () => next(undefined)).then(next));
     }
@@ -86,10 +89,22 @@ export class CatchUp {
   #listen() {
     if (this.#listening || !this.#session.room.synced) return;
     this.#listening = true;
-    this.#session.after(LISTEN_MS, () => {
-      this.#listened = true;
-      this.#wake();
-    });
+    for (const ms of [LISTEN_MS, LONGEST_LISTEN_MS]) {
+      this.#session.after(ms, () => {
+        this.#listenedMs = ms;
+        this.#wake();
+      });
+    }
+  }
+
+  #hasHeardRoom() {
+    const { replicas } = this.#digests;
+    if (replicas.some(({ digest }) => digest.weight > 0)) return true;
+    const heard = new Set(replicas.map(({ clientId }) => clientId));
+    const awaited = this.#session.room.peers.some(
+      ({ clientId, self, member }) => !self && member?.role !== "viewer" && !heard.has(clientId),
+    );
+    return this.#listenedMs >= (awaited ? LONGEST_LISTEN_MS : LISTEN_MS);
   }
 
   /**
