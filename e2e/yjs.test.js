@@ -78,9 +78,13 @@ describe("the Yjs provider", { concurrency: 3 }, () => {
     await eventually(() => carets(ana), ["Bo"]);
 
     const pid = Number(await run("pgrep", ["-P", String(process.pid), "-f", home]));
+    let presentThen;
+    ana.awareness.once("change", () => {
+      presentThen = ana.room.peers.length;
+    });
     process.kill(pid, "SIGSTOP");
     await eventually(() => carets(ana), []);
-    assert.equal(ana.room.peers.length, 2, "the caret goes before its owner does");
+    assert.equal(presentThen, 2, "the caret goes before its owner does");
     await eventually(() => ana.room.peers.length, 1);
     ana.text.delete(0, 1);
     bo.text.insert(5, "!");
@@ -162,8 +166,14 @@ describe("the Yjs provider", { concurrency: 3 }, () => {
 
   test("shares no caret below the precise depth, and sends nothing for an invisible reader", async (t) => {
     const { ana, bo } = await pair(t);
-    await bo.room.update({ focusDepth: "route" });
+    const everSeen = new Set();
+    ana.awareness.on("change", () => everSeen.add(String(carets(ana))));
+    const lowered = bo.room.update({ focusDepth: "route" });
+    bo.awareness.setLocalState({ name: "Bo in private" });
+    await lowered;
     await eventually(() => carets(ana), []);
+    assert.ok(!everSeen.has("Bo in private"));
+    bo.awareness.setLocalState({ name: "Bo" });
     await bo.room.update({ focusDepth: "precise" });
     await eventually(() => carets(ana), ["Bo"]);
 

@@ -147,6 +147,11 @@ class FakeRoom {
     return this.node.settings;
   }
 
+  get discloses() {
+    if (!this.node.visible) return "nothing";
+    return this.settings.focusDepth === "precise" ? "precise" : "presence";
+  }
+
   onSettings = (callback) => this.node.settingsChanged.add(callback);
 
   onChange = (callback) => this.#changed.add(callback);

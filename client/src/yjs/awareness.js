@@ -26,7 +26,7 @@ export function shareAwareness(session, channel, awareness) {
 
   function publish() {
     const state = awareness.getLocalState();
-    if (state === null || session.role !== "member" || session.room.settings.focusDepth !== "precise") {
+    if (state === null || session.role !== "member" || session.room.discloses !== "precise") {
       return withdraw();
     }
     const text = JSON.stringify(state);
