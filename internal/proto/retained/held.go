@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/presencenode/presence-node/identity"
@@ -24,11 +23,13 @@ const (
 	askGap = 1500 * time.Millisecond
 	// namesPerAsk is how many clients an ask names. For more it asks everyone.
 	namesPerAsk = 16
-	// rememberFor is how long an author with no values is known, to refuse its late ones and
-	// to ask it again if it returns.
+	// returnWait is how long a client that is back has to announce by itself.
+	returnWait = 2 * time.Second
+	// rememberFor is how long an author with no values is known, to refuse its late ones.
 	rememberFor = 10 * time.Minute
 
-	recentValues = 128
+	recentValues   = 128
+	missingClients = 1024
 	// heldOverhead is what a held value, or an author, costs beyond its bytes.
 	heldOverhead = 128
 )
@@ -38,6 +39,9 @@ type mirror[A any] struct {
 	tag      string
 	sources  map[identity.ClientID]*source[A]
 	askAllAt time.Duration
+	// returned has the clients that are back in the roster, and have yet to be heard or asked.
+	returned      []string
+	askReturnedAt time.Duration
 }
 
 // A source is one author on one tag.
@@ -61,7 +65,11 @@ type source[A any] struct {
 type value struct {
 	payload []byte
 	clock   Clock
+	// unlisted is true if no announcement has had its key yet. It may not be retained at all.
+	unlisted bool
 }
+
+func (v value) size(key string) int { return len(key) + len(v.payload) + heldOverhead }
 
 type place struct {
 	tag, key string
@@ -73,10 +81,7 @@ func (m *Machine[A]) Follow(now time.Duration, tag string) {
 	if m.followed[tag] != nil {
 		return
 	}
-	if m.recent == nil {
-		m.recent, _ = simplelru.NewLRU[place, value](recentValues, nil) // the size is positive
-	}
-	f := &mirror[A]{tag: tag, sources: map[identity.ClientID]*source[A]{}}
+	f := &mirror[A]{tag: tag, sources: map[identity.ClientID]*source[A]{}, askReturnedAt: timing.Never}
 	m.followed[tag] = f
 	m.set(&f.askAllAt, now)
 }
@@ -97,7 +102,9 @@ func (m *Machine[A]) AtRest(tag string) (values []Change[A]) {
 	if f := m.followed[tag]; f != nil {
 		for _, s := range inOrder(f.sources) {
 			for _, key := range slices.Sorted(maps.Keys(s.values)) {
-				values = append(values, s.change(key))
+				if !s.values[key].unlisted {
+					values = append(values, s.change(key))
+				}
 			}
 		}
 	}
@@ -124,7 +131,7 @@ func (m *Machine[A]) Heard(now time.Duration, from Origin[A], tag, key string, p
 	}
 	s := f.sources[from.Client]
 	if s == nil || s.from.Epoch < from.Epoch {
-		m.recent.Add(place{tag, key, from.Client}, value{payload, from.Clock})
+		m.recent.Add(place{tag, key, from.Client}, value{payload, from.Clock, true})
 		if s != nil {
 			delete(s.values, key) // its end would follow the new value
 			m.forget(s)
@@ -139,15 +146,16 @@ func (m *Machine[A]) Heard(now time.Duration, from Origin[A], tag, key string, p
 		m.out.Changes = append(m.out.Changes, s.change(key))
 		return true
 	}
-	if !held {
-		m.recent.Add(place{tag, key, from.Client}, value{payload, from.Clock})
-		if s.lapsed && !s.doubted {
-			m.doubt(now, s)
-		}
-		return true
+	v, size := value{payload, from.Clock, !held || old.unlisted}, s.bytes
+	if held {
+		size -= old.size(key)
 	}
-	s.values[key] = value{payload, from.Clock}
-	if m.resize(s, s.bytes+len(payload)-len(old.payload)) {
+	s.values[key] = v
+	switch {
+	case !m.resize(s, size+v.size(key)):
+	case s.lapsed:
+		m.doubt(now, s) // for the rest of its values
+	default:
 		m.noteLife(now, s)
 	}
 	return true
@@ -173,26 +181,23 @@ func (m *Machine[A]) Announced(now time.Duration, from Origin[A], tag string, pa
 		return
 	}
 
+	f.returned = slices.DeleteFunc(f.returned, func(client string) bool { return client == string(from.Client) })
+
 	// known is what readers have of this author, and s.values becomes what they should have.
 	known := m.takeRecent(func(p place) bool { return p.tag == tag && p.client == from.Client })
 	maps.Copy(known, s.values)
 	s.values = map[string]value{}
 	for _, v := range list.GetValues() {
-		s.values[string(v.GetKey())] = value{v.GetPayload(), from.Clock}
+		s.values[string(v.GetKey())] = value{payload: v.GetPayload(), clock: from.Clock}
 	}
-	for _, key := range slices.Sorted(maps.Keys(known)) {
-		if v := known[key]; from.before(v.clock) {
-			if _, listed := s.values[key]; listed {
-				s.values[key] = v
-			} else { // the next announcement will say
-				m.recent.Add(place{tag, key, from.Client}, v)
-				delete(known, key)
-			}
+	for key, v := range known {
+		if _, listed := s.values[key]; from.before(v.clock) {
+			s.values[key] = value{v.payload, v.clock, !listed}
 		}
 	}
 	size := heldOverhead
 	for key, v := range s.values {
-		size += len(key) + len(v.payload) + heldOverhead
+		size += v.size(key)
 	}
 	s.from, s.lapsed, f.sources[from.Client] = from, false, s
 	s.renewsBy = now + time.Duration(min(list.GetNextMs(), uint64(longestRenewal.Milliseconds())))*time.Millisecond
@@ -246,7 +251,7 @@ func (m *Machine[A]) resize(s *source[A], size int) bool {
 
 func (m *Machine[A]) empty(s *source[A]) {
 	known := s.values
-	s.values = nil
+	s.values = map[string]value{}
 	m.report(s, known)
 }
 
@@ -261,7 +266,7 @@ func (m *Machine[A]) noteLife(now time.Duration, s *source[A]) {
 	switch {
 	case len(s.values) == 0:
 		m.set(&s.dueAt, now+rememberFor)
-	case m.online[s.from.Client]:
+	case m.online[s.from.Client] != 0:
 		m.set(&s.dueAt, s.renewsBy+lateAfter)
 	default:
 		m.set(&s.dueAt, min(now+quietAfter, s.renewsBy+lateAfter))
@@ -283,25 +288,31 @@ func (m *Machine[A]) shareAsk(now time.Duration, f *mirror[A], clients []string)
 			m.set(&s.dueAt, now+askGap+m.spread())
 		}
 	}
+	clients = clients[:min(len(clients), namesPerAsk)]
+	f.returned = slices.DeleteFunc(f.returned, func(client string) bool { return len(clients) == 0 || slices.Contains(clients, client) })
 	if len(clients) == 0 {
 		for _, s := range inOrder(f.sources) {
 			share(s)
 		}
 	}
-	for _, client := range clients[:min(len(clients), namesPerAsk)] {
+	for _, client := range clients {
 		share(f.sources[identity.ClientID(client)])
 	}
 }
 
 func (m *Machine[A]) advanceMirror(now time.Duration, f *mirror[A]) {
 	var names []string
+	if timing.Due(&f.askReturnedAt, now) {
+		names, f.returned = f.returned, nil
+	}
+	m.set(&f.askReturnedAt, f.askReturnedAt)
 	for _, s := range inOrder(f.sources) {
 		switch {
 		case now < s.dueAt:
 			m.set(&s.dueAt, s.dueAt)
 		case !s.doubted && len(s.values) == 0:
 			m.forget(s)
-		case !s.doubted && m.online[s.from.Client] && now < s.renewsBy+lateAfter:
+		case !s.doubted && m.online[s.from.Client] != 0 && now < s.renewsBy+lateAfter:
 			m.noteLife(now, s) // it has come online since it was heard
 		case !s.doubted:
 			m.doubt(now, s)

@@ -54,13 +54,15 @@ type Machine[A any] struct {
 	dice      *rand.Rand
 	connected bool
 	concealed bool
-	online    map[identity.ClientID]bool // in the roster
+	// online has the epochs of those in the roster, and missing of those who lately were.
+	online  map[identity.ClientID]uint64
+	missing *simplelru.LRU[identity.ClientID, uint64]
 
 	own       map[string]*shelf     // by tag
 	followed  map[string]*mirror[A] // by tag
 	heldBytes int
-	// recent has the latest broadcasts that no announcement has listed. One may yet, and
-	// can have been overtaken by them.
+	// recent has the latest broadcasts of clients that have made no announcement on the tag.
+	// One may yet come, which they have overtaken.
 	recent *simplelru.LRU[place, value]
 
 	wakeAt time.Duration // no later than the first timer
@@ -104,9 +106,12 @@ func (c Clock) before(other Clock) bool {
 
 // New returns a machine that is not connected.
 func New[A any](config Config) *Machine[A] {
+	missing, _ := simplelru.NewLRU[identity.ClientID, uint64](missingClients, nil) // the sizes are positive
+	recent, _ := simplelru.NewLRU[place, value](recentValues, nil)
 	return &Machine[A]{
+		missing: missing, recent: recent,
 		config: config, dice: rand.New(rand.NewPCG(config.Seed, 0)), wakeAt: timing.Never,
-		online: map[identity.ClientID]bool{}, own: map[string]*shelf{}, followed: map[string]*mirror[A]{},
+		online: map[identity.ClientID]uint64{}, own: map[string]*shelf{}, followed: map[string]*mirror[A]{},
 	}
 }
 
@@ -123,33 +128,44 @@ func (m *Machine[A]) SetConnected(now time.Duration, connected bool) {
 			m.noteChange(now, s)
 		}
 	}
-	for _, f := range m.followed {
+	for _, f := range inOrder(m.followed) {
 		m.set(&f.askAllAt, now)
+		for _, s := range inOrder(f.sources) {
+			if len(s.values) > 0 { // it may have cleared them meanwhile, and then will not answer
+				m.doubt(now, s)
+			}
+		}
+		m.shareAsk(now, f, nil)
 	}
 }
 
 // SetOnline says that another client is online in the roster, in the run that has an epoch.
 // While it is, its values need no other sign of life.
 func (m *Machine[A]) SetOnline(now time.Duration, client identity.ClientID, epoch uint64) {
-	arrived := !m.online[client]
-	m.online[client] = true
+	if m.online[client] == epoch {
+		return
+	}
+	m.online[client] = epoch
+	before, _ := m.missing.Peek(client)
+	m.missing.Remove(client)
 	for _, f := range inOrder(m.followed) {
 		if s := f.sources[client]; s != nil && s.from.Epoch < epoch {
 			m.forget(s)
-		} else if s != nil && arrived && s.lapsed {
-			m.doubt(now, s)
+		}
+		if before == epoch { // it may have announced while it was out of reach, and not have missed this client
+			f.returned = append(f.returned, string(client))
+			m.set(&f.askReturnedAt, min(f.askReturnedAt, now+returnWait+m.spread()))
 		}
 	}
-	if arrived {
-		m.greet(now)
-	}
+	m.greet(now)
 }
 
 // SetMissing says that a client is no longer online, or that nothing says so any more.
 func (m *Machine[A]) SetMissing(now time.Duration, client identity.ClientID) {
-	if !m.online[client] {
+	if m.online[client] == 0 {
 		return
 	}
+	m.missing.Add(client, m.online[client])
 	delete(m.online, client)
 	for _, f := range inOrder(m.followed) {
 		if s := f.sources[client]; s != nil && len(s.values) > 0 {

@@ -23,7 +23,8 @@ const (
 	answerCost  = time.Second
 	answerBytes = 32 << 10
 	answerBurst = 8 * time.Second
-	// An announcement that is no older than fresh will do for a client that arrives.
+	// An announcement that is no older than fresh will do for a client that arrives, or
+	// asks by name. It may be on its way there.
 	fresh = time.Second
 	// An announcement is renewed after renewalPerClient for each client in the room, which
 	// keeps their cost to each member the same in a room of any size.
@@ -158,7 +159,7 @@ func (m *Machine[A]) Asked(now time.Duration, tag string, payload []byte) {
 		return
 	}
 	clients := ask.GetClients()
-	if s := m.own[tag]; s != nil && (len(clients) == 0 || slices.Contains(clients, string(m.config.Self))) {
+	if s := m.own[tag]; s != nil && (len(clients) == 0 || s.isStale(now) && slices.Contains(clients, string(m.config.Self))) {
 		m.answer(now, s)
 	}
 	if f := m.followed[tag]; f != nil {
@@ -169,11 +170,13 @@ func (m *Machine[A]) Asked(now time.Duration, tag string, payload []byte) {
 // greet is for a client that has arrived, and may have been cut off when values changed.
 func (m *Machine[A]) greet(now time.Duration) {
 	for _, s := range inOrder(m.own) {
-		if now-s.announcedAt > fresh {
+		if s.isStale(now) {
 			m.answer(now, s)
 		}
 	}
 }
+
+func (s *shelf) isStale(now time.Duration) bool { return now-s.announcedAt > fresh }
 
 func (m *Machine[A]) answer(now time.Duration, s *shelf) {
 	if len(m.list(s)) == 0 {

@@ -42,6 +42,8 @@ func Generate(seed uint64, smallest, largest int) History {
 	if h.Owned = a.oneIn(3); h.Owned {
 		a.addOwner()
 	}
+	a.dice = rand.New(rand.NewPCG(seed, 2))
+	a.addResting()
 	h.Steps = slices.DeleteFunc(a.steps, func(s Step) bool { return s.At >= eventful })
 	slices.SortStableFunc(h.Steps, func(x, y Step) int { return int(x.At - y.At) })
 	return h

@@ -5,7 +5,7 @@
 // as a test.
 //
 // A [Room] plays the steps. What it checks is in rosters.go (all the time),
-// holders.go (claims), values.go and ordered.go (channels), doors.go and removals.go
+// holders.go (claims), values.go, ordered.go and resting.go (channels), doors.go and removals.go
 // (owned rooms), and quiet.go and idle.go (at the end). What is really so is in truth.go,
 // and what a client keeps between runs in profiles.go.
 package explore
@@ -37,7 +37,7 @@ type Step struct {
 	Verb Verb
 	// Other is whom they join, cut off, share with or remove, or [Nobody].
 	Other Client
-	// Key is what they claim, release or point with, or the role of their seat.
+	// Key is what they claim, release, point with, retain or clear, or the role of their seat.
 	Key string
 	// Span is how long their seat lasts, if it expires, or how far their clock is ahead.
 	Span time.Duration
@@ -114,6 +114,9 @@ const (
 	// ordered one.
 	Points Verb = "points"
 	Says   Verb = "says"
+	// Retains gives a key a new retained value, and Clears withdraws it.
+	Retains Verb = "retains"
+	Clears  Verb = "clears"
 )
 
 // What a dishonest member does with the values of others, until it ends.
@@ -166,5 +169,5 @@ func (v Verb) needsOwner() bool {
 
 // disturbs reports whether the step can change who hears whom.
 func (v Verb) disturbs() bool {
-	return !slices.Contains([]Verb{Moves, Types, Claims, Releases, Points, Says, Withholds, Teases, GetsSeat, Shares, Forgets, Skews}, v)
+	return !slices.Contains([]Verb{Moves, Types, Claims, Releases, Points, Says, Retains, Clears, Withholds, Teases, GetsSeat, Shares, Forgets, Skews}, v)
 }

@@ -30,7 +30,7 @@ func (r *Room) checkIdle() {
 // excessTraffic describes the first that is sent in a while, or returns "".
 func (r *Room) excessTraffic(while time.Duration) string {
 	for p := range r.processes {
-		p.member.Tally, p.beats, p.notes = sim.Tally{}, 0, 0
+		p.member.Tally, p.beats, p.notes, p.upkeep = sim.Tally{}, 0, 0, 0
 	}
 	changes := r.net.Changes()
 	r.runUntil(r.net.Now() + while)
@@ -53,9 +53,11 @@ func (r *Room) excessTraffic(while time.Duration) string {
 			return fmt.Sprintf("%v sends %d frames of feeds", p.self, tally.FeedFrames)
 		case p.beats > beats:
 			return fmt.Sprintf("%v beats %d times, limit %d,", p.self, p.beats, beats)
+		case p.upkeep > r.idleUpkeep(while):
+			return fmt.Sprintf("%v broadcasts %d times for retained values", p.self, p.upkeep)
 		case !chained:
-		case tally.Broadcasts > p.beats:
-			return fmt.Sprintf("%v broadcasts %d asks and doubts", p.self, tally.Broadcasts-p.beats)
+		case tally.Broadcasts > p.beats+p.upkeep:
+			return fmt.Sprintf("%v broadcasts %d asks and doubts", p.self, tally.Broadcasts-p.beats-p.upkeep)
 		case p.notes > 0:
 			return fmt.Sprintf("%v sends %d notes other than pulses", p.self, p.notes)
 		case tally.Frames > 2*links*heartbeats:

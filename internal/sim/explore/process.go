@@ -54,6 +54,7 @@ type process struct {
 	bidder
 	pointer
 	listener
+	keeper
 	sitter
 }
 
@@ -81,6 +82,9 @@ func (r *Room) newProcess(c Client, verb Verb) *process {
 		config.Seat, config.Remaining = p.ticket.seatAtHome(), p.remaining
 	}
 	p.machine = session.New(config)
+	if r.retains && verb != JoinsFlooding {
+		p.startKeeping()
+	}
 	return p
 }
 
@@ -124,7 +128,13 @@ func (p *process) Linked(neighbor identity.ClientID) {
 
 func (p *process) Unlinked(neighbor identity.ClientID) { p.machine.Unlinked(p.now(), neighbor) }
 func (p *process) Shed(neighbor identity.ClientID)     { p.machine.Shed(p.now(), neighbor) }
-func (p *process) SetStatus(status ephemeral.Status)   { p.machine.SetStatus(status.State) }
+
+func (p *process) SetStatus(status ephemeral.Status) {
+	p.machine.SetStatus(status.State)
+	if p.values != nil {
+		p.values.SetConnected(p.now(), status.State == ephemeral.Connected)
+	}
+}
 
 func (p *process) SeatsEnded() {
 	p.noteSeats()
@@ -132,11 +142,16 @@ func (p *process) SeatsEnded() {
 }
 
 func (p *process) Deliver(d ephemeral.Delivery) {
-	p.checkDelivery(d)
-	if d.Batch.Coalesce {
+	if !d.Batch.Anonymous {
+		p.checkDelivery(d)
+	}
+	switch d.Batch.Tag {
+	case "cursor":
 		p.deliverValues(d)
-	} else {
+	case "chat":
 		p.deliverLine(d)
+	default:
+		p.deliverResting(d)
 	}
 }
 
@@ -153,6 +168,9 @@ func (p *process) WakeAt() time.Duration {
 	if p.closed {
 		return timing.Never
 	}
+	if p.values != nil {
+		return min(p.machine.WakeAt(), p.values.WakeAt())
+	}
 	return p.machine.WakeAt()
 }
 
@@ -165,6 +183,7 @@ func (p *process) Advance() {
 	if p.room.onTurn != nil {
 		p.room.onTurn(p, effects)
 	}
+	p.advanceResting(now, effects)
 	for _, flood := range effects.Floods {
 		if isBeat(flood.Record.Payload) {
 			p.beats++

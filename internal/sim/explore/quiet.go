@@ -35,6 +35,7 @@ func (r *Room) settle() {
 	r.checkOneRoom(linked)
 	r.checkRostersTrue(linked)
 	r.checkOneHolder(linked)
+	r.checkAtRest(linked)
 	r.checkWaysBack()
 	r.checkRemovalsSettled(linked)
 }

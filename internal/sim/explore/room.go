@@ -33,6 +33,7 @@ func Play(h History, trace func(line string)) *Failure {
 		}
 	}
 	r := newRoom(h.Seed, h.Quality, size, trace)
+	r.retains = slices.ContainsFunc(h.Steps, func(s Step) bool { return s.Verb == Retains })
 	if h.Owned {
 		r.seatEveryone()
 	}
@@ -54,6 +55,7 @@ type Room struct {
 	truth
 	contest contest
 	owned   bool
+	retains bool // whether its clients have retained values
 	// unsettled is true while the end of a seat has yet to be noted as a disturbance.
 	unsettled bool
 	// messages numbers all that is sent on channels, and stamps has those of ordered ones.
@@ -228,6 +230,10 @@ func (r *Room) actAwake(p *process, step Step) {
 		p.release(step.Key)
 	case Points:
 		p.point(step.Key, strokeMoves)
+	case Retains:
+		p.retain(step.Key)
+	case Clears:
+		p.clear(step.Key)
 	case Says:
 		p.say()
 	case Withholds:

@@ -161,7 +161,7 @@ func (s *Step) parseSentence(who string, verb Verb, object string) (err error) {
 		if s.Span, err = time.ParseDuration(object); err == nil && s.Span.Abs() > maxSkew {
 			err = fmt.Errorf("a clock is wrong by %v, limit %v", s.Span, maxSkew)
 		}
-	case Claims, Releases, Points:
+	case Claims, Releases, Points, Retains, Clears:
 		if s.Key = object; object == "" {
 			err = fmt.Errorf("%s needs a key", verb)
 		}
