@@ -1,6 +1,7 @@
 package ephemeral
 
 import (
+	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -35,10 +36,15 @@ type retention struct {
 }
 
 func newRetention(s *sharedScope) *retention {
-	limits, coalesce := s.mux.limits, ChannelOptions{Coalesce: true}
+	limits := s.mux.limits
+	channel := func(tag string) *sharedChannel {
+		ch := newSharedChannel(s, tag, ChannelOptions{Coalesce: true})
+		ch.failures.log = slog.New(slog.DiscardHandler) // the protocol makes up for them
+		return ch
+	}
 	return &retention{
 		scope: s, start: time.Now(), timerAt: timing.Never, readers: map[string][]*Subscription{},
-		announcements: newSharedChannel(s, retained.AnnounceTag, coalesce), asks: newSharedChannel(s, retained.AskTag, coalesce),
+		announcements: channel(retained.AnnounceTag), asks: channel(retained.AskTag),
 		machine: retained.New[author](retained.Config{
 			Self: s.mux.Self().Client, Seed: rand.Uint64(), Dropped: func(reason string) { s.mux.drops.Add(reason, 1) },
 			PayloadBytes: limits.PayloadBytes, KeyBytes: limits.TagBytes, HeldBytes: limits.QueueBytes,

@@ -255,7 +255,7 @@ func TestBrokenFramesHarmNobody(t *testing.T) {
 	inWorld(t, func(w *world) {
 		room := w.room(2)
 		spy := w.host(identity.Guest())
-		for _, id := range []protocol.ID{link.Protocol, direct.Protocol, gossip.Protocol} {
+		for _, id := range []protocol.ID{link.Protocol, direct.Protocol, direct.CallProtocol, gossip.Protocol} {
 			for _, frame := range [][]byte{{5, 1}, {0xff, 0xff, 0xff, 0xff, 0x0f}, {3, 0xff, 0xff, 0xff}, {0}} {
 				s := w.stream(spy, room[0], id)
 				must(s.Write(frame))

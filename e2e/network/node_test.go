@@ -70,8 +70,19 @@ func (s *server) read() {
 // request leaves the answer in s.answers.
 func (s *server) request(method string, p params) {
 	s.t.Helper()
-	if err := json.NewEncoder(s.stdin).Encode(params{"jsonrpc": "2.0", "id": 1, "method": method, "params": p}); err != nil {
-		s.t.Fatalf("%s: %v", method, err)
+	s.write(params{"jsonrpc": "2.0", "id": 1, "method": method, "params": p})
+}
+
+// notify makes a request that gets no answer.
+func (s *server) notify(method string, p params) {
+	s.t.Helper()
+	s.write(params{"jsonrpc": "2.0", "method": method, "params": p})
+}
+
+func (s *server) write(request params) {
+	s.t.Helper()
+	if err := json.NewEncoder(s.stdin).Encode(request); err != nil {
+		s.t.Fatalf("%s: %v", request["method"], err)
 	}
 }
 

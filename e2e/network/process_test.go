@@ -59,7 +59,7 @@ func start(t *testing.T, cmd *exec.Cmd) *process {
 		t.Fatal(err)
 	}
 	p.stdin, p.stdout = stdin, bufio.NewScanner(stdout)
-	p.stdout.Buffer(nil, 1<<20)
+	p.stdout.Buffer(nil, 4<<20)
 	p.kill = sync.OnceFunc(func() {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()

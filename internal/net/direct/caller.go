@@ -9,8 +9,6 @@ import (
 	"sync/atomic"
 
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/libp2p/go-libp2p/core/protocol"
-	"github.com/multiformats/go-multistream"
 
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/calls"
@@ -217,10 +215,17 @@ func (c *Calls) open(ctx context.Context, id peer.ID) (*line, error) {
 	case opening.Err() != nil:
 		unanswered()
 		return nil, links.ErrNoAnswer
-	case errors.Is(err, multistream.ErrNotSupported[protocol.ID]{}):
+	case c.isTooOld(id):
 		return nil, errTooOld
 	}
 	return nil, err
+}
+
+// isTooOld goes by what a peer has said of itself, since its refusal of a protocol can be lost
+// in the reset that follows.
+func (c *Calls) isTooOld(id peer.ID) bool {
+	spoken, _ := c.sender.config.Conns.Host.Peerstore().SupportsProtocols(id, Protocol, CallProtocol)
+	return len(spoken) == 1 && spoken[0] == Protocol
 }
 
 func (l *line) greet() error {
@@ -233,8 +238,6 @@ func (l *line) greet() error {
 	}
 	var answer wirepb.CallHello
 	switch err := l.stream.Receive(&answer, maxHelloBytes); {
-	case errors.Is(err, multistream.ErrNotSupported[protocol.ID]{}):
-		return err
 	case err != nil || !l.owner.proves(l.conn, &answer):
 		return errStale
 	case door == nil:
