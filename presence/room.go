@@ -3,7 +3,10 @@ package presence
 import (
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
@@ -35,7 +38,8 @@ type Room struct {
 	// start has a reading of the monotonic clock, and wallStart has none.
 	start, wallStart time.Time
 
-	writing sync.Mutex // held from reading the state to replacing it
+	points  atomic.Bool // whether a cursor may be shared
+	writing sync.Mutex  // held from reading the state to replacing it
 
 	// detach undoes attach, which sets it before the room can be closed.
 	detach         []func()
@@ -46,6 +50,7 @@ type Room struct {
 	machine  *machine
 	view     *view
 	claims   map[string][]*Claim // of each key, the first is the one that holds or waits
+	pointers map[pointer]bool
 	timer    *time.Timer
 	timerAt  time.Duration
 	closed   bool
@@ -103,7 +108,7 @@ func open(scope *ephemeral.Scope, config Config, net overlay.Transport, entered 
 		scope: scope, id: scope.Self(), codec: codec{scope.URI(), config.Limits},
 		log: config.Logger.With("dataset", scope.URI()), start: start, wallStart: start.Round(0),
 		tasks: tasks.NewGroup(), synced: make(chan struct{}), done: make(chan struct{}),
-		view: newView(), claims: map[string][]*Claim{},
+		view: newView(), claims: map[string][]*Claim{}, pointers: map[pointer]bool{},
 	}
 	r.inbox, r.farewell = newInbox(config.Limits, r.drop), make(chan struct{})
 	close(r.farewell)
@@ -191,10 +196,14 @@ func (r *Room) Close() {
 	r.mu.Lock()
 	again, farewell := r.closed, r.leave()
 	r.closed = true
+	pointers := slices.Collect(maps.Keys(r.pointers))
 	r.mu.UnlockAndWait()
 	if again {
 		<-r.done
 		return
+	}
+	for _, p := range pointers {
+		p.Close()
 	}
 	<-farewell
 	r.tasks.Stop()

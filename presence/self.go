@@ -137,6 +137,7 @@ func (r *Room) adopt(s State) error {
 		return err
 	}
 	r.machine.Write(s)
+	r.reviewPointers()
 	return nil
 }
 

@@ -1,8 +1,6 @@
 package presence
 
 import (
-	"context"
-	"iter"
 	"reflect"
 	"slices"
 
@@ -34,41 +32,6 @@ func (r *Room) Roster() Roster {
 		peers[i] = p.clone()
 	}
 	return NewRoster(peers)
-}
-
-// Watch yields everyone who is known, as Added, and then each change, until ctx
-// ends or the room closes. Decay raises changes on time with no traffic, and a
-// heartbeat that changes nothing raises none. A slow reader stalls nobody: what
-// happened meanwhile is merged into its next change.
-func (r *Room) Watch(ctx context.Context) iter.Seq[Change] {
-	return func(yield func(Change) bool) {
-		r.mu.Lock()
-		w := r.view.watch()
-		r.mu.Unlock()
-		defer func() {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			delete(r.view.watchers, w)
-		}()
-		for first := true; ; first = false {
-			r.mu.Lock()
-			unseen, online, closed := w.unseen, len(r.view.agents), r.closed
-			w.unseen = map[identity.ClientID]transition{}
-			r.mu.Unlock()
-			change, changed := changeOf(unseen, online)
-			if (first || changed) && !yield(change) || closed {
-				return
-			}
-			select {
-			case <-w.wake:
-			case <-r.done:
-			case <-ctx.Done():
-			}
-			if ctx.Err() != nil {
-				return
-			}
-		}
-	}
 }
 
 // A view is the roster as it is now, and what each reader has yet to see of it.
