@@ -16,6 +16,7 @@ import (
 const (
 	loopbackQUIC = "/ip4/127.0.0.1/udp/0/quic-v1"
 	echoProtocol = "/bench/echo"
+	sinkProtocol = "/bench/sink"
 	// bareQueue replaces gossipsub's stockQueue, which drops from any burst.
 	bareQueue  = 4096
 	stockQueue = 32
@@ -47,6 +48,16 @@ func (p *barePeer) start(ctx context.Context, queue int, peers []string) error {
 	p.SetStreamHandler(echoProtocol, func(s network.Stream) {
 		defer s.Close()
 		_, _ = io.Copy(s, s) // the other end reports a failure
+	})
+	p.SetStreamHandler(sinkProtocol, func(s network.Stream) {
+		defer s.Close()
+		for {
+			payload := make([]byte, largeBytes)
+			if _, err := io.ReadFull(s, payload); err != nil {
+				return
+			}
+			_, _ = s.Write(payload[:1])
+		}
 	})
 	ps, err := pubsub.NewGossipSub(ctx, p.Host, pubsub.WithPeerOutboundQueueSize(queue), pubsub.WithValidateQueueSize(queue))
 	if err != nil {
@@ -88,22 +99,27 @@ func newBarePair(ctx context.Context) (*pair, error) {
 	}
 	closeBoth := func() error { return errors.Join(sender.Close(), receiver.Close()) }
 	stream, err := sender.NewStream(ctx, receiver.ID(), echoProtocol)
-	if err != nil {
-		return nil, errors.Join(err, closeBoth())
+	sink, sinkErr := sender.NewStream(ctx, receiver.ID(), sinkProtocol)
+	if err != nil || sinkErr != nil {
+		return nil, errors.Join(err, sinkErr, closeBoth())
 	}
 	time.Sleep(2 * time.Second) // gossipsub grafts on its heartbeat
-	echo := make([]byte, payloadBytes)
+	exchange := func(s network.Stream, answerBytes int) func([]byte) error {
+		answer := make([]byte, answerBytes)
+		return func(p []byte) error {
+			if _, err := s.Write(p); err != nil {
+				return err
+			}
+			_, err := io.ReadFull(s, answer)
+			return err
+		}
+	}
 	return &pair{
 		window:    bareQueue / 2,
 		broadcast: func(p []byte) error { return sender.topic.Publish(ctx, p) },
 		receive:   func() error { _, err := receiver.sub.Next(ctx); return err },
-		roundTrip: func(p []byte) error {
-			if _, err := stream.Write(p); err != nil {
-				return err
-			}
-			_, err := io.ReadFull(stream, echo)
-			return err
-		},
-		close: closeBoth,
+		roundTrip: exchange(stream, payloadBytes),
+		transfer:  exchange(sink, 1),
+		close:     closeBoth,
 	}, nil
 }

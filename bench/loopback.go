@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,7 +14,10 @@ import (
 	"github.com/presencenode/presence-node/p2p"
 )
 
-const payloadBytes = 100
+const (
+	payloadBytes = 100
+	largeBytes   = 16 << 20
+)
 
 // A pair is a sender and a receiver on real loopback QUIC, ours or bare.
 type pair struct {
@@ -23,7 +27,11 @@ type pair struct {
 	receive   func() error
 	// roundTrip sends a payload and waits for the answer.
 	roundTrip func(payload []byte) error
-	close     func() error
+	// request is roundTrip with a reply that has the payload again. Only ours has it.
+	request func(payload []byte) error
+	// transfer sends largeBytes, and waits until the receiver has them all in memory.
+	transfer func(payload []byte) error
+	close    func() error
 }
 
 func newLoopbackNode(ctx context.Context, peers ...string) (*p2p.Node, error) {
@@ -54,6 +62,12 @@ func newOurPair(ctx context.Context) (*pair, error) {
 		return nil, errors.Join(inErr, outErr, closeBoth())
 	}
 	sub := in.Subscribe()
+	in.Handle(func(_ context.Context, m ephemeral.Message) ([]byte, error) { return m.Payload, nil })
+	to := ephemeral.Recipient{Client: receiver.Self().Client}
+	send := func(p []byte) error {
+		_, err := out.Send(ctx, to, p)
+		return err
+	}
 	time.Sleep(2 * time.Second)
 	return &pair{
 		window: 16384,
@@ -61,22 +75,47 @@ func newOurPair(ctx context.Context) (*pair, error) {
 			_, err := out.Post(ctx, ephemeral.Outgoing{Payload: p})
 			return err
 		},
-		receive: func() error { _, err := sub.Next(ctx); return err },
-		roundTrip: func(p []byte) error {
-			_, err := out.Send(ctx, ephemeral.Recipient{Client: receiver.Self().Client}, p)
+		receive:   func() error { _, err := sub.Next(ctx); return err },
+		roundTrip: send,
+		request: func(p []byte) error {
+			_, err := out.Request(ctx, ephemeral.Outgoing{To: to, Payload: p})
+			return err
+		},
+		transfer: func(p []byte) error {
+			if err := send(p); err != nil {
+				return err
+			}
+			_, err := sub.Next(ctx)
 			return err
 		},
 		close: closeBoth,
 	}, nil
 }
 
-// sideBySide takes turns between our pair and the bare one, so that both see the
-// same noise, and returns the median of each.
-func sideBySide(turns int, measure func(*pair) (float64, error)) (ours, bare float64, err error) {
+// newRequestingPair is ours, whose round trip is a request.
+func newRequestingPair(ctx context.Context) (*pair, error) {
+	p, err := newOurPair(ctx)
+	if err == nil {
+		p.roundTrip = p.request
+	}
+	return p, err
+}
+
+// A matchup makes the pair that is measured, and the one that it is compared with.
+type matchup [2]func(context.Context) (*pair, error)
+
+var (
+	againstBare     = matchup{newOurPair, newBarePair}
+	againstMessages = matchup{newRequestingPair, newOurPair}
+)
+
+// sideBySide takes turns between two pairs, so that both see the same noise, and
+// returns the median of each.
+func sideBySide(builds matchup, turns int, measure func(*pair) (float64, error)) (ours, theirs float64, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
 	var pairs [2]*pair
-	for i, build := range []func(context.Context) (*pair, error){newOurPair, newBarePair} {
+	for i, build := range builds {
 		if pairs[i], err = build(ctx); err != nil {
 			return 0, 0, err
 		}
@@ -86,7 +125,7 @@ func sideBySide(turns int, measure func(*pair) (float64, error)) (ours, bare flo
 	for turn := range 2 * turns {
 		sample, err := measure(pairs[turn%2])
 		if err != nil {
-			return 0, 0, fmt.Errorf("%s: %w", []string{"presence-node", "bare libp2p"}[turn%2], err)
+			return 0, 0, fmt.Errorf("%s: %w", []string{"presence-node", "its yardstick"}[turn%2], err)
 		}
 		samples[turn%2] = append(samples[turn%2], sample)
 	}
@@ -148,3 +187,11 @@ func loneBroadcast(p *pair) (float64, error) {
 }
 
 func roundTrip(p *pair) (float64, error) { return afterAPause(p.roundTrip) }
+
+// transferRate is in megabytes a second.
+func transferRate(p *pair) (float64, error) {
+	payload := bytes.Repeat([]byte{1}, largeBytes)
+	start := time.Now()
+	err := p.transfer(payload)
+	return largeBytes / 1e6 / time.Since(start).Seconds(), err
+}

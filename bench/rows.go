@@ -77,9 +77,11 @@ var rows = []row{
 			b.ratio("a change, 100 peers: bytes over the whole network", "kB", us.changeBytes/1e3, "memberlist", them.changeBytes/1e3, noTarget)
 		})
 	}},
-	{"throughput", onLoopback("100-byte broadcasts, none lost", "/s", 5, throughput, "bare gossipsub", atLeast(10))},
-	{"latency", onLoopback("median latency of a lone broadcast", "µs", 1000, loneBroadcast, "bare gossipsub", atMost(1.3))},
-	{"unicast", onLoopback("acknowledged unicast round trip", "µs", 1000, roundTrip, "bare stream echo", atMost(1.4))},
+	{"throughput", onLoopback(againstBare, "100-byte broadcasts, none lost", "/s", 5, throughput, "bare gossipsub", atLeast(10))},
+	{"latency", onLoopback(againstBare, "median latency of a lone broadcast", "µs", 1000, loneBroadcast, "bare gossipsub", atMost(1.3))},
+	{"unicast", onLoopback(againstBare, "acknowledged unicast round trip", "µs", 1000, roundTrip, "bare stream echo", atMost(1.4))},
+	{"request", onLoopback(againstMessages, "a request's round trip", "µs", 1000, roundTrip, "acknowledged unicast", atMost(1.3))},
+	{"transfer", onLoopback(againstBare, "a direct message of 16 MiB", "MB/s", 21, transferRate, "bare stream", atLeast(0.5))},
 	{"cursors", func(b *bench) error {
 		return b.inVirtualTime(func() error {
 			b.doing("20 cursors for 20 s of virtual time")
@@ -136,10 +138,10 @@ func (b *bench) compare(first, second roomSpec, report func(first, second costs)
 	return nil
 }
 
-func onLoopback(name, unit string, turns int, measure func(*pair) (float64, error), beside string, t target) func(*bench) error {
+func onLoopback(pairs matchup, name, unit string, turns int, measure func(*pair) (float64, error), beside string, t target) func(*bench) error {
 	return func(b *bench) error {
 		b.doing("%d turns each with %s", turns, beside)
-		us, them, err := sideBySide(turns, measure)
+		us, them, err := sideBySide(pairs, turns, measure)
 		if err == nil {
 			b.ratio(name, unit, us, beside, them, t)
 		}
