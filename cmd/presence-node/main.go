@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -27,6 +28,9 @@ const (
 	exitUsage  = 2
 )
 
+// signalEcho is how long after a signal another counts as the same.
+const signalEcho = 250 * time.Millisecond
+
 func main() {
 	// A reader that goes away must fail a write, not kill the node before its bye.
 	signal.Ignore(syscall.SIGPIPE)
@@ -35,7 +39,9 @@ func main() {
 		signals = append(signals, syscall.SIGHUP)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
-	context.AfterFunc(ctx, stop) // a second signal kills
+	// A second signal kills, but for one that comes with the first: under npx, a Ctrl-C is
+	// both delivered and passed on.
+	context.AfterFunc(ctx, func() { time.AfterFunc(signalEcho, stop) })
 	os.Exit(execute(ctx))
 }
 

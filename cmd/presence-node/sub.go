@@ -55,6 +55,7 @@ func subCommand() *cobra.Command {
 			}
 			// A window's notifications come one at a time, and slower than the network.
 			messages := channel.Subscribe()
+			messages.Recall()
 			_, ready, err := n.enter(ctx, room, nil)
 			if err != nil {
 				return err
@@ -157,7 +158,10 @@ func (p *messagePrinter) print(m ephemeral.Message) error {
 				return err
 			}
 		}
-		return p.notify("channel.message", localapi.NewChannelMessage(p.dataset, p.tag, m, false))
+		n := localapi.NotificationOf(p.dataset, p.tag, m, false)
+		return p.notify(n.Method, n.Params)
+	case m.Cleared:
+		return nil
 	case p.onTerminal:
 		return p.line(terminal.Plain(string(m.Payload)))
 	default:

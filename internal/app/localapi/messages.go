@@ -65,13 +65,16 @@ type ChannelLagged struct {
 	Missed  int    `json:"missed"`
 }
 
-// NewChannelMessage returns m as a notification has it. With binary, even a
-// payload that is JSON comes as bytes.
-func NewChannelMessage(dataset, tag string, m ephemeral.Message, binary bool) ChannelMessage {
-	return ChannelMessage{
+// NotificationOf returns m as a window is told of it. With binary, even a payload
+// that is JSON comes as bytes.
+func NotificationOf(dataset, tag string, m ephemeral.Message, binary bool) Notification {
+	if m.Cleared {
+		return Notification{"channel.cleared", ChannelCleared{dataset, tag, m.From, m.Key}}
+	}
+	return Notification{"channel.message", ChannelMessage{
 		Dataset: dataset, Tag: tag, From: m.From, Member: m.Member, Direct: m.Direct, Key: m.Key, Retained: m.Retained,
 		Content: contentOf(m.Payload, binary),
-	}
+	}}
 }
 
 func (c *channel) feedMessages(sub *ephemeral.Subscription) {
@@ -84,11 +87,8 @@ func (c *channel) feedMessages(sub *ephemeral.Subscription) {
 		if sub == c.local {
 			m.From, m.Member = d.self()
 		}
-		if m.Cleared {
-			d.window.notify(ctx, "channel.cleared", ChannelCleared{d.space.uri, tag, m.From, m.Key})
-		} else {
-			d.window.notify(ctx, "channel.message", NewChannelMessage(d.space.uri, tag, m, c.binary.Load()))
-		}
+		n := NotificationOf(d.space.uri, tag, m, c.binary.Load())
+		d.window.notify(ctx, n.Method, n.Params)
 	}
 }
 
