@@ -31,7 +31,7 @@ var (
 	ticketTail = regexp.MustCompile(`^(?:\s*ticket:|[^:]*:\s)?[^\pL\pN]*((?:[a-z]*1x)?[a-z2-7]{24}[a-z2-7\s>]*)[^\pL\pN]*$`)
 	// The bytes of a ticket start with the field that holds its URI.
 	uriField = regexp.MustCompile(`^\n(?s:.{1,2})[a-z][a-z0-9+.-]+:`)
-	nodeLink = regexp.MustCompile(`(?:http|ws)://(?:localhost|127[0-9.]+|\[::1\]):[0-9]+/[a-z]*\?token=[a-z2-7]{16}`)
+	nodeLink = regexp.MustCompile(`(?:http|ws)://(?:localhost|127[0-9.]+|\[::1\]):[0-9]+/[a-z]*\?token=[a-z0-9%+/=._~-]{16}`)
 )
 
 // mispasted says what text was meant to be, if it holds no whole ticket and is
