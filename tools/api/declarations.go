@@ -52,6 +52,10 @@ func (p *printer) object(object types.Object) {
 		p.printf("\nconst %s %s = %s\n", c.Name(), typ, c.Val().ExactString())
 		return
 	}
+	if f, ok := object.(*types.Func); ok && f.Signature().TypeParams() != nil {
+		p.printf("\n%s { panic(0) }\n", types.ObjectString(f, p.qualify)) // a generic one must have a body
+		return
+	}
 	named, ok := object.Type().(*types.Named)
 	if !ok || named.Obj() != object {
 		p.printf("\n%s\n", types.ObjectString(object, p.qualify))
