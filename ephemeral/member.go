@@ -8,8 +8,8 @@ const (
 	RoleOwner Role = "owner"
 	// RoleMember may do all that anyone may in a room with no owner.
 	RoleMember Role = "member"
-	// RoleViewer is present and hears everything. It cannot send on a channel, and
-	// its claims are ignored.
+	// RoleViewer is present and hears everything. It may answer a request, but cannot
+	// otherwise send on a channel, and its claims are ignored.
 	RoleViewer Role = "viewer"
 )
 

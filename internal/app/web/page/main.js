@@ -103,7 +103,7 @@ async function main() {
       throw new Error(`The node is ${error.message}, and reload this tab.`);
     }
     drawStatus("No node", "danger");
-    throw new Error("Cannot reach the node. Open the link that it printed: the token in it is new at every start.");
+    throw new Error("Cannot reach the node. Open the link that it printed: its token may be new since a restart.");
   });
   node.onError(complain);
   node.onWarning((message) => complain(`Note: ${message}.`));
