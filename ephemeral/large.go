@@ -12,6 +12,7 @@ import (
 // a lane for its recipient and tag, so that it keeps its place there and holds up no other tag.
 type bulk struct {
 	ctx      context.Context // ends if it is cancelled
+	cancel   context.CancelFunc
 	progress func(Progress)
 	// after, unless nil, is that of the tag's last message in the lane that all tags share.
 	after   *Receipt
@@ -21,8 +22,8 @@ type bulk struct {
 // Cancel gives up a direct message that is too large for a broadcast, which then fails with
 // [context.Canceled] unless it has arrived. Any other payload is sent all the same.
 func (r *Receipt) Cancel() {
-	if r.cancel != nil {
-		r.cancel()
+	if r.bulk != nil {
+		r.bulk.cancel()
 	}
 }
 
@@ -45,7 +46,8 @@ func (o *outbox) postLarge(ctx context.Context, ch *sharedChannel, out Outgoing)
 		channel: ch, receipt: &Receipt{done: make(chan struct{})}, touched: time.Now(),
 		bulk: &bulk{progress: out.Progress, release: release},
 	}
-	p.bulk.ctx, p.receipt.cancel = context.WithCancel(context.Background())
+	p.receipt.bulk = p.bulk
+	p.bulk.ctx, p.bulk.cancel = context.WithCancel(context.Background())
 	if shared := o.lanes[laneID{to: out.To}]; shared != nil {
 		for _, earlier := range slices.Concat([]*parcel{shared.inFlight}, shared.waiting) {
 			if earlier != nil && earlier.Tag == ch.tag {

@@ -20,7 +20,7 @@ type Receipt struct {
 	done      chan struct{}
 	delivered int
 	err       error
-	cancel    func() // nil unless it is of a bulk
+	bulk      *bulk // nil unless its parcel has one
 }
 
 // Wait returns once the payload has been sent or has failed. For a direct
