@@ -144,6 +144,9 @@ func (c *connection) write(first Notification) {
 }
 
 func (c *connection) send(m any) bool {
+	if n, ok := m.(Notification); ok {
+		m = n.message()
+	}
 	message, err := encode(m)
 	if err != nil {
 		c.server.log.Error("encoding a message for a window", "err", err)

@@ -1,42 +1,8 @@
 package localapi
 
 import (
-	"encoding/json"
-	"unicode/utf8"
-
 	"github.com/presencenode/presence-node/ephemeral"
 )
-
-// A Content is a payload as a window gets it: as JSON, or else as bytes.
-type Content struct {
-	Payload       json.RawMessage `json:"payload,omitempty"`
-	PayloadBase64 []byte          `json:"payloadBase64,omitzero"`
-}
-
-// largeContent is the size above which a payload counts against a window's [Server.largeBytes].
-const largeContent = 64 << 10
-
-func (c Content) size() int { return len(c.Payload) + len(c.PayloadBase64) }
-
-// weightOf returns the size of the payload in a result or in a notification's parameters, if
-// that is large.
-func weightOf(value any) int64 {
-	if content, ok := value.(interface{ size() int }); ok && content.size() > largeContent {
-		return int64(content.size())
-	}
-	return 0
-}
-
-// contentOf gives even a payload that is JSON as bytes, with binary.
-func contentOf(payload []byte, binary bool) Content {
-	switch {
-	case !binary && json.Valid(payload) && utf8.Valid(payload):
-		return Content{Payload: payload}
-	case payload == nil:
-		return Content{PayloadBase64: []byte{}} // so that it shows
-	}
-	return Content{PayloadBase64: payload}
-}
 
 // ChannelMessage is the parameters of channel.message.
 type ChannelMessage struct {

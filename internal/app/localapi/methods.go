@@ -2,7 +2,6 @@ package localapi
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"github.com/presencenode/presence-node/ephemeral"
@@ -13,7 +12,7 @@ type method struct {
 	params []string // their names
 	// start begins a request, with Window.mu held and without waiting on the
 	// network. Its result is what to answer, nil for {}, or a pending.
-	start func(w *Window, params json.RawMessage) (any, error)
+	start func(w *Window, req request) (any, error)
 }
 
 // pending is the rest of a request, which waits for the network.
@@ -74,15 +73,23 @@ func (w *Window) start(req request) (any, error) {
 		return nil, err
 	}
 	w.warnOfUnknown(req.method, "", given, m.params)
-	return m.start(w, req.params)
+	return m.start(w, req)
 }
 
 type noParams struct{}
 
+func paramsOf[P any](req request) (p P, err error) {
+	if content, ok := any(&p).(interface{ attach([]byte) }); ok {
+		content.attach(req.payload)
+	}
+	err = decode("params", req.params, &p)
+	return p, err
+}
+
 func onWindow[P any](f func(*Window, P) (any, error)) method {
-	return method{namesOf[P](), func(w *Window, params json.RawMessage) (any, error) {
-		var p P
-		if err := decode("params", params, &p); err != nil {
+	return method{namesOf[P](), func(w *Window, req request) (any, error) {
+		p, err := paramsOf[P](req)
+		if err != nil {
 			return nil, err
 		}
 		return f(w, p)
@@ -103,13 +110,13 @@ func ifOpen[P any](f func(*dataset, P) (any, error)) method {
 }
 
 func withDataset[P any](f func(*dataset, P) (any, error), notOpen func(uri string) error) method {
-	return method{append(namesOf[P](), "dataset"), func(w *Window, params json.RawMessage) (any, error) {
+	return method{append(namesOf[P](), "dataset"), func(w *Window, req request) (any, error) {
 		var in struct{ Dataset string }
-		var p P
-		if err := decode("params", params, &in); err != nil {
+		if err := decode("params", req.params, &in); err != nil {
 			return nil, err
 		}
-		if err := decode("params", params, &p); err != nil {
+		p, err := paramsOf[P](req)
+		if err != nil {
 			return nil, err
 		}
 		if in.Dataset == "" {

@@ -3,45 +3,11 @@ package localapi
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/presencenode/presence-node/ephemeral"
 )
-
-// contentParams are a payload, as a window gives it.
-type contentParams struct {
-	Payload       json.RawMessage
-	PayloadBase64 *string
-}
-
-func (p contentParams) bytes() (payload []byte, err error) {
-	switch {
-	case (p.Payload == nil) == (p.PayloadBase64 == nil):
-		return nil, invalidf(`params: give either "payload" or "payloadBase64"`)
-	case p.Payload != nil:
-		return encode(p.Payload) // without the space between its tokens
-	}
-	if payload, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(*p.PayloadBase64, "=\r\n")); err != nil {
-		return nil, invalidf("payloadBase64: %w", err)
-	}
-	return payload, nil
-}
-
-// outgoing returns the payload for a recipient, or with none for everyone.
-func (p contentParams) outgoing(to *ephemeral.Recipient) (out ephemeral.Outgoing, err error) {
-	if out.Payload, err = p.bytes(); err != nil || to == nil {
-		return out, err
-	}
-	// An empty recipient would mean everyone.
-	if out.To = *to; (to.Agent == "") == (to.Client == "") {
-		return out, invalidf(`to: give either "agentId" or "clientId"`)
-	}
-	return out, nil
-}
 
 type publishParams struct {
 	tagParams

@@ -63,6 +63,8 @@ type request struct {
 	id     json.RawMessage // nil if no answer is wanted
 	method string
 	params json.RawMessage
+	// payload, unless nil, has been taken out of params; see detachPayload.
+	payload []byte
 	// members are all those of the message, if it came as one.
 	members members
 }
@@ -104,6 +106,7 @@ func parseRequest(message []byte) (request, error) {
 		return refuse(`"method" must be a string`)
 	}
 	req.id, req.params = fields["id"], fields["params"]
+	req.detachPayload()
 	return req, nil
 }
 
@@ -212,12 +215,15 @@ type Notification struct {
 }
 
 // MarshalJSON returns the JSON-RPC form of n, on one line.
-func (n Notification) MarshalJSON() ([]byte, error) {
-	return encode(struct {
+func (n Notification) MarshalJSON() ([]byte, error) { return encode(n.message()) }
+
+// message returns what encodes as that form, and is not then checked again.
+func (n Notification) message() any {
+	return struct {
 		JSONRPC string `json:"jsonrpc"`
 		Method  string `json:"method"`
 		Params  any    `json:"params"`
-	}{"2.0", n.Method, n.Params})
+	}{"2.0", n.Method, n.Params}
 }
 
 // encode is json.Marshal without the escaping of HTML, which would make a

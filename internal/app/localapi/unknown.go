@@ -28,7 +28,7 @@ var nestedNames = map[string][]string{"focus": namesOf[presence.Focus](), "to": 
 // namesOf returns the JSON names of a struct's fields.
 func namesOf[P any]() (names []string) {
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[P]()) {
-		if !field.Anonymous {
+		if !field.Anonymous && field.IsExported() {
 			tag, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 			names = append(names, cmp.Or(tag, strings.ToLower(field.Name[:1])+field.Name[1:]))
 		}
