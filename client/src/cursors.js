@@ -1,6 +1,6 @@
 import { Lifetime } from "./lifetime.js";
 import { Listeners } from "./listeners.js";
-import { copyJson } from "./payload.js";
+import { copyJson, sameJson } from "./payload.js";
 
 /** @import { Channel } from "./channel.js" */
 /** @import { Roster } from "./roster.js" */
@@ -47,7 +47,8 @@ export class Cursors {
     this.#disown = room.defer(() => this.close());
     this.#life = new Lifetime(room.rpc, "cursors");
 
-    channel.onMessage(({ from, key, payload }) => key || this.#receive(from.clientId, payload));
+    // The node would never clear a direct message, which can also be far larger.
+    channel.onMessage(({ from, direct, key, payload }) => direct || key || this.#receive(from.clientId, payload));
     channel.onCleared(({ from, key }) => key || this.#receive(from.clientId, null));
     // Settings also change as a reconnect begins, before the channel is open again.
     this.#life.defer(settings.changed.add(() => queueMicrotask(() => this.#life.open && this.#publish())));
@@ -129,7 +130,7 @@ export class Cursors {
 
   /** @type {(clientId: string, position: Position | null) => void} */
   #receive(clientId, position) {
-    if (JSON.stringify(position) === JSON.stringify(this.#positions.get(clientId) ?? null)) return;
+    if (sameJson(position, this.#positions.get(clientId) ?? null)) return;
     if (position === null) this.#positions.delete(clientId);
     else this.#positions.set(clientId, position);
     if (this.#positions.size > this.#roster.peers.length + MAX_UNOWNED) {

@@ -18,6 +18,20 @@ export function copyJson(value) {
 }
 
 /**
+ * Compares two values as JSON. A peer can send one that is nested too deeply to serialize, which
+ * equals nothing.
+ * @param {unknown} a
+ * @param {unknown} b
+ */
+export function sameJson(a, b) {
+  try {
+    return JSON.stringify(a) === JSON.stringify(b);
+  } catch {
+    return false;
+  }
+}
+
+/**
  * Returns a copy of a payload, whether bytes or JSON.
  * @param {unknown} payload
  * @returns {unknown}

@@ -38,8 +38,12 @@ class FakeNode {
     return { process: this.#process, send: (text) => this.#answer(JSON.parse(text)), close: async () => {} };
   };
 
+  send(text) {
+    this.#wire.received(text);
+  }
+
   notify(method, params) {
-    this.#wire.received(JSON.stringify({ jsonrpc: "2.0", method, params }));
+    this.send(JSON.stringify({ jsonrpc: "2.0", method, params }));
   }
 
   /** Sends a notification about the lobby, and waits until the client has dealt with it. */

@@ -137,3 +137,18 @@ test("a cursor comes back after a reconnect, unless the depth was lowered meanwh
     assert.equal(calls(made.fake).includes("publish here"), want);
   }
 });
+
+test("a position that is nested too deeply to serialize throws nothing, and gives way to the next", async (t) => {
+  const { fake, cursors } = await pointing(t, [peer("bo")]);
+  const params = { dataset: URI, tag: "cursors", from, payload: "NESTED" };
+  const nested = "[".repeat(9000) + "]".repeat(9000);
+  fake.send(JSON.stringify({ jsonrpc: "2.0", method: "channel.message", params }).replace('"NESTED"', nested));
+  await fake.tell("channel.message", { ...params, payload: "plain" });
+  assert.deepEqual(cursors.all, [{ peer: peer("bo"), position: "plain" }]);
+});
+
+test("a direct message is no cursor, since nothing would clear it", async (t) => {
+  const { fake, cursors } = await pointing(t, [peer("bo")]);
+  await fake.tell("channel.message", { tag: "cursors", from, direct: true, payload: 1 });
+  assert.deepEqual(cursors.all, []);
+});

@@ -11,6 +11,13 @@ export type Encoded = {
  */
 export declare function copyJson<T>(value: T): T;
 /**
+ * Compares two values as JSON. A peer can send one that is nested too deeply to serialize, which
+ * equals nothing.
+ * @param {unknown} a
+ * @param {unknown} b
+ */
+export declare function sameJson(a: unknown, b: unknown): boolean;
+/**
  * Returns a copy of a payload, whether bytes or JSON.
  * @param {unknown} payload
  * @returns {unknown}
