@@ -113,6 +113,17 @@ test("a renderer outlives the sidecar, and never sees the token", async (t) => {
   assert.doesNotMatch(JSON.stringify(received), /token|rpcUrl/);
 });
 
+test("a peer's payload crosses the bridge as it is, however deeply it is nested", async (t) => {
+  const { ticket, room } = await watcher(t);
+  const { node } = await renderer(t, await bridged(t));
+  const heard = [];
+  (await (await node.join(ticket)).scope.channel("a")).onMessage(({ payload }) => heard.push(Object.keys(payload)));
+  await eventually(() => room.online, 2);
+  const payload = new TextEncoder().encode(`{"rpcUrl":${"[".repeat(9000)}${"]".repeat(9000)}}`);
+  await (await room.scope.channel("a")).publish(payload, { to: node.info });
+  await eventually(() => heard, [["rpcUrl"]]);
+});
+
 test("a port serves one client after another, and shrugs off what is not meant for it", async (t) => {
   const bridge = await bridged(t);
   assert.throws(() => bridge.serve(undefined), { kind: "invalid" });

@@ -90,6 +90,8 @@ function withoutUrls(text) {
   if (!text.includes('"rpcUrl"')) return text;
   const message = JSON.parse(text);
   const info = message.params ?? message.result ?? {};
+  // A peer's payload can have the word too, and may be nested too deeply to serialize.
+  if (!("rpcUrl" in info)) return text;
   delete info.url;
   delete info.rpcUrl;
   return JSON.stringify(message);
