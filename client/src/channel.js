@@ -99,7 +99,7 @@ export class Channel {
     this.#life = life;
     this.#retained = new Layers(layers, [dataset, "retained", tag], life, {
       show: (params) => this.#repeat(params),
-      clear: ({ key }) => life.rpc.legacy || life.rpc.tell("channel.clear", { dataset, tag, key }),
+      clear: (params) => this.#withdraw(params),
     });
 
     /** @type {(method: string, handle: (params: any) => void) => void} */
@@ -262,9 +262,19 @@ export class Channel {
   }
 
   /** @param {PublishParams} params */
+  async #withdraw({ key }) {
+    const { rpc } = this.#life;
+    if (rpc.legacy) return;
+    // As a reconnect begins the channel is not open yet, and so has no value.
+    await rpc.once("channel.clear", { ...this.#address, key }).catch((error) => {
+      if (error.kind !== "not-open") rpc.report(error);
+    });
+  }
+
+  /** @param {PublishParams} params */
   #repeat(params) {
     const { rpc } = this.#life;
-    if (!this.#mayRepeat()) return rpc.legacy || rpc.tell("channel.clear", { ...this.#address, key: params.key });
+    if (!this.#mayRepeat()) return this.#withdraw(params);
     return rpc.once("channel.publish", params).catch((error) => error.kind === "unreachable" || rpc.report(error));
   }
 

@@ -51,7 +51,7 @@ export class Cursors {
     channel.onMessage(({ from, direct, key, payload }) => direct || key || this.#receive(from.clientId, payload));
     channel.onCleared(({ from, key }) => key || this.#receive(from.clientId, null));
     // Settings also change as a reconnect begins, before the channel is open again.
-    this.#life.defer(settings.changed.add(() => queueMicrotask(() => this.#life.open && this.#publish())));
+    this.#life.defer(settings.disclosureChanged.add(() => queueMicrotask(() => this.#life.open && this.#publish())));
     this.#life.defer(
       roster.onChange(({ added, updated, removed }) => {
         const affected = [...added, ...updated, ...removed].some((peer) => this.#positions.has(peer.clientId));

@@ -90,12 +90,12 @@ export class Room extends Roster {
   }
 
   /**
-   * Calls back on each change of {@link settings}.
+   * Calls back on each change of {@link settings} or {@link discloses}.
    * @param {(settings: Settings) => void} callback
    * @returns {Unsubscribe}
    */
   onSettings(callback) {
-    return this.#shared.settings.changed.add(callback);
+    return this.#shared.settings.disclosureChanged.add(callback);
   }
 
   /**

@@ -13,12 +13,15 @@ export class SettingsMirror {
   current = { availability: "available", focusDepth: "precise", autoAway: false };
   /** @type {Listeners<[Settings]>} */
   changed = new Listeners();
+  /** @type {Listeners<[Settings]>} Fires with `changed`, and also when only {@link discloses} changes. */
+  disclosureChanged = new Listeners();
 
   #rpc;
   /** True from a restart until the new process has been given the settings. */
   #owed = false;
   /** @type {Set<Update>} */
   #unanswered = new Set();
+  #announced = { settings: this.current, discloses: this.discloses };
 
   /** @param {Rpc} rpc */
   constructor(rpc) {
@@ -49,6 +52,8 @@ export class SettingsMirror {
    */
   async write(update, answer) {
     this.#unanswered.add(update);
+    // Not at once: a listener's own writes must come after this one.
+    queueMicrotask(() => this.#announce());
     try {
       await answer;
     } catch (error) {
@@ -56,6 +61,7 @@ export class SettingsMirror {
       throw error;
     } finally {
       this.#unanswered.delete(update);
+      queueMicrotask(() => this.#announce());
     }
     const written = Object.entries(CLEARED)
       .filter(([field]) => field in update)
@@ -96,5 +102,13 @@ export class SettingsMirror {
     if (text === JSON.stringify(this.current)) return;
     this.current = JSON.parse(text);
     this.changed.emit(this.current);
+    this.#announce();
+  }
+
+  #announce() {
+    const { current: settings, discloses } = this;
+    if (settings === this.#announced.settings && discloses === this.#announced.discloses) return;
+    this.#announced = { settings, discloses };
+    this.disclosureChanged.emit(settings);
   }
 }

@@ -46,7 +46,7 @@ export declare class Room<Custom = Record<string, unknown>> extends Roster<Custo
      */
     get discloses(): "nothing" | "precise" | "presence";
     /**
-     * Calls back on each change of {@link settings}.
+     * Calls back on each change of {@link settings} or {@link discloses}.
      * @param {(settings: Settings) => void} callback
      * @returns {Unsubscribe}
      */

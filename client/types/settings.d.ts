@@ -8,6 +8,8 @@ export declare class SettingsMirror {
     current: Settings;
     /** @type {Listeners<[Settings]>} */
     changed: Listeners<[Settings]>;
+    /** @type {Listeners<[Settings]>} Fires with `changed`, and also when only {@link discloses} changes. */
+    disclosureChanged: Listeners<[Settings]>;
     /** @param {Rpc} rpc */
     constructor(rpc: Rpc);
     /**

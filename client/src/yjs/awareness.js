@@ -24,11 +24,11 @@ export function shareAwareness(session, channel, awareness) {
     shared = undefined;
   }
 
+  const mayShare = () => session.role === "member" && session.room.discloses === "precise";
+
   function publish() {
     const state = awareness.getLocalState();
-    if (state === null || session.role !== "member" || session.room.discloses !== "precise") {
-      return withdraw();
-    }
+    if (state === null || !mayShare()) return withdraw();
     const text = JSON.stringify(state);
     if (text === shared) return;
     shared = text;
@@ -45,7 +45,8 @@ export function shareAwareness(session, channel, awareness) {
   // y-protocols ignores a state whose clock is still 0.
   if (awareness.meta.get(awareness.clientID)?.clock === 0) awareness.setLocalState(awareness.getLocalState());
   awareness.on("update", onUpdate);
-  session.changed.add(publish);
+  // Settings also change as a reconnect begins: too early to publish, and the last moment to withdraw.
+  session.changed.add(() => (mayShare() ? queueMicrotask(publish) : withdraw()));
   session.defer(() => {
     awareness.off("update", onUpdate);
     withdraw();

@@ -48,8 +48,8 @@ export class Session {
     this.doc = doc;
     this.origin = origin;
     this.defer(
-      room.onSettings(({ availability }) => {
-        this.#editedUnseen &&= availability === "invisible";
+      room.onSettings(() => {
+        this.#editedUnseen &&= room.discloses === "nothing";
         this.changed.emit();
       }),
     );
@@ -62,7 +62,7 @@ export class Session {
   /** @returns {Role} */
   get role() {
     const { member, status } = this.room.scope;
-    const invisible = this.room.settings.availability === "invisible";
+    const invisible = this.room.discloses === "nothing";
     if (!this.#open || status.removed) return "silent";
     if (member?.role === "viewer") return invisible ? "silent" : "viewer";
     if (!invisible) return "member";
@@ -71,7 +71,7 @@ export class Session {
 
   /** Notes that the user has edited the document. */
   edited() {
-    if (this.#editedUnseen || this.room.settings.availability !== "invisible") return;
+    if (this.#editedUnseen || this.room.discloses !== "nothing") return;
     this.#editedUnseen = true;
     this.changed.emit();
   }
