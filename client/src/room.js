@@ -14,7 +14,13 @@ import { Roster } from "./roster.js";
 /** @typedef {{activity: Activity, ttlMs?: number, expires: number}} Timed It expires only once the node has said when. */
 
 /** The fields of an update that belong to the window, each as it is on joining. */
-const WINDOW_FIELDS = { focus: {}, roomCustom: null };
+export const WINDOW_FIELDS = { focus: {}, roomCustom: null };
+
+/**
+ * Returns what is equal for two activities of which one replaces the other.
+ * @param {Activity} activity
+ */
+export const activityKey = (activity) => JSON.stringify([activity?.type, activity?.id ?? ""]);
 
 /**
  * Refuses a `roomCustom` that the node would ignore.
@@ -119,7 +125,7 @@ export class Room extends Roster {
     const copy = copyJson(activity);
     const answer = this.#call("presence.setActivity", { activity: copy, ttlMs });
     const timed = { activity: copy, ttlMs, expires: Infinity };
-    await this.#activities.write(JSON.stringify([copy?.type, copy?.id ?? ""]), timed, async () => {
+    await this.#activities.write(activityKey(copy), timed, async () => {
       const applied = /** @type {{ttlMs?: number}} */ (await answer).ttlMs;
       timed.expires = performance.now() + (applied || ttlMs || Infinity);
     });

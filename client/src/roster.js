@@ -1,4 +1,5 @@
 import { Listeners } from "./listeners.js";
+import { sameJson } from "./payload.js";
 
 /** @import { Lifetime } from "./lifetime.js" */
 /** @import { Scope } from "./scope.js" */
@@ -223,7 +224,7 @@ export class Roster {
       added: everyone.filter((peer) => !this.#peers.has(peer.clientId)),
       updated: everyone.filter((peer) => {
         const known = this.#peers.get(peer.clientId);
-        return known && JSON.stringify(known) !== JSON.stringify(peer);
+        return known && !sameJson(known, peer);
       }),
       removed: [...this.#peers.values()]
         .filter((peer) => !present.has(peer.clientId))

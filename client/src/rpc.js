@@ -32,8 +32,8 @@ const LEGACY_LIMITS = Object.freeze({ payloadBytes: 1 << 16, directBytes: 1 << 1
 const MAX_WAITING = 1024;
 const READY_TIMEOUT_MS = 30_000;
 const DRAIN_TIMEOUT_MS = 3000;
-const FIRST_RETRY_MS = 100;
-const LAST_RETRY_MS = 5000;
+export const FIRST_RETRY_MS = 100;
+export const LAST_RETRY_MS = 5000;
 
 // Code that awaits an answer must run before the next message is handled, or it would subscribe
 // too late. Browsers give each message a task of its own; Node hands over a whole chunk at once.

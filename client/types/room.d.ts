@@ -10,6 +10,22 @@ export type Timed = {
     ttlMs?: number;
     expires: number;
 };
+/** @import { Claim } from "./claims.js" */
+/** @import { Lifetime } from "./lifetime.js" */
+/** @import { Shared } from "./node.js" */
+/** @import { Scope } from "./scope.js" */
+/** @import { Activity, Settings, Unsubscribe, Update } from "./types.js" */
+/** @typedef {{activity: Activity, ttlMs?: number, expires: number}} Timed It expires only once the node has said when. */
+/** The fields of an update that belong to the window, each as it is on joining. */
+export declare const WINDOW_FIELDS: {
+    focus: {};
+    roomCustom: null;
+};
+/**
+ * Returns what is equal for two activities of which one replaces the other.
+ * @param {Activity} activity
+ */
+export declare const activityKey: (activity: Activity) => string;
 /**
  * Refuses a `roomCustom` that the node would ignore.
  * @param {{legacy: boolean}} rpc

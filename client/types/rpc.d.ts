@@ -20,6 +20,8 @@ export type Request = {
     resolve: (result: any) => void;
     reject: (error: Error) => void;
 };
+export declare const FIRST_RETRY_MS = 100;
+export declare const LAST_RETRY_MS = 5000;
 /** JSON-RPC over a wire that is redialled for as long as it takes. */
 export declare class Rpc {
     #private;

@@ -1,3 +1,6 @@
+import { sameJson } from "../payload.js";
+import { activityKey, WINDOW_FIELDS } from "../room.js";
+
 /** @import { Room } from "../room.js" */
 /** @import { Activity, Focus, Unsubscribe, Update } from "../types.js" */
 
@@ -7,12 +10,6 @@
  */
 
 /** @typedef {{update: Record<string, unknown>, activities: Map<string, Activity>}} Merged */
-
-/** What a window's own fields go back to. The settings are the node's, and stay as they were left. */
-const UNDECLARED = { focus: {}, roomCustom: null };
-
-/** @type {(a: unknown, b: unknown) => boolean} */
-const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
 /** Merges what the mounted components declare, and says when that may have changed. */
 export class Declared {
@@ -54,7 +51,7 @@ export class Declared {
       Object.assign(update, settings);
       if (focus !== undefined) update.focus = focus && focusOver(update.focus, focus);
       if (roomCustom) update.roomCustom = { ...Object(update.roomCustom), ...roomCustom };
-      if (activity) activities.set(JSON.stringify([activity.type, activity.id ?? ""]), activity);
+      if (activity) activities.set(activityKey(activity), activity);
     }
     return { update, activities };
   }
@@ -97,7 +94,7 @@ export class Writer {
     const before = this.#written;
     this.#written = wanted;
     const fields = Object.keys({ ...before.update, ...wanted.update });
-    const changed = fields.filter((field) => !same(before.update[field], wanted.update[field]));
+    const changed = fields.filter((field) => !sameJson(before.update[field], wanted.update[field]));
     for (const field of changed) this.#note(field, null);
     this.#update(changed);
     this.#writeActivities(before.activities, wanted.activities);
@@ -105,8 +102,9 @@ export class Writer {
 
   /** @param {string[]} fields */
   async #update(fields) {
+    // A window's own fields go back to their defaults. The settings are the node's, and stay as they were left.
     /** @type {Record<string, unknown>} */
-    const values = { ...UNDECLARED, ...this.#written.update };
+    const values = { ...WINDOW_FIELDS, ...this.#written.update };
     const entries = fields.filter((field) => field in values).map((field) => [field, values[field]]);
     if (entries.length === 0) return;
     try {
@@ -130,7 +128,7 @@ export class Writer {
       this.#room.clearActivity(type, id).catch(() => {});
     }
     for (const [name, activity] of wanted) {
-      if (same(activity, before.get(name)) && !wipedTypes.has(activity.type)) continue;
+      if (sameJson(activity, before.get(name)) && !wipedTypes.has(activity.type)) continue;
       this.#note(name, null);
       this.#room.setActivity(activity).catch((error) => this.#note(name, error));
     }

@@ -1,10 +1,8 @@
 import { PresenceError } from "../error.js";
 import { Listeners } from "../listeners.js";
+import { FIRST_RETRY_MS, LAST_RETRY_MS } from "../rpc.js";
 
 /** @import { Unsubscribe } from "../types.js" */
-
-const FIRST_RETRY_MS = 100;
-const LAST_RETRY_MS = 5000;
 
 /** Trying again cannot mend these. */
 const FINAL = ["invalid", "too-large", "forbidden", "closed"];

@@ -1,5 +1,3 @@
-/** @import { Room } from "../room.js" */
-/** @import { Activity, Focus, Unsubscribe, Update } from "../types.js" */
 import type { Room } from "../room.js";
 import type { Activity, Unsubscribe, Update } from "../types.js";
 export type Declaration = Update & {
@@ -9,6 +7,13 @@ export type Merged = {
     update: Record<string, unknown>;
     activities: Map<string, Activity>;
 };
+/** @import { Room } from "../room.js" */
+/** @import { Activity, Focus, Unsubscribe, Update } from "../types.js" */
+/**
+ * What one provider or hook wants to be so while it is mounted.
+ * @typedef {Update & {activity?: Activity}} Declaration
+ */
+/** @typedef {{update: Record<string, unknown>, activities: Map<string, Activity>}} Merged */
 /** Merges what the mounted components declare, and says when that may have changed. */
 export declare class Declared {
     #private;
