@@ -178,3 +178,7 @@ func (s *Scope) SetOnline(client identity.ClientID, epoch uint64) {
 		}
 	})
 }
+
+// CatchUp asks for the retained values again, after the client may have missed broadcasts with
+// no change of status. Package presence calls it by itself when the process has slept.
+func (s *Scope) CatchUp() { s.shared.retention.turn(s.shared.retention.machine.CatchUp) }

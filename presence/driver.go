@@ -90,6 +90,9 @@ func (r *Room) advance(now time.Duration) {
 			queue[0].set(change.Held, false)
 		}
 	}
+	if effects.Woke {
+		r.mu.Later(r.scope.CatchUp)
+	}
 	if effects.Synced {
 		close(r.synced)
 	}

@@ -23,8 +23,10 @@ const (
 	askGap = 1500 * time.Millisecond
 	// namesPerAsk is how many clients an ask names. For more it asks everyone.
 	namesPerAsk = 16
-	// returnWait is how long a client that is back has to announce by itself.
-	returnWait = 2 * time.Second
+	// A reader that catches up asks everyone after catchUpWait, when its links may work again,
+	// and catchUpAgain later, when they will.
+	catchUpWait  = 2 * time.Second
+	catchUpAgain = 20 * time.Second
 	// rememberFor is how long an author with no values is known, to refuse its late ones.
 	rememberFor = 10 * time.Minute
 
@@ -36,12 +38,10 @@ const (
 
 // A mirror is what the client holds of one tag.
 type mirror[A any] struct {
-	tag      string
-	sources  map[identity.ClientID]*source[A]
-	askAllAt time.Duration
-	// returned has the clients that are back in the roster, and have yet to be heard or asked.
-	returned      []string
-	askReturnedAt time.Duration
+	tag     string
+	sources map[identity.ClientID]*source[A]
+	// Everyone is asked at these times.
+	askAllAt, askAgainAt time.Duration
 }
 
 // A source is one author on one tag.
@@ -81,7 +81,7 @@ func (m *Machine[A]) Follow(now time.Duration, tag string) {
 	if m.followed[tag] != nil {
 		return
 	}
-	f := &mirror[A]{tag: tag, sources: map[identity.ClientID]*source[A]{}, askReturnedAt: timing.Never}
+	f := &mirror[A]{tag: tag, sources: map[identity.ClientID]*source[A]{}, askAgainAt: timing.Never}
 	m.followed[tag] = f
 	m.set(&f.askAllAt, now)
 }
@@ -181,8 +181,6 @@ func (m *Machine[A]) Announced(now time.Duration, from Origin[A], tag string, pa
 		return
 	}
 
-	f.returned = slices.DeleteFunc(f.returned, func(client string) bool { return client == string(from.Client) })
-
 	// known is what readers have of this author, and s.values becomes what they should have.
 	known := m.takeRecent(func(p place) bool { return p.tag == tag && p.client == from.Client })
 	maps.Copy(known, s.values)
@@ -280,32 +278,38 @@ func (m *Machine[A]) doubt(now time.Duration, s *source[A]) {
 	}
 }
 
-// shareAsk counts another reader's ask as this one's, for those whom it was about to ask.
-func (m *Machine[A]) shareAsk(now time.Duration, f *mirror[A], clients []string) {
-	share := func(s *source[A]) {
+// noteAsk takes an ask that is on its way, this reader's or another's, in place of those that
+// were about to be made. Whoever has values and does not answer it is in doubt.
+func (m *Machine[A]) noteAsk(now time.Duration, f *mirror[A], clients []string) {
+	note := func(s *source[A]) {
 		if s != nil && s.doubted && s.asksLeft > 0 && s.dueAt <= now+longestSpread {
 			s.asksLeft--
 			m.set(&s.dueAt, now+askGap+m.spread())
 		}
 	}
-	clients = clients[:min(len(clients), namesPerAsk)]
-	f.returned = slices.DeleteFunc(f.returned, func(client string) bool { return len(clients) == 0 || slices.Contains(clients, client) })
-	if len(clients) == 0 {
-		for _, s := range inOrder(f.sources) {
-			share(s)
-		}
+	for _, client := range clients[:min(len(clients), namesPerAsk)] {
+		note(f.sources[identity.ClientID(client)])
 	}
-	for _, client := range clients {
-		share(f.sources[identity.ClientID(client)])
+	if len(clients) > 0 {
+		return
+	}
+	wanted := timing.Due(&f.askAllAt, now+longestSpread)
+	wanted = timing.Due(&f.askAgainAt, now+longestSpread) || wanted
+	for _, s := range inOrder(f.sources) {
+		if wanted && len(s.values) > 0 {
+			m.doubt(now, s)
+		}
+		note(s)
 	}
 }
 
 func (m *Machine[A]) advanceMirror(now time.Duration, f *mirror[A]) {
-	var names []string
-	if timing.Due(&f.askReturnedAt, now) {
-		names, f.returned = f.returned, nil
+	everyone := min(f.askAllAt, f.askAgainAt) <= now
+	if everyone {
+		m.noteAsk(now, f, nil)
 	}
-	m.set(&f.askReturnedAt, f.askReturnedAt)
+	m.wakeAt = min(m.wakeAt, f.askAllAt, f.askAgainAt)
+	var names []string
 	for _, s := range inOrder(f.sources) {
 		switch {
 		case now < s.dueAt:
@@ -327,8 +331,7 @@ func (m *Machine[A]) advanceMirror(now time.Duration, f *mirror[A]) {
 			s.lapsed = true
 		}
 	}
-	everyone := timing.Due(&f.askAllAt, now) || len(names) > namesPerAsk
-	if everyone {
+	if everyone = everyone || len(names) > namesPerAsk; everyone {
 		names = nil
 	}
 	if m.connected && (everyone || names != nil) {

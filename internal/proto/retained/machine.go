@@ -130,12 +130,15 @@ func (m *Machine[A]) SetConnected(now time.Duration, connected bool) {
 	}
 	for _, f := range inOrder(m.followed) {
 		m.set(&f.askAllAt, now)
-		for _, s := range inOrder(f.sources) {
-			if len(s.values) > 0 { // it may have cleared them meanwhile, and then will not answer
-				m.doubt(now, s)
-			}
-		}
-		m.shareAsk(now, f, nil)
+	}
+}
+
+// CatchUp says that the client may have missed broadcasts, though it has stayed connected.
+func (m *Machine[A]) CatchUp(now time.Duration) {
+	for _, f := range inOrder(m.followed) {
+		at := now + catchUpWait + m.spread()
+		m.set(&f.askAllAt, min(f.askAllAt, at))
+		m.set(&f.askAgainAt, at+catchUpAgain)
 	}
 }
 
@@ -146,16 +149,14 @@ func (m *Machine[A]) SetOnline(now time.Duration, client identity.ClientID, epoc
 		return
 	}
 	m.online[client] = epoch
-	before, _ := m.missing.Peek(client)
-	m.missing.Remove(client)
 	for _, f := range inOrder(m.followed) {
 		if s := f.sources[client]; s != nil && s.from.Epoch < epoch {
 			m.forget(s)
 		}
-		if before == epoch { // it may have announced while it was out of reach, and not have missed this client
-			f.returned = append(f.returned, string(client))
-			m.set(&f.askReturnedAt, min(f.askReturnedAt, now+returnWait+m.spread()))
-		}
+	}
+	// It may be this client that was out of reach, and if it is invisible nobody has missed it.
+	if before, _ := m.missing.Peek(client); m.missing.Remove(client) && before == epoch {
+		m.CatchUp(now)
 	}
 	m.greet(now)
 }

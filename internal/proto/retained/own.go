@@ -163,7 +163,7 @@ func (m *Machine[A]) Asked(now time.Duration, tag string, payload []byte) {
 		m.answer(now, s)
 	}
 	if f := m.followed[tag]; f != nil {
-		m.shareAsk(now, f, clients)
+		m.noteAsk(now, f, clients)
 	}
 }
 

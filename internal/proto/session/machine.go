@@ -69,6 +69,8 @@ type Effects[P any] struct {
 	Keys []KeyChange
 	// Synced is true once, when the roster is first complete.
 	Synced bool
+	// Woke is true if the client has slept, and so may have missed broadcasts.
+	Woke bool
 }
 
 // A Flood is a record to broadcast.
@@ -133,6 +135,7 @@ func (m *Machine[S, P]) Resume(now, wall time.Duration) {
 		return
 	}
 	m.begin(now)
+	m.out.Woke = true
 	m.claims.slept()
 	m.show()
 	m.step()
@@ -210,7 +213,7 @@ func (m *Machine[S, P]) begin(now time.Duration) {
 	}
 	m.handedOut = false
 	out := &m.out
-	out.Conceal, out.Reveal, out.Probe, out.Synced = false, false, false, false
+	out.Conceal, out.Reveal, out.Probe, out.Synced, out.Woke = false, false, false, false, false
 	empty(&out.Floods)
 	empty(&out.Tells)
 	empty(&out.Keeps)

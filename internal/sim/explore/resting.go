@@ -123,6 +123,9 @@ func (p *process) advanceResting(now time.Duration, effects *session.Effects[doc
 		return
 	}
 	p.values.SetConcealed(now, p.machine.State().hidden)
+	if effects.Woke {
+		p.values.CatchUp(now)
+	}
 	for _, event := range effects.Events {
 		if client := event.From.Client; client != p.host.Self.Client && event.Rung == liveness.Online {
 			p.values.SetOnline(now, client, event.Epoch)
