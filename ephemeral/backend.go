@@ -56,6 +56,8 @@ type Batch struct {
 	// Anonymous is true if the sender's agent must not be disclosed.
 	Anonymous bool
 	Items     []Item
+	// Retained is true if the sender retains each item; see [Channel.Retain].
+	Retained bool
 }
 
 // An Item is one payload of a [Batch].
@@ -105,7 +107,7 @@ func (in *Inbox) Deliver(d Delivery) bool {
 	switch {
 	case forRetention:
 		in.shared.retention.receive(d)
-	case !d.Direct && ch.recalled.Load():
+	case d.Batch.Retained && !d.Direct:
 		in.shared.retention.deliver(ch, d)
 	default:
 		ch.deliver(d, nil)

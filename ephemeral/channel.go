@@ -18,11 +18,13 @@ type ChannelOptions struct {
 	// always sent, and a receiver never gets an older value after a newer one.
 	Coalesce bool
 	// MinInterval is the least time between sends; the first goes at once and
-	// the last after the interval. It implies Coalesce.
+	// the last after the interval. It implies Coalesce. A retained value goes
+	// sooner when its key is new or cleared, or a latecomer asks.
 	MinInterval time.Duration
 	// Hidden keeps the channel from answering for the agent while the client is
 	// invisible, so that nobody can test for a person by sending to them. It
-	// still hears broadcasts, and what is sent to the client's id. It never
+	// still hears broadcasts, and messages to the client's id, but takes no
+	// request, and its retained values are withdrawn. It never
 	// conflicts: a tag answers while any of its channels is not hidden.
 	Hidden bool
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/proto/newest"
@@ -30,9 +29,6 @@ type sharedChannel struct {
 	failures failureLog
 
 	opens, hiddenOpens int // guarded by scope.mu
-
-	// recalled is true once a subscription has called Recall.
-	recalled atomic.Bool
 
 	mu       sync.Mutex
 	subs     []*Subscription
@@ -81,7 +77,6 @@ func (c *sharedChannel) deliver(d Delivery, news func([]Item) []Item) {
 func (c *sharedChannel) startRecalling(s *Subscription) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.recalled.Store(true)
 	s.recalls = slices.Contains(c.subs, s)
 	return s.recalls
 }

@@ -61,7 +61,8 @@ func (c *Channel) OnProgress(report func(Progress)) (stop func()) {
 // serve is the scope's [calls.Server].
 func (s *sharedScope) serve(ctx context.Context, a calls.Arrival) error {
 	limits, ch := s.mux.limits, s.channel(a.Tag)
-	if ch == nil || a.ToAgent && !s.answers(a.Tag) || len(a.Key) > limits.TagBytes {
+	namesAgent := a.ToAgent || !a.OneWay // as a reply does
+	if ch == nil || namesAgent && !s.answers(a.Tag) || len(a.Key) > limits.TagBytes {
 		return &calls.Refusal{}
 	}
 	handlers := liveHooks(ch, &ch.handlers)

@@ -2,21 +2,21 @@ package ephemeral
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/presencenode/presence-node/internal/calls"
 )
 
-// A bulk is what a parcel has if its one item is too large for a batch. It goes as a call, in
-// a lane for its recipient and tag, so that it keeps its place there and holds up no other tag.
+// A bulk is a direct message that is too large for a batch. It goes as a call, in a goroutine
+// of its own. An empty parcel keeps its place in a lane for its recipient and tag, so that it
+// stays in order there and holds up no other tag.
 type bulk struct {
-	ctx      context.Context // ends if it is cancelled
-	cancel   context.CancelFunc
-	progress func(Progress)
+	cancel context.CancelFunc
+	turn   chan struct{} // closed when it may go
 	// after, unless nil, is that of the tag's last message in the lane that all tags share.
-	after   *Receipt
-	release func()
+	after *Receipt
 }
 
 // Cancel gives up a direct message that is too large for a broadcast, which then fails with
@@ -41,32 +41,43 @@ func (o *outbox) postLarge(ctx context.Context, ch *sharedChannel, out Outgoing)
 		release()
 		return nil, err
 	}
-	p := &parcel{
-		Batch:   Batch{Tag: ch.tag, Items: []Item{{out.Key, out.Payload}}},
-		channel: ch, receipt: &Receipt{done: make(chan struct{})}, touched: time.Now(),
-		bulk: &bulk{progress: out.Progress, release: release},
-	}
-	p.receipt.bulk = p.bulk
-	p.bulk.ctx, p.bulk.cancel = context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(context.Background())
+	b := &bulk{cancel: cancel, turn: make(chan struct{})}
 	if shared := o.lanes[laneID{to: out.To}]; shared != nil {
 		for _, earlier := range slices.Concat([]*parcel{shared.inFlight}, shared.waiting) {
 			if earlier != nil && earlier.Tag == ch.tag {
-				p.bulk.after = earlier.receipt
+				b.after = earlier.receipt
 			}
 		}
 	}
+	receipt := &Receipt{done: make(chan struct{}), bulk: b}
 	clear(l.slots) // or a later value would overtake it
-	l.waiting = append(l.waiting, p)
-	l.bytes += p.cost()
-	return p.receipt, nil
+	l.waiting = append(l.waiting, &parcel{Batch: Batch{Tag: ch.tag}, channel: ch, receipt: receipt, touched: time.Now()})
+	o.senders.Go(func() {
+		defer close(receipt.done)
+		defer release()
+		var outcome calls.Outcome
+		select {
+		case <-b.turn:
+			outcome, receipt.err = o.scope.call(ctx, calls.Head{Tag: ch.tag, OneWay: true, Key: out.Key}, out)
+		case <-ctx.Done():
+			receipt.err = ctx.Err()
+		}
+		if receipt.delivered = outcome.Delivered; !errors.Is(receipt.err, context.Canceled) {
+			ch.failures.record(receipt.err)
+		}
+	})
+	return receipt, nil
 }
 
-func (o *outbox) sendLarge(to Recipient, p *parcel) (delivered int, err error) {
-	if p.bulk.after != nil {
-		<-p.bulk.after.done
+// sendLarge lets a bulk go, and waits until it has.
+func (o *outbox) sendLarge(l *lane, p *parcel) {
+	if after := p.receipt.bulk.after; after != nil {
+		<-after.done
 	}
-	item := p.Items[0]
-	head := calls.Head{Tag: p.Tag, OneWay: true, Key: item.Key}
-	outcome, err := o.scope.call(p.bulk.ctx, head, Outgoing{To: to, Payload: item.Payload, Progress: p.bulk.progress})
-	return outcome.Delivered, err
+	close(p.receipt.bulk.turn)
+	<-p.receipt.done
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	l.vacate(p)
 }

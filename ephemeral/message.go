@@ -83,8 +83,7 @@ type Message struct {
 	// Missed counts the messages that were lost since the one before, because
 	// this subscription was read too slowly or the network did not keep up.
 	Missed int
-	// Retained is true if this is a value that was at rest, and Cleared if the message has
-	// no payload, and says that the sender's value of Key has gone. Both come only after
-	// [Subscription.Recall].
+	// Retained is true if the sender retains this as its value of Key. Cleared is true if the
+	// message has no payload, and says that this value has gone; see [Subscription.Recall].
 	Retained, Cleared bool
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/presencenode/presence-node/internal/tasks"
 )
 
 const (
@@ -20,7 +22,7 @@ type Receipt struct {
 	done      chan struct{}
 	delivered int
 	err       error
-	bulk      *bulk // nil unless its parcel has one
+	bulk      *bulk // nil unless it is of one
 }
 
 // Wait returns once the payload has been sent or has failed. For a direct
@@ -53,7 +55,15 @@ type parcel struct {
 	receipt *Receipt
 	touched time.Time // when its newest item was posted
 	size    int       // bytes once encoded, at most
-	bulk    *bulk     // nil unless it has one, whose bytes are counted apart
+}
+
+// A manner is what the items of a batch have in common, besides their channel.
+type manner struct{ anonymous, retained bool }
+
+var asRetained = manner{retained: true}
+
+func (p *parcel) takes(ch *sharedChannel, how manner) bool {
+	return p.receipt.bulk == nil && p.channel == ch && how == manner{p.Anonymous, p.Retained}
 }
 
 func (p *parcel) cost() int { return p.size + len(p.Items)*(itemOverhead-itemFraming) }
@@ -75,6 +85,9 @@ type lane struct {
 	bytes    int
 	slots    map[string]slot // where each coalescing key's waiting value is
 	freed    chan struct{}   // closed when bytes falls; nil while nobody waits for that
+	// No pause comes before hurried, unless that is nil, and hurry ends one.
+	hurried *parcel
+	hurry   tasks.Signal
 }
 
 type slot struct {
@@ -167,6 +180,9 @@ func (o *outbox) lane(id laneID, start func(*lane)) (*lane, error) {
 			return nil, fmt.Errorf("%w: that would be %d send queues, limit %d", ErrBusy, limit+1, limit)
 		}
 		l = &lane{id: id}
+		if id.tag != "" {
+			l.hurry = tasks.NewSignal()
+		}
 		o.lanes[id] = l
 		start(l)
 	}
@@ -184,14 +200,15 @@ func (o *outbox) force(id laneID, ch *sharedChannel, out Outgoing) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	item := Item{Key: out.Key, Payload: out.Payload}
-	if l, err := o.lane(id, o.start); err == nil && l.replace(ch, item, o.maxSize()) == nil {
-		l.append(ch, item, false, o.maxSize())
+	if l, err := o.lane(id, o.start); err == nil && l.replace(ch, item, asRetained, o.maxSize()) == nil {
+		l.append(ch, item, asRetained, o.maxSize())
 	}
 }
 
 // interject queues a note of the retained values' protocol among the broadcasts of a tag:
-// after all that were posted before it, and before all that are posted later.
-func (o *outbox) interject(tag string, ch *sharedChannel, item Item, anonymous bool) {
+// after all that were posted before it, and before all that are posted later. It ends
+// any pause that they are waiting out, since notes would otherwise pile up behind those.
+func (o *outbox) interject(tag string, ch *sharedChannel, item Item, how manner) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	l, err := o.lane(laneID{tag: tag}, o.start)
@@ -201,9 +218,11 @@ func (o *outbox) interject(tag string, ch *sharedChannel, item Item, anonymous b
 	if n := len(l.waiting); n == 0 || l.waiting[n-1].channel != ch {
 		clear(l.slots)
 	}
-	if l.replace(ch, item, o.maxSize()) == nil {
-		l.append(ch, item, anonymous, o.maxSize())
+	if l.replace(ch, item, how, o.maxSize()) == nil {
+		l.append(ch, item, how, o.maxSize())
 	}
+	l.hurried = l.waiting[len(l.waiting)-1]
+	l.hurry.Raise()
 }
 
 // tryPost queues out, or returns a channel to wait on if the lane is full.
@@ -219,20 +238,21 @@ func (o *outbox) tryPost(ch *sharedChannel, out Outgoing, start func(*lane)) (*R
 		return nil, nil, err
 	}
 	item := Item{Key: out.Key, Payload: out.Payload}
-	if receipt := l.replace(ch, item, o.maxSize()); receipt != nil {
+	how := manner{anonymous: out.Anonymous}
+	if receipt := l.replace(ch, item, how, o.maxSize()); receipt != nil {
 		return receipt, nil, nil
 	}
 	if freed := o.fullUntil(l); freed != nil {
 		return nil, freed, nil
 	}
-	return l.append(ch, item, out.Anonymous, o.maxSize()), nil, nil
+	return l.append(ch, item, how, o.maxSize()), nil, nil
 }
 
 // replace puts item in the place of the waiting value with its key, if there is
 // one and item fits there.
-func (l *lane) replace(ch *sharedChannel, item Item, maxSize int) *Receipt {
+func (l *lane) replace(ch *sharedChannel, item Item, how manner, maxSize int) *Receipt {
 	s, ok := l.slots[item.Key]
-	if !ok || s.parcel.channel != ch {
+	if !ok || !s.parcel.takes(ch, how) {
 		return nil
 	}
 	p := s.parcel
@@ -247,15 +267,15 @@ func (l *lane) replace(ch *sharedChannel, item Item, maxSize int) *Receipt {
 	return p.receipt
 }
 
-func (l *lane) append(ch *sharedChannel, item Item, anonymous bool, maxSize int) *Receipt {
+func (l *lane) append(ch *sharedChannel, item Item, how manner, maxSize int) *Receipt {
 	size := len(item.Payload) + len(item.Key) + itemFraming
 	var p *parcel
 	if n := len(l.waiting); n > 0 {
 		p = l.waiting[n-1]
 	}
-	if p == nil || p.bulk != nil || p.channel != ch || p.Anonymous != anonymous || p.size+size > maxSize {
+	if p == nil || !p.takes(ch, how) || p.size+size > maxSize {
 		p = &parcel{
-			Batch:   Batch{Tag: ch.tag, Coalesce: ch.opts.Coalesce, Anonymous: anonymous},
+			Batch:   Batch{Tag: ch.tag, Coalesce: ch.opts.Coalesce, Anonymous: how.anonymous, Retained: how.retained},
 			channel: ch, receipt: &Receipt{done: make(chan struct{})},
 		}
 		l.waiting = append(l.waiting, p)

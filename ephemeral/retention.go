@@ -65,10 +65,10 @@ func (r *retention) turn(act func(now time.Duration)) {
 		return
 	}
 	for _, note := range effects.Announcements {
-		r.scope.outbox.interject(note.Tag, r.announcements, Item{Key: note.Tag, Payload: note.Payload}, false)
+		r.scope.outbox.interject(note.Tag, r.announcements, Item{Key: note.Tag, Payload: note.Payload}, manner{})
 	}
 	for _, note := range effects.Asks {
-		r.scope.outbox.interject(retained.AskTag, r.asks, Item{Key: note.Tag, Payload: note.Payload}, true)
+		r.scope.outbox.interject(retained.AskTag, r.asks, Item{Key: note.Tag, Payload: note.Payload}, manner{anonymous: true})
 	}
 	for _, change := range effects.Changes {
 		for _, sub := range r.readers[change.Tag] {
@@ -113,8 +113,12 @@ func originOf(d Delivery) retained.Origin[author] {
 // receive takes a broadcast on one of the protocol's tags.
 func (r *retention) receive(d Delivery) {
 	r.turn(func(now time.Duration) {
-		for _, item := range d.Batch.Items {
-			if d.Batch.Tag == retained.AskTag {
+		taken := map[string]bool{} // an honest batch has each tag once
+		for _, item := range slices.Backward(d.Batch.Items) {
+			if taken[item.Key] {
+				continue
+			}
+			if taken[item.Key] = true; d.Batch.Tag == retained.AskTag {
 				r.machine.Asked(now, item.Key, item.Payload)
 			} else if d.From.Agent != "" {
 				r.machine.Announced(now, originOf(d), item.Key, item.Payload)
@@ -123,7 +127,7 @@ func (r *retention) receive(d Delivery) {
 	})
 }
 
-// deliver hands a channel's broadcast to its subscriptions, of which some recall.
+// deliver hands retained values, as they are broadcast, to a channel's subscriptions.
 func (r *retention) deliver(ch *sharedChannel, d Delivery) {
 	r.turn(func(now time.Duration) {
 		ch.deliver(d, func(items []Item) []Item {
@@ -135,7 +139,7 @@ func (r *retention) deliver(ch *sharedChannel, d Delivery) {
 }
 
 // Recall has the subscription also get the values that others retain on its channel; see
-// [Channel.Retain]. Those at rest come as messages that are Retained, within moments, and
+// [Channel.Retain]. Those at rest come within moments, and
 // each one's end as a message that is Cleared. Calling it again repeats those at rest.
 func (s *Subscription) Recall() {
 	ch := s.channel.shared

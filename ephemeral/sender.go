@@ -2,7 +2,6 @@ package ephemeral
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 )
@@ -24,15 +23,15 @@ func (o *outbox) run(l *lane) {
 			err = o.awaitNeighbor(o.scope.ctx, p.touched)
 		}
 		started := time.Now()
-		switch {
-		case err != nil:
-		case p.bulk != nil:
-			p.receipt.delivered, err = o.sendLarge(l.id.to, p)
-		default:
+		if p.receipt.bulk != nil {
+			o.sendLarge(l, p)
+			continue
+		}
+		if err == nil {
 			p.receipt.delivered, err = o.send(l.id.to, p.Batch)
 		}
 		o.finish(l, p, err)
-		o.throttle(p.channel.opts.MinInterval - time.Since(started))
+		o.throttle(l, p.channel.opts.MinInterval-time.Since(started))
 	}
 }
 
@@ -54,6 +53,9 @@ func (o *outbox) take(l *lane) *parcel {
 	p := l.waiting[0]
 	l.waiting[0] = nil
 	l.waiting, l.inFlight = l.waiting[1:], p
+	if l.hurried == p {
+		l.hurried = nil
+	}
 	if p.Coalesce {
 		for _, item := range p.Items {
 			if l.slots[item.Key].parcel == p {
@@ -112,18 +114,18 @@ func (o *outbox) finish(l *lane, p *parcel, err error) {
 	if err != nil {
 		o.scope.mux.drops.Add("send-failed", len(p.Items))
 	}
-	if !errors.Is(err, context.Canceled) {
-		p.channel.failures.record(err)
-	}
-	if p.bulk != nil {
-		p.bulk.release()
-	}
+	p.channel.failures.record(err)
 
 	// Under the lock, so that a flush does not report what its caller has seen.
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	p.receipt.err = err
 	close(p.receipt.done)
+	l.vacate(p)
+}
+
+// vacate needs outbox.mu.
+func (l *lane) vacate(p *parcel) {
 	l.inFlight = nil
 	l.bytes -= p.cost()
 	if l.freed != nil {
@@ -133,11 +135,23 @@ func (o *outbox) finish(l *lane, p *parcel, err error) {
 }
 
 // throttle pauses a lane, except that leaving sends the last value at once.
-func (o *outbox) throttle(pause time.Duration) {
-	if pause > 0 {
+func (o *outbox) throttle(l *lane, pause time.Duration) {
+	if pause <= 0 {
+		return
+	}
+	for over := time.After(pause); !o.isHurried(l); {
 		select {
-		case <-time.After(pause):
+		case <-l.hurry:
+		case <-over:
+			return
 		case <-o.draining:
+			return
 		}
 	}
+}
+
+func (o *outbox) isHurried(l *lane) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return l.hurried != nil
 }

@@ -106,7 +106,7 @@ func (s *Subscription) push(d Delivery, items []Item) {
 		s.enqueue(queued{
 			Message: Message{
 				From: d.From, Member: d.Member, Epoch: d.Epoch, Seq: d.Seq, Direct: d.Direct,
-				Key: item.Key, Payload: item.Payload, Missed: d.Missed,
+				Key: item.Key, Payload: item.Payload, Missed: d.Missed, Retained: d.Batch.Retained,
 			},
 			coalesced: d.Batch.Coalesce,
 		})

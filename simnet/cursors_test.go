@@ -166,3 +166,24 @@ func TestRestingCursorsAddLittleToTheIdleCostOfARoomOfAnySize(t *testing.T) {
 		})
 	}
 }
+
+func TestInvisibleClientGivesNoHiddenValueOnItsWayOut(t *testing.T) {
+	onBothEngines(t, simnet.Config{}, func(w *world) {
+		room := w.crowd(2)
+		w.check(room[0].room.SetAvailability(presence.Invisible))
+		time.Sleep(time.Second)
+		spy := must(room[1].scope.Channel("sel", ephemeral.ChannelOptions{})).Subscribe()
+		spy.Recall()
+		values := must(room[0].scope.Channel("sel", ephemeral.ChannelOptions{Hidden: true})).Retain()
+		w.check(values.Set(w.Context(), "", []byte("secret")))
+		time.Sleep(5 * time.Second)
+		room[0].room.Close()
+		time.Sleep(time.Millisecond)
+		w.check(room[0].scope.Close())
+		time.Sleep(time.Second)
+		spy.Close()
+		for m := range spy.Messages(w.Context()) {
+			w.Errorf("the spy gets %q cleared=%t, agent shown: %t", m.Payload, m.Cleared, m.From.Agent == room[0].Self().Agent)
+		}
+	})
+}

@@ -173,10 +173,13 @@ func TestHiddenChannelTakesNoCallForAnInvisibleAgent(t *testing.T) {
 		must(bo.scope.Channel("chat", ephemeral.ChannelOptions{Hidden: true})).Handle(echo)
 		must(ana.ask(bo.agent(), "x"))
 		bo.scope.Conceal()
-		_, err := ana.ask(bo.agent(), "x")
+		for _, to := range []ephemeral.Recipient{bo.agent(), bo.client()} { // a reply would name the agent
+			_, err := ana.ask(to, "x")
+			w.wantError(err, ephemeral.ErrUnreachable)
+		}
+		_, err := ana.channel.Send(w.Context(), bo.agent(), noise(100_000))
 		w.wantError(err, ephemeral.ErrUnreachable)
-		_, err = ana.channel.Send(w.Context(), bo.agent(), noise(100_000))
-		w.wantError(err, ephemeral.ErrUnreachable)
+		must(ana.channel.Send(w.Context(), bo.client(), noise(100_000)))
 	})
 }
 
@@ -325,6 +328,84 @@ func TestOneClientsLargeRequestsLeaveRoomForOthersAndForSmallOnes(t *testing.T) 
 		}
 		if held.Load() != 2 {
 			w.Errorf("Bo holds %d of Ana's, want 2", held.Load())
+		}
+	})
+}
+
+func TestLargeMessageToAnAgentGivesUpOnACrashedClientInTenSeconds(t *testing.T) {
+	onFullStack(t, simnet.Config{}, func(w *world) {
+		ana, bo := w.pair()
+		two := w.talker(must(w.Add(simnet.NodeConfig{Identity: bo.Identity().WithDevice(nil)})))
+		time.Sleep(time.Second)
+		must(ana.channel.Send(w.Context(), bo.agent(), noise(100_000)))
+		two.Crash()
+		start := time.Now()
+		ctx, cancel := context.WithTimeout(w.Context(), time.Minute)
+		defer cancel()
+		n, err := ana.channel.Send(ctx, bo.agent(), noise(100_000))
+		if err != nil || time.Since(start) > 10*time.Second {
+			w.Errorf("delivered %d, %v after %v; Bo has %d", n, err, time.Since(start), len(bo.heard()))
+		}
+	})
+}
+
+func TestLargeMessageKeepsItsPlaceAtAnAgentsSlowClient(t *testing.T) {
+	onFullStack(t, simnet.Config{}, func(w *world) {
+		ana, bo := w.pair()
+		two := w.talker(must(w.Add(simnet.NodeConfig{Identity: bo.Identity().WithDevice(nil)})))
+		time.Sleep(time.Second)
+		must(ana.channel.Send(w.Context(), bo.agent(), noise(70_000)))
+		must(ana.channel.Send(w.Context(), bo.agent(), []byte("warm")))
+		slow := simnet.Link{Latency: 450 * time.Millisecond}
+		w.check(w.SetPath(ana.Node, two.Node, slow))
+		w.check(w.SetPath(two.Node, ana.Node, slow))
+		for range 15 {
+			must(ana.channel.Send(w.Context(), bo.agent(), []byte("small")))
+		}
+		must(ana.channel.Send(w.Context(), bo.agent(), noise(70_000)))
+		time.Sleep(time.Minute)
+		var sizes []int
+		for _, m := range two.heard()[2:] {
+			sizes = append(sizes, len(m))
+		}
+		if sizes[len(sizes)-1] != 70_000 {
+			w.Errorf("the slow client heard sizes %v", sizes)
+		}
+	})
+}
+
+func TestLargeMessageReachesAnAgentsClientThatIsFoundLate(t *testing.T) {
+	for _, size := range []int{10, 70_000} {
+		onFullStack(t, simnet.Config{}, func(w *world) {
+			ana, bo := w.pair()
+			two := w.talker(must(w.Add(simnet.NodeConfig{Identity: bo.Identity().WithDevice(nil)})))
+			time.Sleep(time.Second)
+			slow := simnet.Link{Latency: 300 * time.Millisecond}
+			for _, n := range []*simnet.Node{ana.Node, bo.Node} {
+				w.check(w.SetPath(n, two.Node, slow))
+				w.check(w.SetPath(two.Node, n, slow))
+			}
+			n := must(ana.channel.Send(w.Context(), bo.agent(), noise(size)))
+			time.Sleep(time.Minute)
+			if len(two.heard()) != 1 {
+				w.Errorf("size %d: delivered %d, and the slow client has nothing", size, n)
+			}
+		})
+	}
+}
+
+func TestLargeMessageThatWaitsIsCancelledAtOnce(t *testing.T) {
+	onFullStack(t, simnet.Config{Limits: ephemeral.Limits{DirectBytes: 1 << 20}}, func(w *world) {
+		ana, bo := w.pair()
+		w.check(w.SetLink(simnet.Link{Latency: 400 * time.Millisecond}))
+		out := ephemeral.Outgoing{To: bo.client(), Payload: noise(1 << 20)}
+		must(ana.channel.Post(w.Context(), out))
+		second := must(ana.channel.Post(w.Context(), out))
+		second.Cancel()
+		start := time.Now()
+		_, err := second.Wait(w.Context())
+		if took := time.Since(start); took > time.Second {
+			w.Errorf("%v after %v", err, took)
 		}
 	})
 }

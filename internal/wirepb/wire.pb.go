@@ -366,6 +366,7 @@ type Body struct {
 	// Only beside a grant in an owned room. A pass is the owner's signature and then Terms.
 	Pass          []byte `protobuf:"bytes,8,opt,name=pass,proto3" json:"pass,omitempty"`
 	SeatProof     []byte `protobuf:"bytes,9,opt,name=seat_proof,json=seatProof,proto3" json:"seat_proof,omitempty"` // absent if the pass is for an agent
+	Retained      bool   `protobuf:"varint,10,opt,name=retained,proto3" json:"retained,omitempty"`                  // its author retains each item under its key
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -461,6 +462,13 @@ func (x *Body) GetSeatProof() []byte {
 		return x.SeatProof
 	}
 	return nil
+}
+
+func (x *Body) GetRetained() bool {
+	if x != nil {
+		return x.Retained
+	}
+	return false
 }
 
 type Item struct {
@@ -2350,7 +2358,7 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\x06sealed\x18\x03 \x01(\fR\x06sealed\x12\x1c\n" +
 	"\tsignature\x18\x04 \x01(\fR\tsignature\"&\n" +
 	"\fEnvelopeHead\x12\x16\n" +
-	"\x06device\x18\x01 \x01(\fR\x06device\"\xf4\x01\n" +
+	"\x06device\x18\x01 \x01(\fR\x06device\"\x90\x02\n" +
 	"\x04Body\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x14\n" +
 	"\x05grant\x18\x02 \x01(\fR\x05grant\x12\x10\n" +
@@ -2361,7 +2369,9 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\bburst_ms\x18\a \x01(\x04R\aburstMs\x12\x12\n" +
 	"\x04pass\x18\b \x01(\fR\x04pass\x12\x1d\n" +
 	"\n" +
-	"seat_proof\x18\t \x01(\fR\tseatProof\"2\n" +
+	"seat_proof\x18\t \x01(\fR\tseatProof\x12\x1a\n" +
+	"\bretained\x18\n" +
+	" \x01(\bR\bretained\"2\n" +
 	"\x04Item\x12\x18\n" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\",\n" +

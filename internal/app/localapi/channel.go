@@ -41,10 +41,7 @@ type channel struct {
 	// remote has the network's messages, and local those of the other windows.
 	remote, local *ephemeral.Subscription
 	opens         []manner
-	// values has what the window retains, for each manner of open that does, and
-	// siblingValues the same for the other windows.
-	values        map[manner]*ephemeral.Values
-	siblingValues *ephemeral.Values
+	retained      retained
 	binary        atomic.Bool
 	stop          func()
 }
@@ -115,11 +112,8 @@ func (d *dataset) openChannel(p channelParams) (any, error) {
 		}
 		c.shared.unhidden = network
 	}
-	if p.Retain && c.values[p.manner] == nil {
-		c.values[p.manner] = network.Retain()
-	}
-	if p.Retain && c.siblingValues == nil {
-		c.siblingValues = c.siblings.Retain()
+	if p.Retain {
+		c.startRetaining(p.manner, network)
 	}
 	if p.Retain || len(c.opens) == 1 {
 		c.remote.Recall()
@@ -146,7 +140,7 @@ func (d *dataset) holdChannel(p channelParams, network *ephemeral.Channel, optio
 	ctx, cancel := context.WithCancel(d.ctx)
 	c := &channel{
 		dataset: d, tag: p.Tag, ctx: ctx, shared: shared, siblings: siblings, remote: network.Subscribe(), local: siblings.Subscribe(),
-		values: map[manner]*ephemeral.Values{}, stop: cancel,
+		stop: cancel,
 	}
 	c.binary.Store(p.Binary)
 	d.channels[p.Tag], shared.holds = c, append(shared.holds, c)
@@ -200,14 +194,7 @@ func (d *dataset) undoOpen(tag string, m manner) {
 	c := d.channels[tag]
 	i := slices.Index(c.opens, m)
 	c.opens = slices.Delete(c.opens, i, i+1)
-	if values := c.values[m]; values != nil && !c.isOpenAs(m) {
-		values.Close()
-		delete(c.values, m)
-	}
-	if c.siblingValues != nil && len(c.values) == 0 {
-		c.siblingValues.Close()
-		c.siblingValues = nil
-	}
+	c.reviewRetaining()
 	if !m.Hidden {
 		c.shared.releaseUnhidden()
 	}

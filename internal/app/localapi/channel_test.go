@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/presencenode/presence-node/ephemeral"
 )
 
 func TestBroadcastReachesPeersAndSiblingsButNotItsPublisher(t *testing.T) {
@@ -114,5 +116,15 @@ func TestWindowThatStopsReadingStallsNobody(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestPayloadTooDeepForAMessageComesAsBytes(t *testing.T) {
+	for depth, asBytes := range map[int]bool{9_000: false, 9_999: true, 10_001: true} {
+		payload := []byte(strings.Repeat("[", depth) + strings.Repeat("]", depth))
+		n := NotificationOf(lobby, "chat", ephemeral.Message{Payload: payload}, false)
+		if _, err := encode(n); err != nil || (n.Params.(ChannelMessage).Payload == nil) != asBytes {
+			t.Errorf("at %d levels: %v, or it is not given as bytes: %t", depth, err, asBytes)
+		}
 	}
 }

@@ -1,8 +1,10 @@
 package localapi
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -32,12 +34,19 @@ func weightOf(value any) int64 {
 // contentOf gives even a payload that is JSON as bytes, with binary.
 func contentOf(payload []byte, binary bool) Content {
 	switch {
-	case !binary && json.Valid(payload) && utf8.Valid(payload):
+	case !binary && isJSON(payload):
 		return Content{Payload: payload}
 	case payload == nil:
 		return Content{PayloadBase64: []byte{}} // so that it shows
 	}
 	return Content{PayloadBase64: payload}
+}
+
+// isJSON reports whether a payload can be part of a message. Package json takes 10,000 levels,
+// of which the message needs some.
+func isJSON(payload []byte) bool {
+	shallow := bytes.Count(payload, []byte("["))+bytes.Count(payload, []byte("{")) < 9000
+	return json.Valid(payload) && utf8.Valid(payload) && (shallow || json.Valid(slices.Concat([]byte("[[["), payload, []byte("]]]"))))
 }
 
 // contentParams are a payload, as a window gives it.

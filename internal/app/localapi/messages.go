@@ -46,11 +46,17 @@ func NotificationOf(dataset, tag string, m ephemeral.Message, binary bool) Notif
 func (c *channel) feedMessages(sub *ephemeral.Subscription) {
 	defer sub.Close()
 	ctx, d, tag := c.ctx, c.dataset, c.tag
+	values := siblingValues{}
 	for m := range sub.Messages(ctx) {
 		if m.Missed > 0 {
 			d.window.notify(ctx, "channel.lagged", ChannelLagged{d.space.uri, tag, m.Missed})
 		}
 		if sub == c.local {
+			if news := true; m.Retained || m.Cleared {
+				if m, news = values.take(m); !news {
+					continue
+				}
+			}
 			m.From, m.Member = d.self()
 		}
 		n := NotificationOf(d.space.uri, tag, m, c.binary.Load())

@@ -42,7 +42,7 @@ func (d *dataset) publish(p publishParams) (any, error) {
 	// Waiting for room in a full queue would hold up the window's other channels.
 	noWait, cancel := context.WithCancel(d.ctx)
 	cancel()
-	if !direct && len(c.values) > 0 {
+	if !direct && c.retained.siblings != nil {
 		return nil, c.retain(noWait, out)
 	}
 	cancellable, end, err := d.beginCall(p.callParams, p.Tag, &out)
@@ -94,30 +94,4 @@ func (d *dataset) post(ctx context.Context, c *channel, out ephemeral.Outgoing, 
 		return nil, err
 	}
 	return receipt, nil
-}
-
-// retain sets the window's value of a key. If it has hidden values and others, that is a hidden one.
-func (c *channel) retain(ctx context.Context, out ephemeral.Outgoing) error {
-	values := cmp.Or(c.values[manner{Hidden: true, Retain: true}], c.values[manner{Retain: true}])
-	if err := values.Set(ctx, out.Key, out.Payload); err != nil {
-		return err
-	}
-	return c.siblingValues.Set(ctx, out.Key, out.Payload)
-}
-
-type clearValueParams struct {
-	tagParams
-	Key string
-}
-
-func (d *dataset) clearValue(p clearValueParams) (any, error) {
-	c := d.channels[p.Tag]
-	if err := p.check(); err != nil || c == nil || c.siblingValues == nil {
-		return nil, err
-	}
-	for _, values := range c.values {
-		values.Clear(p.Key)
-	}
-	c.siblingValues.Clear(p.Key)
-	return nil, nil
 }

@@ -92,18 +92,28 @@ func TestValueGoesWithItsWindowThoughTheNodeLives(t *testing.T) {
 	}
 }
 
-func TestEarlierWindowsValueShowsAgainWhenTheLaterGoes(t *testing.T) {
-	story(t, func(w world) {
-		s := w.node(Config{})
-		first, second, bo := w.retaining(s, ""), w.retaining(s, ""), w.chatting(w.node(Config{}))
-		first.call("channel.publish", `"tag":"chat","key":"x","payload":1`)
-		second.call("channel.publish", `"tag":"chat","key":"x","payload":2`)
-		wantJSON(t, bo.values(), `["x=1","x=2"]`)
-		second.close()
-		wantJSON(t, bo.values(), `["x=1"]`)
-		first.close()
-		wantJSON(t, bo.values(), `["x cleared"]`)
-	})
+func TestOfTwoWindowsValuesTheLaterCountsForAsLongAsItLasts(t *testing.T) {
+	for firstToGo, want := range []string{`null`, `["x=1"]`} {
+		story(t, func(w world) {
+			s := w.node(Config{})
+			windows, readers := []*client{w.retaining(s, ""), w.retaining(s, "")}, []*client{w.chatting(s), w.chatting(w.node(Config{}))}
+			wantTold := func(want string) {
+				t.Helper()
+				for _, reader := range readers {
+					wantJSON(t, reader.values(), "%s", want)
+				}
+			}
+			windows[0].call("channel.publish", `"tag":"chat","key":"x","payload":1`)
+			windows[1].call("channel.publish", `"tag":"chat","key":"x","payload":2`)
+			wantTold(`["x=1","x=2"]`)
+			late := w.chatting(s).values()
+			wantJSON(t, late[len(late)-1], `"x=2"`)
+			windows[firstToGo].close()
+			wantTold(want)
+			windows[1-firstToGo].close()
+			wantTold(`["x cleared"]`)
+		})
+	}
 }
 
 func TestHiddenValuesAreWithdrawnWhileInvisible(t *testing.T) {
@@ -119,6 +129,7 @@ func TestHiddenValuesAreWithdrawnWhileInvisible(t *testing.T) {
 		wantJSON(t, cy.values(), `null`)
 
 		ana.call("presence.update", `"availability":"available"`)
+		time.Sleep(500 * time.Millisecond)
 		wantJSON(t, append(bo.values(), cy.values()...), `["x=2","x=2"]`)
 	})
 }
@@ -132,5 +143,80 @@ func TestValuesPastTheirLimitAreRefusedAndTheRestStay(t *testing.T) {
 		if got := w.chatting(w.node(Config{})).values(); len(got) != 1 || got[0] != "a="+large {
 			t.Errorf("a latecomer gets %d values, want a alone", len(got))
 		}
+	})
+}
+
+func TestOrdinaryBroadcastDoesNotReplaceAValueAtRest(t *testing.T) {
+	story(t, func(w world) {
+		s, other := w.node(Config{}), w.node(Config{})
+		ana, plain, bo := w.retaining(s, ""), w.chatting(s), w.chatting(other)
+		ana.call("channel.publish", `"tag":"chat","payload":"kept"`)
+		time.Sleep(5 * time.Second)
+		plain.call("channel.publish", `"tag":"chat","payload":"passing"`)
+		bo.values()
+		wantJSON(t, w.chatting(other).values(), `["=\"kept\""]`)
+		time.Sleep(30 * time.Second)
+		wantJSON(t, bo.values(), `null`)
+	})
+}
+
+func TestHiddenValuesLastAsLongAsAnyOpenThatRetains(t *testing.T) {
+	story(t, func(w world) {
+		s := w.node(Config{})
+		ana, sibling, bo := w.retaining(s, ""), w.chatting(s), w.chatting(w.node(Config{}))
+		ana.call("channel.publish", `"tag":"chat","key":"x","payload":1`)
+		ana.call("channel.open", `"tag":"chat","retain":true,"hidden":true`)
+		ana.call("channel.publish", `"tag":"chat","key":"x","payload":2`)
+		ana.call("channel.publish", `"tag":"chat","key":"y","payload":3`)
+		bo.values()
+		sibling.values()
+		ana.call("channel.close", `"tag":"chat","retain":true,"hidden":true`)
+		wantJSON(t, sibling.values(), `null`)
+		wantJSON(t, bo.values(), `null`)
+	})
+}
+
+func TestThrottleDoesNotPileUpValuesThatComeAndGo(t *testing.T) {
+	story(t, func(w world) {
+		ana, bo := w.retaining(w.node(Config{}), `,"minIntervalMs":1000`), w.chatting(w.node(Config{}))
+		for i := range 50 {
+			ana.call("channel.publish", fmt.Sprintf(`"tag":"chat","key":"x","payload":%d`, i))
+			time.Sleep(100 * time.Millisecond)
+			ana.call("channel.clear", `"tag":"chat","key":"x"`)
+			time.Sleep(100 * time.Millisecond)
+		}
+		ana.call("channel.close", `"tag":"chat"`)
+		bo.values()
+		start, last := time.Now(), time.Now()
+		for range 300 {
+			if len(bo.values()) > 0 {
+				last = time.Now()
+			}
+		}
+		if d := last.Sub(start); d > 2*time.Second {
+			t.Errorf("values still arrive %v after the channel closed", d)
+		}
+	})
+}
+
+func TestThrottleDoesNotKeepALatecomerWaiting(t *testing.T) {
+	story(t, func(w world) {
+		ana, _ := w.retaining(w.node(Config{}), `,"minIntervalMs":10000`), w.chatting(w.node(Config{}))
+		ana.call("channel.publish", `"tag":"chat","key":"x","payload":1`)
+		cy := w.chatting(w.node(Config{}))
+		time.Sleep(2 * time.Second)
+		wantJSON(t, cy.values(), `["x=1"]`)
+	})
+}
+
+func TestInvisibleWindowGivesNoHiddenValueOnItsWayOut(t *testing.T) {
+	story(t, func(w world) {
+		ana, bo := w.retaining(w.node(Config{}), `,"hidden":true`), w.chatting(w.node(Config{}))
+		ana.call("presence.join", `"availability":"invisible"`)
+		ana.call("channel.publish", `"tag":"chat","key":"x","payload":1`)
+		ana.call("presence.leave", ``)
+		ana.call("presence.join", ``)
+		ana.close()
+		wantJSON(t, bo.values(), `null`)
 	})
 }

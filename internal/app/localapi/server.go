@@ -16,6 +16,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
@@ -77,6 +78,8 @@ type Server struct {
 	// coalescing and lag reports as the network. On it, each is a client of sibling.
 	siblings *ephemeral.Memory
 	sibling  *identity.Identity
+	// valueStamps orders the retained values that windows give each other.
+	valueStamps atomic.Uint64
 
 	mu        sync.Mutex
 	closed    bool
@@ -93,11 +96,13 @@ type Server struct {
 
 // New returns a server with no windows.
 func New(config Config) *Server {
+	siblingLimits := config.Node.Limits()
+	siblingLimits.PayloadBytes *= 2 // for the stamps; the network has checked a broadcast first
 	return &Server{
 		node: config.Node, presence: config.Presence, secret: config.Secret,
 		save: config.Save, version: config.Version, started: time.Now(), runID: rand.Text(),
 		log:      cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
-		siblings: ephemeral.NewMemory(ephemeral.MemoryConfig{Limits: config.Node.Limits()}),
+		siblings: ephemeral.NewMemory(ephemeral.MemoryConfig{Limits: siblingLimits}),
 		sibling:  identity.Guest(),
 		spaces:   map[string]*space{}, teardowns: map[string]chan struct{}{}, pastDrops: map[string]uint64{},
 		inquiries: map[string]*inquiry{},

@@ -147,6 +147,9 @@ func (s *Sender) toAgent(
 		case <-late:
 			return delivered, nil
 		case <-ctx.Done():
+			if delivered > 0 {
+				return delivered, nil
+			}
 			return 0, ctx.Err()
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -20,6 +21,8 @@ import (
 	"github.com/presencenode/presence-node/internal/proto/transfer"
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
+
+const lateMessage = lateAnswers + stallTimeout
 
 var (
 	errTooOld = errors.New("it is of a release that takes no requests, and no messages in pieces")
@@ -47,12 +50,37 @@ func NewCalls(sender *Sender, pacers *Pacers, tagBytes int) *Calls {
 
 // Call implements [calls.Transport].
 func (c *Calls) Call(ctx context.Context, call calls.Call) (outcome calls.Outcome, err error) {
-	if call.Agent == "" {
+	switch {
+	case call.Agent == "":
 		outcome, _, err = c.callClient(ctx, call.Client, call, nil)
-		return outcome, err
+	case call.OneWay:
+		outcome.Delivered, err = c.tellAgent(ctx, call)
+	default:
+		outcome, err = c.askAgent(ctx, call)
 	}
-	callers := ctx
-	ctx, cancel := context.WithCancel(ctx)
+	return outcome, err
+}
+
+// tellAgent waits for every client that it knows of. Those that turn up later get the message
+// too, uncounted, if it takes them no longer than lateMessage.
+func (c *Calls) tellAgent(ctx context.Context, call calls.Call) (delivered int, err error) {
+	tries, cancel := context.WithCancel(c.sender.tasks.Context())
+	stop := context.AfterFunc(ctx, cancel)
+	delivered, err = c.sender.toAgent(ctx, call.Agent, call.Tag, timing.Never, func(_ context.Context, id peer.ID) error {
+		_, _, err := c.callClient(tries, wire.ClientOf(id), call, nil)
+		return err
+	})
+	if stop() && err == nil {
+		time.AfterFunc(lateMessage, cancel)
+	} else {
+		cancel()
+	}
+	return delivered, err
+}
+
+// askAgent tries all of an agent's clients at once, but gives the request to one at a time.
+func (c *Calls) askAgent(callers context.Context, call calls.Call) (calls.Outcome, error) {
+	ctx, cancel := context.WithCancel(callers)
 	// Each try holds trying to read, so that none has the payload once this returns.
 	var trying sync.RWMutex
 	defer func() {
@@ -60,32 +88,27 @@ func (c *Calls) Call(ctx context.Context, call calls.Call) (outcome calls.Outcom
 		trying.Lock()
 		defer trying.Unlock()
 	}()
-	// A request's turn lets one client at a time have it, and is kept once one has.
-	var turn chan struct{}
-	if !call.OneWay {
-		turn = make(chan struct{}, 1)
-	}
 	type answer struct {
 		calls.Outcome
 		err error
 	}
-	answered := make(chan answer, 1)
-	outcome.Delivered, err = c.sender.toAgent(ctx, call.Agent, call.Tag, timing.Never, func(_ context.Context, id peer.ID) error {
+	turn, answered := make(chan struct{}, 1), make(chan answer, 1)
+	_, err := c.sender.toAgent(ctx, call.Agent, call.Tag, timing.Never, func(_ context.Context, id peer.ID) error {
 		trying.RLock()
 		defer trying.RUnlock()
 		outcome, taken, err := c.callClient(ctx, wire.ClientOf(id), call, turn)
-		if taken && !call.OneWay {
-			answered <- answer{outcome, err}
-			cancel()
-			return nil
+		if !taken {
+			return err
 		}
-		return err
+		answered <- answer{outcome, err}
+		cancel()
+		return nil
 	})
 	select {
 	case a := <-answered:
 		return a.Outcome, a.err
 	default:
-		return outcome, cmp.Or(callers.Err(), err)
+		return calls.Outcome{}, cmp.Or(callers.Err(), err)
 	}
 }
 
@@ -99,6 +122,14 @@ func (c *Calls) callClient(
 		return outcome, false, err
 	}
 	defer c.leaveRoute(r)
+	if call.OneWay {
+		// A send to an agent returns before its slower clients have the message.
+		o, err := c.sender.takeOutlet(ctx, r.peer)
+		if err != nil {
+			return outcome, false, err
+		}
+		c.sender.releaseOutlet(o)
+	}
 	if !await(ctx, r.turns) {
 		return outcome, false, ctx.Err()
 	}
@@ -164,7 +195,15 @@ func (l *line) call(ctx context.Context, call calls.Call) (outcome calls.Outcome
 	if err != nil {
 		return outcome, errStale // less than a frame is never acted on
 	}
-	if frame, err = l.receive(); err == nil && inPieces && frame.GetKind() == wirepb.Call_GOT {
+	// Silence may be a slow handler's, or that of a client that has crashed.
+	check := time.AfterFunc(ackTimeout, func() {
+		if !l.conn.Relayed && conns.IsSilentFor(ctx, l.conn.Conn, ackTimeout) && ctx.Err() == nil {
+			l.reset()
+		}
+	})
+	frame, err = l.receive()
+	check.Stop()
+	if err == nil && inPieces && frame.GetKind() == wirepb.Call_GOT {
 		if err = l.sendPieces(call.Payload, call.Sent); err == nil {
 			frame, err = l.receive()
 		}

@@ -61,7 +61,7 @@ func (a *Author) Broadcast(seq uint64, b ephemeral.Batch, stamp order.Stamp) []b
 
 // Body returns b as the content of an envelope.
 func (a *Author) Body(seq uint64, b ephemeral.Batch) *wirepb.Body {
-	body := &wirepb.Body{Seq: seq, Tag: b.Tag, Coalesce: b.Coalesce, Items: make([]*wirepb.Item, len(b.Items))}
+	body := &wirepb.Body{Seq: seq, Tag: b.Tag, Coalesce: b.Coalesce, Retained: b.Retained, Items: make([]*wirepb.Item, len(b.Items))}
 	if !b.Anonymous {
 		body.Grant, body.Pass, body.SeatProof = a.grant, a.pass, a.seatProof
 	}

@@ -100,7 +100,7 @@ func (l Letter) Stamp() order.Stamp {
 // Delivery returns the content of l, whose sender has been proved.
 func (l Letter) Delivery(from ephemeral.Sender, direct bool) ephemeral.Delivery {
 	batch := ephemeral.Batch{
-		Tag: l.Body.GetTag(), Coalesce: l.Body.GetCoalesce(), Anonymous: from.Agent == "",
+		Tag: l.Body.GetTag(), Coalesce: l.Body.GetCoalesce(), Anonymous: from.Agent == "", Retained: l.Body.GetRetained() && !direct,
 		Items: make([]ephemeral.Item, len(l.Body.GetItems())),
 	}
 	for i, item := range l.Body.GetItems() {

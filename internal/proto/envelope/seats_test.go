@@ -116,7 +116,7 @@ func TestTheSeatsOfTheVectorsAreRead(t *testing.T) {
 	removal := DecodeRemoval(team.Removals[0])
 	for name, pair := range map[string][2]any{
 		"broadcast": {team.seat(), must(team.seatOf(team.Broadcast))},
-		"badge":     {Badge{Seat: team.seat(), Removals: admission.Digest(team.EmptyDigest)}, must(team.keys.OpenBadge(team.Badge, team.me, team.you, device))},
+		"badge":     {Badge{Agent: team.v1.AgentID, Seat: team.seat(), Removals: admission.Digest(team.EmptyDigest)}, must(team.keys.OpenBadge(team.Badge, team.me, team.you, device))},
 		"refusal":   {Badge{Refusal: admission.Refusal{Removal: &removal}}, must(team.keys.OpenBadge(team.Refusal, team.you, team.me, ""))},
 		"removal":   {true, team.keys.Authentic(removal) && removal.Seat == team.SeatID},
 		"viewer":    {team.v1.AgentID, must(team.keys.ReadSeat(team.ViewerSeat)).For},

@@ -30,7 +30,6 @@ const (
 	// rememberFor is how long an author with no values is known, to refuse its late ones.
 	rememberFor = 10 * time.Minute
 
-	recentValues   = 128
 	missingClients = 1024
 	// heldOverhead is what a held value, or an author, costs beyond its bytes.
 	heldOverhead = 128
@@ -47,7 +46,7 @@ type mirror[A any] struct {
 // A source is one author on one tag.
 type source[A any] struct {
 	mirror *mirror[A]
-	from   Origin[A] // of its latest announcement
+	from   Origin[A] // of its latest announcement; with none, its Seq is zero
 	values map[string]value
 	bytes  int
 	// renewsBy is when its next announcement is promised.
@@ -65,16 +64,9 @@ type source[A any] struct {
 type value struct {
 	payload []byte
 	clock   Clock
-	// unlisted is true if no announcement has had its key yet. It may not be retained at all.
-	unlisted bool
 }
 
 func (v value) size(key string) int { return len(key) + len(v.payload) + heldOverhead }
-
-type place struct {
-	tag, key string
-	client   identity.ClientID
-}
 
 // Follow starts holding the values of a tag, and asks for them.
 func (m *Machine[A]) Follow(now time.Duration, tag string) {
@@ -92,7 +84,6 @@ func (m *Machine[A]) Unfollow(tag string) {
 		for _, s := range f.sources {
 			m.heldBytes -= s.bytes
 		}
-		m.takeRecent(func(p place) bool { return p.tag == tag })
 		delete(m.followed, tag)
 	}
 }
@@ -102,9 +93,7 @@ func (m *Machine[A]) AtRest(tag string) (values []Change[A]) {
 	if f := m.followed[tag]; f != nil {
 		for _, s := range inOrder(f.sources) {
 			for _, key := range slices.Sorted(maps.Keys(s.values)) {
-				if !s.values[key].unlisted {
-					values = append(values, s.change(key))
-				}
+				values = append(values, s.change(key))
 			}
 		}
 	}
@@ -121,8 +110,8 @@ func (s *source[A]) change(key string) Change[A] {
 	return c
 }
 
-// Heard takes an ordinary broadcast, and reports whether its readers should get it, which
-// they then must before the next changes. One that an announcement has overtaken is left
+// Heard takes a retained value as it is broadcast, and reports whether its readers should get it,
+// which they then must before the next changes. One that an announcement has overtaken is left
 // out if it coalesces. Otherwise no message may be lost, so the truth follows it.
 func (m *Machine[A]) Heard(now time.Duration, from Origin[A], tag, key string, payload []byte, coalesces bool) bool {
 	f := m.followed[tag]
@@ -130,13 +119,14 @@ func (m *Machine[A]) Heard(now time.Duration, from Origin[A], tag, key string, p
 		return true
 	}
 	s := f.sources[from.Client]
-	if s == nil || s.from.Epoch < from.Epoch {
-		m.recent.Add(place{tag, key, from.Client}, value{payload, from.Clock, true})
-		if s != nil {
-			delete(s.values, key) // its end would follow the new value
-			m.forget(s)
-		}
-		return true
+	if s != nil && s.from.Epoch < from.Epoch {
+		delete(s.values, key) // its end would follow the new value
+		m.forget(s)
+		s = nil
+	}
+	if s == nil {
+		s = &source[A]{mirror: f, from: from, values: map[string]value{}}
+		s.from.Seq, f.sources[from.Client] = 0, s
 	}
 	old, held := s.values[key]
 	if from.before(s.from.Clock) || from.before(old.clock) {
@@ -146,7 +136,7 @@ func (m *Machine[A]) Heard(now time.Duration, from Origin[A], tag, key string, p
 		m.out.Changes = append(m.out.Changes, s.change(key))
 		return true
 	}
-	v, size := value{payload, from.Clock, !held || old.unlisted}, s.bytes
+	v, size := value{payload, from.Clock}, max(s.bytes, heldOverhead)
 	if held {
 		size -= old.size(key)
 	}
@@ -180,33 +170,26 @@ func (m *Machine[A]) Announced(now time.Duration, from Origin[A], tag string, pa
 	case from.before(s.from.Clock):
 		return
 	}
-
-	// known is what readers have of this author, and s.values becomes what they should have.
-	known := m.takeRecent(func(p place) bool { return p.tag == tag && p.client == from.Client })
-	maps.Copy(known, s.values)
-	s.values = map[string]value{}
+	values := map[string]value{}
 	for _, v := range list.GetValues() {
-		s.values[string(v.GetKey())] = value{payload: v.GetPayload(), clock: from.Clock}
+		values[string(v.GetKey())] = value{v.GetPayload(), from.Clock}
 	}
-	for key, v := range known {
-		if _, listed := s.values[key]; from.before(v.clock) {
-			s.values[key] = value{v.payload, v.clock, !listed}
+	for key, v := range s.values {
+		if from.before(v.clock) {
+			values[key] = v
 		}
 	}
 	size := heldOverhead
-	for key, v := range s.values {
+	for key, v := range values {
 		size += v.size(key)
 	}
 	s.from, s.lapsed, f.sources[from.Client] = from, false, s
 	s.renewsBy = now + time.Duration(min(list.GetNextMs(), uint64(longestRenewal.Milliseconds())))*time.Millisecond
-	if m.heldBytes+size-s.bytes > m.config.HeldBytes {
-		s.values = known
-		m.resize(s, size)
-		return
+	if known := s.values; m.resize(s, size) {
+		s.values = values
+		m.noteLife(now, s)
+		m.report(s, known)
 	}
-	m.resize(s, size)
-	m.noteLife(now, s)
-	m.report(s, known)
 }
 
 // report adds a change for each key whose value is not what readers know.
@@ -223,23 +206,13 @@ func (m *Machine[A]) report(s *source[A], known map[string]value) {
 	}
 }
 
-// takeRecent removes the recent values that match, and returns them by key.
-func (m *Machine[A]) takeRecent(match func(place) bool) map[string]value {
-	taken := map[string]value{}
-	for _, p := range m.recent.Keys() {
-		if v, _ := m.recent.Peek(p); match(p) {
-			taken[p.key] = v
-			m.recent.Remove(p)
-		}
-	}
-	return taken
-}
-
 // resize counts a source at a new size. If that does not fit it forgets the source, so that
 // those who were there first stay, and reports false.
 func (m *Machine[A]) resize(s *source[A], size int) bool {
 	m.heldBytes += size - s.bytes
-	if s.bytes = size; m.heldBytes <= m.config.HeldBytes {
+	// Those of two announcements can be held at once, and tiny values cost the most.
+	most := 2 * m.config.PayloadBytes / valueFraming * heldOverhead
+	if s.bytes = size; size <= most && m.heldBytes <= m.config.HeldBytes {
 		return true
 	}
 	m.config.Dropped("retained-full")
@@ -265,9 +238,9 @@ func (m *Machine[A]) noteLife(now time.Duration, s *source[A]) {
 	case len(s.values) == 0:
 		m.set(&s.dueAt, now+rememberFor)
 	case m.online[s.from.Client] != 0:
-		m.set(&s.dueAt, s.renewsBy+lateAfter)
+		m.set(&s.dueAt, max(now+quietAfter, s.renewsBy+lateAfter))
 	default:
-		m.set(&s.dueAt, min(now+quietAfter, s.renewsBy+lateAfter))
+		m.set(&s.dueAt, now+quietAfter)
 	}
 }
 
@@ -295,10 +268,10 @@ func (m *Machine[A]) noteAsk(now time.Duration, f *mirror[A], clients []string) 
 	}
 	wanted := timing.Due(&f.askAllAt, now+longestSpread)
 	wanted = timing.Due(&f.askAgainAt, now+longestSpread) || wanted
-	for _, s := range inOrder(f.sources) {
-		if wanted && len(s.values) > 0 {
-			m.doubt(now, s)
-		}
+	concerned := maps.Clone(f.sources)
+	maps.DeleteFunc(concerned, func(_ identity.ClientID, s *source[A]) bool { return !s.doubted && (!wanted || len(s.values) == 0) })
+	for _, s := range inOrder(concerned) {
+		m.doubt(now, s)
 		note(s)
 	}
 }
@@ -307,6 +280,10 @@ func (m *Machine[A]) advanceMirror(now time.Duration, f *mirror[A]) {
 	everyone := min(f.askAllAt, f.askAgainAt) <= now
 	if everyone {
 		m.noteAsk(now, f, nil)
+		// Others will take this ask for theirs, and this client does not hear it.
+		if own := m.own[f.tag]; own != nil && own.isStale(now) {
+			m.answer(now, own)
+		}
 	}
 	m.wakeAt = min(m.wakeAt, f.askAllAt, f.askAgainAt)
 	var names []string

@@ -1,7 +1,7 @@
 // Package retained keeps the values that are at rest on channels, as a pure state machine.
 // docs/protocol-retained.md is its specification.
 //
-// A value travels as an ordinary broadcast. Beside those, its author announces all that
+// A value travels as a broadcast that is marked. Beside those, its author announces all that
 // it retains on the tag: when a key comes or goes, when it is asked, and now and then.
 // own.go decides when. A reader holds each author's latest announcement, brought up to
 // date by the broadcasts since. It asks an author whom it has cause to miss, and lets
@@ -54,6 +54,7 @@ type Machine[A any] struct {
 	dice      *rand.Rand
 	connected bool
 	concealed bool
+	revealAt  time.Duration
 	// online has the epochs of those in the roster, and missing of those who lately were.
 	online  map[identity.ClientID]uint64
 	missing *simplelru.LRU[identity.ClientID, uint64]
@@ -61,9 +62,6 @@ type Machine[A any] struct {
 	own       map[string]*shelf     // by tag
 	followed  map[string]*mirror[A] // by tag
 	heldBytes int
-	// recent has the latest broadcasts of clients that have made no announcement on the tag.
-	// One may yet come, which they have overtaken.
-	recent *simplelru.LRU[place, value]
 
 	wakeAt time.Duration // no later than the first timer
 	out    Effects[A]
@@ -106,10 +104,9 @@ func (c Clock) before(other Clock) bool {
 
 // New returns a machine that is not connected.
 func New[A any](config Config) *Machine[A] {
-	missing, _ := simplelru.NewLRU[identity.ClientID, uint64](missingClients, nil) // the sizes are positive
-	recent, _ := simplelru.NewLRU[place, value](recentValues, nil)
+	missing, _ := simplelru.NewLRU[identity.ClientID, uint64](missingClients, nil) // the size is positive
 	return &Machine[A]{
-		missing: missing, recent: recent,
+		missing: missing, revealAt: timing.Never,
 		config: config, dice: rand.New(rand.NewPCG(config.Seed, 0)), wakeAt: timing.Never,
 		online: map[identity.ClientID]uint64{}, own: map[string]*shelf{}, followed: map[string]*mirror[A]{},
 	}
@@ -124,7 +121,7 @@ func (m *Machine[A]) SetConnected(now time.Duration, connected bool) {
 		return
 	}
 	for _, s := range m.own {
-		if len(m.list(s)) > 0 {
+		if m.showsAny(s) {
 			m.noteChange(now, s)
 		}
 	}
@@ -178,6 +175,10 @@ func (m *Machine[A]) SetMissing(now time.Duration, client identity.ClientID) {
 // Advance returns what there is to do.
 func (m *Machine[A]) Advance(now time.Duration) Effects[A] {
 	if timing.Due(&m.wakeAt, now) {
+		if timing.Due(&m.revealAt, now) {
+			m.conceal(now, false)
+		}
+		m.set(&m.revealAt, m.revealAt)
 		for _, s := range inOrder(m.own) {
 			m.advanceShelf(now, s)
 		}
@@ -210,7 +211,11 @@ func (m *Machine[A]) crowd() int {
 
 // spread returns a random delay for something that others may be about to send too.
 func (m *Machine[A]) spread() time.Duration {
-	return time.Duration(m.dice.Int64N(int64(min(time.Duration(m.crowd())*spreadPerClient, longestSpread))))
+	return time.Duration(m.dice.Int64N(int64(m.widestSpread())))
+}
+
+func (m *Machine[A]) widestSpread() time.Duration {
+	return min(time.Duration(m.crowd())*spreadPerClient, longestSpread)
 }
 
 // inOrder lists a map's values by key, so that a seed replays.

@@ -26,6 +26,9 @@ const (
 	// An announcement that is no older than fresh will do for a client that arrives, or
 	// asks by name. It may be on its way there.
 	fresh = time.Second
+	// revealWait is how long hidden values stay withdrawn after the client stops being concealed,
+	// which an invisible one does on its way out.
+	revealWait = 500 * time.Millisecond
 	// An announcement is renewed after renewalPerClient for each client in the room, which
 	// keeps their cost to each member the same in a room of any size.
 	renewalPerClient = 30 * time.Second
@@ -71,6 +74,10 @@ func sizeOf(key string, offers []offer) (size int) {
 // broadcast it now, which must then come before the next Advance. It fails if the values
 // would not fit in one announcement.
 func (m *Machine[A]) Set(now time.Duration, h *Holder, key string, payload []byte) (broadcast bool, err error) {
+	if h.Hidden && m.revealAt != timing.Never {
+		m.revealAt = timing.Never
+		m.conceal(now, false) // a client that goes on is not on its way out
+	}
 	s := m.own[h.Tag]
 	if s == nil {
 		s = &shelf{tag: h.Tag, offers: map[string][]offer{}, announcedAt: timing.LongAgo, nextAt: timing.Never}
@@ -118,6 +125,16 @@ func (m *Machine[A]) Release(now time.Duration, h *Holder) {
 
 // SetConcealed says whether the client is invisible.
 func (m *Machine[A]) SetConcealed(now time.Duration, concealed bool) {
+	switch {
+	case concealed:
+		m.revealAt = timing.Never
+		m.conceal(now, true)
+	case m.concealed:
+		m.set(&m.revealAt, min(m.revealAt, now+revealWait))
+	}
+}
+
+func (m *Machine[A]) conceal(now time.Duration, concealed bool) {
 	if concealed == m.concealed {
 		return
 	}
@@ -179,14 +196,12 @@ func (m *Machine[A]) greet(now time.Duration) {
 func (s *shelf) isStale(now time.Duration) bool { return now-s.announcedAt > fresh }
 
 func (m *Machine[A]) answer(now time.Duration, s *shelf) {
-	if len(m.list(s)) == 0 {
+	if s.nextAt <= now+m.widestSpread() || !m.showsAny(s) {
 		return
 	}
 	cost := answerCost + answerCost*time.Duration(s.bytes)/answerBytes
 	if at := max(now+m.spread(), s.answers.ReadyAt(cost, answerBurst)); at < s.nextAt {
-		if s.nextAt > at+longestSpread { // or it only brings forward an answer that is paid for
-			s.answers.Owe(now, cost)
-		}
+		s.answers.Owe(now, cost)
 		m.set(&s.nextAt, at)
 	}
 }
@@ -233,6 +248,15 @@ func (m *Machine[A]) list(s *shelf) (values []*wirepb.Item) {
 		}
 	}
 	return values
+}
+
+func (m *Machine[A]) showsAny(s *shelf) bool {
+	for _, offers := range s.offers {
+		if _, shown := m.shown(offers); shown {
+			return true
+		}
+	}
+	return false
 }
 
 func (m *Machine[A]) shown(offers []offer) (payload []byte, ok bool) {

@@ -205,3 +205,29 @@ func FuzzNotes(f *testing.F) {
 		}
 	})
 }
+
+func TestAuthorWhoseRenewalIsOverdueIsNotAskedForEveryValue(t *testing.T) {
+	r := newReader(1 << 20)
+	r.SetOnline(0, "bo", 1)
+	r.Announced(0, origin("bo", 1), tag, nil)
+	for i := range 1000 {
+		r.hear(uint64(2+i), "x=1", true)
+		r.wait(33 * time.Millisecond)
+	}
+	if len(r.sent.Asks) > 0 {
+		t.Errorf("it has asked %d times", len(r.sent.Asks))
+	}
+}
+
+func TestOneAuthorCannotTakeAllTheMemory(t *testing.T) {
+	r := newReader(8 << 20)
+	r.announce("ana", 1, "a=1")
+	for i := range 200 {
+		if r.hear(uint64(1+i), fmt.Sprintf("%d=%60000d", i, i), true); r.heldBytes > 1<<20+heldOverhead*3 {
+			t.Fatalf("it holds %d bytes", r.heldBytes)
+		}
+	}
+	r.told = nil
+	r.announce("ana", 2, "a=10")
+	r.want(t, "a=10")
+}

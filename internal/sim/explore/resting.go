@@ -31,10 +31,6 @@ type keeper struct {
 	// own has the number of each of its values, and resting those that its reader has been given.
 	own     map[string]uint64
 	resting map[cursor]uint64
-	// announced has the epoch in which each other client last announced. A reader cannot know
-	// that the values in unannounced are retained, and so is never told that they have gone.
-	announced   map[Client]uint64
-	unannounced map[cursor]bool
 	// upkeep counts its asks and announcements.
 	upkeep int
 }
@@ -71,7 +67,6 @@ func (p *process) startKeeping() {
 		}),
 		holders: map[bool]*retained.Holder{false: {Tag: restTag}, true: {Tag: restTag, Hidden: true}},
 		order:   newest.NewFilter[cursor](rosterLimit), own: map[string]uint64{}, resting: map[cursor]uint64{},
-		announced: map[Client]uint64{}, unannounced: map[cursor]bool{},
 	}
 	p.values.Follow(p.host.Now(), restTag)
 }
@@ -85,7 +80,7 @@ func (p *process) retain(key string) {
 		p.own[key] = p.room.messages
 		payload := binary.BigEndian.AppendUint64(nil, p.own[key])
 		if broadcast, _ := p.values.Set(now, p.holders[key == hiddenKey], key, payload); broadcast {
-			p.member.Broadcast(ephemeral.Batch{Tag: restTag, Coalesce: true, Items: []ephemeral.Item{{Key: key, Payload: payload}}})
+			p.member.Broadcast(ephemeral.Batch{Tag: restTag, Coalesce: true, Retained: true, Items: []ephemeral.Item{{Key: key, Payload: payload}}})
 		}
 	})
 }
@@ -107,12 +102,9 @@ func (p *process) deliverResting(d ephemeral.Delivery) {
 	case d.Batch.Tag == retained.AskTag:
 		p.values.Asked(now, item.Key, item.Payload)
 	case d.Batch.Tag == retained.AnnounceTag:
-		p.announced[c.owner] = d.Epoch
-		maps.DeleteFunc(p.unannounced, func(v cursor, _ bool) bool { return v.owner == c.owner })
 		p.values.Announced(now, from, item.Key, item.Payload)
 	case !p.order.Outdated(c, d.Epoch, d.Seq) && p.values.Heard(now, from, restTag, item.Key, item.Payload, true):
 		p.seeResting(c, item.Payload)
-		p.unannounced[c] = p.announced[c.owner] != d.Epoch
 	}
 	p.applyResting(now)
 }
@@ -202,7 +194,6 @@ func (r *Room) restingFault(linked groups) string {
 				}
 			}
 		}
-		maps.DeleteFunc(p.resting, func(c cursor, _ uint64) bool { return p.unannounced[c] && want[c] == 0 })
 		if p.values != nil && !maps.Equal(p.resting, want) {
 			return fmt.Sprintf("%v has the values %v, want %v", p.self, p.resting, want)
 		}
