@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	loopbackQUIC = "/ip4/127.0.0.1/udp/0/quic-v1"
-	echoProtocol = "/bench/echo"
-	sinkProtocol = "/bench/sink"
+	loopbackQUIC  = "/ip4/127.0.0.1/udp/0/quic-v1"
+	echoProtocol  = "/bench/echo"
+	storeProtocol = "/bench/store"
 	// bareQueue replaces gossipsub's stockQueue, which drops from any burst.
 	bareQueue  = 4096
 	stockQueue = 32
@@ -49,7 +49,7 @@ func (p *barePeer) start(ctx context.Context, queue int, peers []string) error {
 		defer s.Close()
 		_, _ = io.Copy(s, s) // the other end reports a failure
 	})
-	p.SetStreamHandler(sinkProtocol, func(s network.Stream) {
+	p.SetStreamHandler(storeProtocol, func(s network.Stream) {
 		defer s.Close()
 		for {
 			payload := make([]byte, largeBytes)
@@ -99,7 +99,7 @@ func newBarePair(ctx context.Context) (*pair, error) {
 	}
 	closeBoth := func() error { return errors.Join(sender.Close(), receiver.Close()) }
 	stream, err := sender.NewStream(ctx, receiver.ID(), echoProtocol)
-	sink, sinkErr := sender.NewStream(ctx, receiver.ID(), sinkProtocol)
+	sink, sinkErr := sender.NewStream(ctx, receiver.ID(), storeProtocol)
 	if err != nil || sinkErr != nil {
 		return nil, errors.Join(err, sinkErr, closeBoth())
 	}
