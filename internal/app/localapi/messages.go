@@ -52,7 +52,8 @@ func (c *channel) feedMessages(sub *ephemeral.Subscription) {
 			d.window.notify(ctx, "channel.lagged", ChannelLagged{d.space.uri, tag, m.Missed})
 		}
 		if sub == c.local {
-			if news := true; m.Retained || m.Cleared {
+			if m.Retained || m.Cleared {
+				var news bool
 				if m, news = values.take(m); !news {
 					continue
 				}
