@@ -79,7 +79,7 @@ func TestCalleeIsToldWhenItsCallerGivesUp(t *testing.T) {
 		},
 		"timeout": func(ana *client, id string) {
 			time.Sleep(time.Minute)
-			if e := ana.failure(id, "timeout"); !strings.Contains(e.Message, "no reply in 1m0s") {
+			if e := ana.failure(id, "timeout"); !strings.HasSuffix(e.Message, "no reply in 1m0s") {
 				t.Error(e.Message)
 			}
 		},

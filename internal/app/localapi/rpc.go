@@ -189,7 +189,7 @@ func newResponse(id json.RawMessage, result any, err error) response {
 }
 
 func newErrorObject(err error) *errorObject {
-	e := &errorObject{Code: codeInternal, Message: err.Error()}
+	e := &errorObject{Code: codeInternal, Message: strings.TrimSuffix(err.Error(), ": "+context.DeadlineExceeded.Error())}
 	e.Data.Kind = "internal"
 	for _, k := range errorKinds {
 		if errors.Is(err, k.cause) {
