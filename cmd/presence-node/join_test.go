@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/presencenode/presence-node/internal/app/localapi"
 	"github.com/presencenode/presence-node/presence"
 )
 
@@ -76,6 +77,11 @@ func TestEveryWayToStopSaysBye(t *testing.T) {
 func TestPeersLooksWithoutBeingSeen(t *testing.T) {
 	t.Parallel()
 	ana := launch(t, "join", lobby, "--as", "Ana", "--path", "/board")
+	var told []localapi.PresenceChanged
+	eventually(t, "Ana's first roster to be complete", func() bool {
+		told = notifications[localapi.PresenceChanged](ana, "presence.changed")
+		return len(told) > 0 && told[len(told)-1].Synced
+	})
 	roster := decoded[presence.Roster]([]byte(run(t, 0, "", "peers", ana.ready.Ticket, "--json", "--timeout=20s")))
 	if roster.Online != 1 || roster.Agents[0].Agent != ana.ready.Agent {
 		t.Errorf("the roster is %+v, want Ana alone", roster)
@@ -84,7 +90,7 @@ func TestPeersLooksWithoutBeingSeen(t *testing.T) {
 	if want := "1 online now\n● online  Ana  " + string(ana.ready.Agent) + "  available  /board\n"; got != want {
 		t.Errorf("peers printed %q, want %q", got, want)
 	}
-	if changes := notifications[presence.Change](ana, "presence.changed"); len(changes) != 1 {
+	if changes := notifications[presence.Change](ana, "presence.changed"); len(changes) != len(told) {
 		t.Errorf("Ana saw %+v, want only herself", changes)
 	}
 

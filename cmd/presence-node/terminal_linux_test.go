@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -51,8 +52,11 @@ func TestKeysOfTheLiveView(t *testing.T) {
 	bo.wantShown("presence1x")
 	bo.wantShown("online now")
 	ana.wantOnline(2)
-	changes := notifications[presence.Change](ana, "presence.changed")
-	bo.ready.Client = changes[len(changes)-1].Added[0].Client
+	for _, change := range notifications[presence.Change](ana, "presence.changed") {
+		if i := slices.IndexFunc(change.Added, func(p presence.Peer) bool { return !p.Self }); i >= 0 {
+			bo.ready.Client = change.Added[i].Client
+		}
+	}
 
 	fmt.Fprint(bo.stdin, "p/boardq\x7f\rb")
 	eventually(t, "Bo to be busy at /board", func() bool {
