@@ -18,11 +18,14 @@ type Profile struct {
 }
 
 // Preferences are the choices of a user that outlast a run, so that someone who
-// chose to be invisible does not flash online at the next start. The values are
-// those of package presence, and empty if the user never chose.
+// chose to be invisible does not flash online at the next start. Each is empty
+// if the user never chose.
 type Preferences struct {
+	// Availability and FocusDepth have the values of package presence.
 	Availability string `json:"availability,omitempty"`
 	FocusDepth   string `json:"focusDepth,omitempty"`
+	// Name is the display name, which need not be the profile's.
+	Name string `json:"name,omitempty"`
 }
 
 // Open starts a run on a profile, which is made if there is none of that name:
@@ -100,7 +103,21 @@ func (p *Profile) SavePreferences(chosen Preferences) error {
 		return p.folder.write(preferencesFile, jsonfile.Encode(storedPreferences{jsonfile.Current, Preferences{
 			Availability: cmp.Or(chosen.Availability, saved.Availability),
 			FocusDepth:   cmp.Or(chosen.FocusDepth, saved.FocusDepth),
+			Name:         cmp.Or(chosen.Name, saved.Name),
 		}}))
+	})
+}
+
+// SaveName stores the display name, or removes it if name is empty, and keeps the other
+// preferences. It writes nothing if that name is stored already.
+func (p *Profile) SaveName(name string) error {
+	return p.folder.edit(func() error {
+		saved, err := p.folder.preferences()
+		if err != nil || saved.Name == name {
+			return err
+		}
+		saved.Name = name
+		return p.folder.write(preferencesFile, jsonfile.Encode(storedPreferences{jsonfile.Current, saved}))
 	})
 }
 

@@ -24,6 +24,13 @@ export class PresenceError extends Error {
 }
 
 /**
+ * Returns the error for something that the node is from before.
+ * @param {string} feature
+ */
+export const tooOld = (feature) =>
+  new PresenceError("invalid", `this presence-node is too old for "${feature}"; upgrade it`);
+
+/**
  * Reports whether a call failed because the node itself could not be reached.
  * @param {unknown} error
  */

@@ -33,10 +33,12 @@ export { PresenceError } from "./error.js";
 /** @typedef {import("./types.js").Dataset} Dataset */
 /** @typedef {import("./types.js").FocusDepth} FocusDepth */
 /** @typedef {import("./types.js").Focus} Focus */
+/** @typedef {import("./types.js").JoinedWindow} JoinedWindow */
 /** @typedef {import("./types.js").Limits} Limits */
 /** @typedef {import("./types.js").Link} Link */
 /** @typedef {import("./types.js").Member} Member */
 /** @typedef {import("./types.js").NodeInfo} NodeInfo */
+/** @typedef {import("./types.js").OpenDataset} OpenDataset */
 /** @typedef {import("./types.js").Opened} Opened */
 /** @typedef {import("./types.js").Progress} Progress */
 /** @typedef {import("./types.js").PublishOptions} PublishOptions */

@@ -107,7 +107,7 @@ export class PresenceNode {
     return this.#rpc.limits;
   }
 
-  /** What the node's windows share. Change it with `room.update`. */
+  /** What the node's windows share. Change it with `room.update` or {@link setName}. */
   get settings() {
     return this.#shared.settings.current;
   }
@@ -187,6 +187,24 @@ export class PresenceNode {
   }
 
   /**
+   * Sets the name that peers see in every room, `custom.name`, and keeps the rest of `custom`. A
+   * profile keeps it for the next start.
+   * @param {string} name Up to 64 characters, once trimmed. An empty one removes the name.
+   */
+  async setName(name) {
+    const answer = await this.#rpc.call("node.setName", { name });
+    this.#shared.settings.named(answer.name);
+  }
+
+  /**
+   * Resolves when the node answers, and fails as `disconnected` if the connection is or gets broken.
+   * It has no timeout, so it stays pending for as long as the node is suspended.
+   */
+  async ping() {
+    await this.#rpc.once("window.update"); // with no parameters, it changes nothing
+  }
+
+  /**
    * Calls back on each change of {@link settings}, whichever window made it.
    * @param {(settings: Settings) => void} callback
    * @returns {Unsubscribe}
@@ -262,4 +280,11 @@ function refuseOpenOptions(state) {
 }
 
 /** @type {(ready: NodeInfo) => NodeInfo} */
-const infoOf = ({ agentId, clientId, addrs, version, datasets }) => ({ agentId, clientId, addrs, version, datasets });
+const infoOf = ({ agentId, clientId, addrs, version, datasets, profile }) => ({
+  agentId,
+  clientId,
+  addrs,
+  version,
+  datasets,
+  ...(profile && { profile }),
+});

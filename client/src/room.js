@@ -1,6 +1,6 @@
 import { openChannel } from "./channel.js";
 import { Cursors } from "./cursors.js";
-import { PresenceError } from "./error.js";
+import { tooOld } from "./error.js";
 import { Layers } from "./layers.js";
 import { copyJson } from "./payload.js";
 import { Roster } from "./roster.js";
@@ -28,9 +28,7 @@ export const activityKey = (activity) => JSON.stringify([activity?.type, activit
  * @param {Update<any>} update
  */
 export function checkRoomCustom(rpc, { roomCustom }) {
-  if (roomCustom && rpc.legacy) {
-    throw new PresenceError("invalid", 'this presence-node is too old for "roomCustom"; upgrade it');
-  }
+  if (roomCustom && rpc.legacy) throw tooOld("roomCustom");
 }
 
 /**

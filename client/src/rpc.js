@@ -1,4 +1,4 @@
-import { isDisconnected, PresenceError } from "./error.js";
+import { isDisconnected, PresenceError, tooOld } from "./error.js";
 import { Listeners } from "./listeners.js";
 
 /** @import { ErrorKind } from "./error.js" */
@@ -21,6 +21,7 @@ import { Listeners } from "./listeners.js";
 
 /**
  * @typedef {object} Request
+ * @property {string} method
  * @property {string} text
  * @property {boolean} repeatable Whether it waits out a broken connection and is sent again.
  * @property {(result: any) => void} resolve
@@ -29,6 +30,7 @@ import { Listeners } from "./listeners.js";
 
 /** Those of a node that does not state its own. */
 const LEGACY_LIMITS = Object.freeze({ payloadBytes: 1 << 16, directBytes: 1 << 16, messageBytes: 1 << 20 });
+const NO_SUCH_METHOD = -32601;
 const MAX_WAITING = 1024;
 const READY_TIMEOUT_MS = 30_000;
 const DRAIN_TIMEOUT_MS = 3000;
@@ -191,7 +193,7 @@ export class Rpc {
       const id = ++this.#lastId;
       const text = JSON.stringify({ jsonrpc: "2.0", id, method, params });
       checkSize(text, this.limits.messageBytes);
-      this.#requests.set(id, { text, repeatable, resolve, reject });
+      this.#requests.set(id, { method, text, repeatable, resolve, reject });
       if (up) this.#wire?.send(text);
     });
   }
@@ -204,6 +206,7 @@ export class Rpc {
     const request = this.#requests.get(id);
     this.#requests.delete(id);
     if (!error) return request?.resolve(result);
+    if (request && error.code === NO_SUCH_METHOD) return request.reject(tooOld(request.method));
     const failure = new PresenceError(error.data?.kind ?? "internal", error.message, error.data?.code);
     if (request) request.reject(failure);
     else this.report(failure);

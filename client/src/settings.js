@@ -21,6 +21,10 @@ export class SettingsMirror {
   #owed = false;
   /** @type {Set<Update>} */
   #unanswered = new Set();
+  /** @type {Settings} What the node last said, which is not {@link current} while the settings are owed. */
+  #heard = this.current;
+  /** @type {unknown} The `custom.name` that this window last wrote in an update, which no profile keeps. */
+  #writtenName;
   #announced = { settings: this.current, discloses: this.discloses };
 
   /** @param {Rpc} rpc */
@@ -28,10 +32,15 @@ export class SettingsMirror {
     this.#rpc = rpc;
     rpc.ready.add((ready, restarted) => {
       this.#owed ||= restarted;
-      this.#set(this.#owed ? { ...this.current, autoAway: false } : ready.settings);
+      this.#heard = ready.settings;
+      this.#set(this.#owed ? this.#carriedOver(ready.settings) : ready.settings);
     });
     rpc.notified.add((method, settings) => {
-      if (method === "settings.changed") this.#set(settings);
+      if (method !== "settings.changed") return;
+      // A new name must not cost the rest of what is owed, such as being invisible.
+      const onlyRenamed = this.#owed && sameButForName(settings, this.#heard);
+      this.#heard = settings;
+      this.#set(onlyRenamed ? withName(this.current, settings.custom?.name) : settings);
     });
   }
 
@@ -66,7 +75,17 @@ export class SettingsMirror {
     const written = Object.entries(CLEARED)
       .filter(([field]) => field in update)
       .map(([field, cleared]) => [field, update[/** @type {keyof Update} */ (field)] ?? cleared]);
+    if ("custom" in update) this.#writtenName = update.custom?.name;
     this.#set({ ...this.current, ...Object.fromEntries(written) });
+  }
+
+  /**
+   * Follows a `node.setName` that has succeeded.
+   * @param {string} name
+   */
+  named(name) {
+    this.#writtenName = undefined;
+    this.#set(withName(this.current, name || undefined));
   }
 
   /**
@@ -90,6 +109,17 @@ export class SettingsMirror {
     this.#owed = false;
   }
 
+  /**
+   * Returns the settings to give a node that has restarted. The name that it started with stays,
+   * unless the name that showed was this window's own writing.
+   * @param {Settings} started
+   */
+  #carriedOver(started) {
+    const carried = { ...this.current, autoAway: false };
+    const ownName = this.#writtenName !== undefined && this.#writtenName === carried.custom?.name;
+    return ownName || !started.custom?.name ? carried : withName(carried, started.custom.name);
+  }
+
   /** Learns what a failed write has left: a more private choice applies even if it is not saved. */
   async #reread() {
     const info = await this.#rpc.tell("node.info", {});
@@ -111,4 +141,18 @@ export class SettingsMirror {
     this.#announced = { settings, discloses };
     this.disclosureChanged.emit(settings);
   }
+}
+
+/** @type {(settings: Settings, name: unknown) => Settings} */
+function withName(settings, name) {
+  const custom = { ...settings.custom, name };
+  if (name === undefined) delete custom.name;
+  return { ...settings, custom: Object.keys(custom).length > 0 ? custom : undefined };
+}
+
+/** @type {(a: Settings, b: Settings) => boolean} */
+function sameButForName(a, b) {
+  /** @param {Settings} settings */
+  const rest = ({ custom: { name: _, ...custom } = {}, ...settings }) => JSON.stringify([settings, custom]);
+  return a.custom?.name !== b.custom?.name && rest(a) === rest(b);
 }

@@ -114,6 +114,27 @@
  * @property {string[]} addrs
  * @property {string} version
  * @property {Opened[]} datasets Those open when this window connected.
+ * @property {string} [profile] The name of the node's profile. A guest has none.
+ */
+
+/**
+ * A dataset that some window of the node has open.
+ * @typedef {object} OpenDataset
+ * @property {string} dataset The URI.
+ * @property {string} ticket Its addresses may be out of date; `scope.inspect` gives a fresh one.
+ * @property {boolean} private
+ * @property {JoinedWindow[]} windows Those that have joined it, oldest first.
+ */
+
+/**
+ * A window in one dataset. Its focus and activities are as it wrote them, whatever peers may see.
+ * @typedef {object} JoinedWindow
+ * @property {boolean} own Whether it is this window.
+ * @property {boolean} leads Whether its focus is the one that is published.
+ * @property {boolean} pinned
+ * @property {boolean} terminal Whether it is the `join` command itself, which stays when every tab is closed.
+ * @property {Focus} [focus]
+ * @property {Activity[]} activities
  */
 
 /**

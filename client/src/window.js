@@ -1,5 +1,7 @@
+import { Listeners } from "./listeners.js";
+
 /** @import { Rpc } from "./rpc.js" */
-/** @import { Unsubscribe } from "./types.js" */
+/** @import { OpenDataset, Unsubscribe } from "./types.js" */
 
 /**
  * As much of a browser's `window` as {@link AppWindow.track} needs.
@@ -19,6 +21,12 @@ export class AppWindow {
   #state = {};
   /** @type {{at: number, awayAfterMs?: number} | undefined} */
   #reported;
+  /** @type {Listeners<[OpenDataset[]]>} */
+  #changed = new Listeners();
+  /** Whether `window.watch` has been sent on this connection. */
+  #watching = false;
+  /** @type {OpenDataset[] | undefined} The latest that this connection has brought. */
+  #datasets;
 
   /**
    * Use `node.window`.
@@ -29,6 +37,17 @@ export class AppWindow {
     rpc.ready.add(() => {
       if (Object.keys(this.#state).length > 0) rpc.tell("window.update", this.#state);
       if (this.#reported) rpc.tell("window.input", { awayAfterMs: this.#reported.awayAfterMs });
+    });
+    // This comes after `ready`, so the first list has what this window has restored.
+    rpc.connectionChanged.add((connection) => {
+      if (connection === "connected") return this.#startWatching();
+      this.#watching = false;
+      this.#datasets = undefined;
+    });
+    rpc.notified.add((method, params) => {
+      if (method !== "window.changed") return;
+      this.#datasets = params.datasets;
+      this.#changed.emit(params.datasets);
     });
   }
 
@@ -78,5 +97,34 @@ export class AppWindow {
     setFocused(window.document.hasFocus());
     this.input(options);
     return () => stop.abort();
+  }
+
+  /**
+   * Calls back with every dataset that the node has open and the windows that have joined each:
+   * soon after this call, after each change, and after a reconnect. A node that is too old for it
+   * is reported to `node.onError`.
+   * @param {(datasets: OpenDataset[]) => void} callback
+   * @returns {Unsubscribe}
+   */
+  watch(callback) {
+    let owed = true;
+    /** @param {OpenDataset[]} datasets */
+    const tell = (datasets) => {
+      owed = false;
+      callback(datasets);
+    };
+    const remove = this.#changed.add(tell);
+    queueMicrotask(() => owed && this.#datasets && tell(this.#datasets));
+    this.#startWatching();
+    return () => {
+      owed = false;
+      remove();
+    };
+  }
+
+  #startWatching() {
+    if (this.#watching || this.#changed.size === 0 || this.#rpc.connection !== "connected") return;
+    this.#watching = true;
+    this.#rpc.tell("window.watch", {});
   }
 }

@@ -19,6 +19,11 @@ export declare class PresenceError extends Error {
     constructor(kind: ErrorKind, message: string, code?: string);
 }
 /**
+ * Returns the error for something that the node is from before.
+ * @param {string} feature
+ */
+export declare const tooOld: (feature: string) => PresenceError;
+/**
  * Reports whether a call failed because the node itself could not be reached.
  * @param {unknown} error
  */

@@ -31,10 +31,12 @@ export type DatasetOptions = import("./types.js").DatasetOptions;
 export type Dataset = import("./types.js").Dataset;
 export type FocusDepth = import("./types.js").FocusDepth;
 export type Focus = import("./types.js").Focus;
+export type JoinedWindow = import("./types.js").JoinedWindow;
 export type Limits = import("./types.js").Limits;
 export type Link = import("./types.js").Link;
 export type Member = import("./types.js").Member;
 export type NodeInfo = import("./types.js").NodeInfo;
+export type OpenDataset = import("./types.js").OpenDataset;
 export type Opened = import("./types.js").Opened;
 export type Progress = import("./types.js").Progress;
 export type PublishOptions = import("./types.js").PublishOptions;
@@ -80,10 +82,12 @@ export type Update<Custom = Record<string, unknown>> = import("./types.js").Upda
 /** @typedef {import("./types.js").Dataset} Dataset */
 /** @typedef {import("./types.js").FocusDepth} FocusDepth */
 /** @typedef {import("./types.js").Focus} Focus */
+/** @typedef {import("./types.js").JoinedWindow} JoinedWindow */
 /** @typedef {import("./types.js").Limits} Limits */
 /** @typedef {import("./types.js").Link} Link */
 /** @typedef {import("./types.js").Member} Member */
 /** @typedef {import("./types.js").NodeInfo} NodeInfo */
+/** @typedef {import("./types.js").OpenDataset} OpenDataset */
 /** @typedef {import("./types.js").Opened} Opened */
 /** @typedef {import("./types.js").Progress} Progress */
 /** @typedef {import("./types.js").PublishOptions} PublishOptions */

@@ -72,7 +72,7 @@ export declare class PresenceNode {
     get info(): NodeInfo;
     /** How large a payload may be. */
     get limits(): Readonly<import("./types.js").Limits>;
-    /** What the node's windows share. Change it with `room.update`. */
+    /** What the node's windows share. Change it with `room.update` or {@link setName}. */
     get settings(): Settings;
     /** The state of the connection to the node itself; for its peers, see `scope.status`. */
     get connection(): Connection;
@@ -107,6 +107,17 @@ export declare class PresenceNode {
      * @param {string} addr A multiaddr that ends in `/p2p/…`.
      */
     connect(addr: string): Promise<void>;
+    /**
+     * Sets the name that peers see in every room, `custom.name`, and keeps the rest of `custom`. A
+     * profile keeps it for the next start.
+     * @param {string} name Up to 64 characters, once trimmed. An empty one removes the name.
+     */
+    setName(name: string): Promise<void>;
+    /**
+     * Resolves when the node answers, and fails as `disconnected` if the connection is or gets broken.
+     * It has no timeout, so it stays pending for as long as the node is suspended.
+     */
+    ping(): Promise<void>;
     /**
      * Calls back on each change of {@link settings}, whichever window made it.
      * @param {(settings: Settings) => void} callback

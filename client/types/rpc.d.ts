@@ -12,6 +12,7 @@ export type Wire = {
 export type Dial = (received: (text: string) => void, ended: (why: string, kind?: ErrorKind) => void) => Promise<Wire>;
 export type Connection = "connected" | "reconnecting" | "closed";
 export type Request = {
+    method: string;
     text: string;
     /**
      * Whether it waits out a broken connection and is sent again.

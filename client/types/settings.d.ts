@@ -24,6 +24,11 @@ export declare class SettingsMirror {
      */
     write(update: Update<any>, answer: Promise<unknown>): Promise<void>;
     /**
+     * Follows a `node.setName` that has succeeded.
+     * @param {string} name
+     */
+    named(name: string): void;
+    /**
      * Returns the settings that a join must carry. They include any privacy asked for while the
      * connection was broken, so that a restored window never flashes online first.
      * @returns {Update}

@@ -141,6 +141,42 @@ export type NodeInfo = {
      * Those open when this window connected.
      */
     datasets: Opened[];
+    /**
+     * The name of the node's profile. A guest has none.
+     */
+    profile?: string;
+};
+export type OpenDataset = {
+    /**
+     * The URI.
+     */
+    dataset: string;
+    /**
+     * Its addresses may be out of date; `scope.inspect` gives a fresh one.
+     */
+    ticket: string;
+    private: boolean;
+    /**
+     * Those that have joined it, oldest first.
+     */
+    windows: JoinedWindow[];
+};
+export type JoinedWindow = {
+    /**
+     * Whether it is this window.
+     */
+    own: boolean;
+    /**
+     * Whether its focus is the one that is published.
+     */
+    leads: boolean;
+    pinned: boolean;
+    /**
+     * Whether it is the `join` command itself, which stays when every tab is closed.
+     */
+    terminal: boolean;
+    focus?: Focus;
+    activities: Activity[];
 };
 export type Status = {
     status: "connecting" | "connected" | "alone" | "disconnected";
@@ -386,6 +422,25 @@ export type Unsubscribe = () => void;
  * @property {string[]} addrs
  * @property {string} version
  * @property {Opened[]} datasets Those open when this window connected.
+ * @property {string} [profile] The name of the node's profile. A guest has none.
+ */
+/**
+ * A dataset that some window of the node has open.
+ * @typedef {object} OpenDataset
+ * @property {string} dataset The URI.
+ * @property {string} ticket Its addresses may be out of date; `scope.inspect` gives a fresh one.
+ * @property {boolean} private
+ * @property {JoinedWindow[]} windows Those that have joined it, oldest first.
+ */
+/**
+ * A window in one dataset. Its focus and activities are as it wrote them, whatever peers may see.
+ * @typedef {object} JoinedWindow
+ * @property {boolean} own Whether it is this window.
+ * @property {boolean} leads Whether its focus is the one that is published.
+ * @property {boolean} pinned
+ * @property {boolean} terminal Whether it is the `join` command itself, which stays when every tab is closed.
+ * @property {Focus} [focus]
+ * @property {Activity[]} activities
  */
 /**
  * How a scope is connected to its peers.

@@ -1,7 +1,5 @@
-/** @import { Rpc } from "./rpc.js" */
-/** @import { Unsubscribe } from "./types.js" */
 import type { Rpc } from "./rpc.js";
-import type { Unsubscribe } from "./types.js";
+import type { OpenDataset, Unsubscribe } from "./types.js";
 export type BrowserWindow = {
     document: {
         hasFocus(): boolean;
@@ -46,4 +44,12 @@ export declare class AppWindow {
     track(window: BrowserWindow, options?: {
         awayAfterMs?: number;
     }): Unsubscribe;
+    /**
+     * Calls back with every dataset that the node has open and the windows that have joined each:
+     * soon after this call, after each change, and after a reconnect. A node that is too old for it
+     * is reported to `node.onError`.
+     * @param {(datasets: OpenDataset[]) => void} callback
+     * @returns {Unsubscribe}
+     */
+    watch(callback: (datasets: OpenDataset[]) => void): Unsubscribe;
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"net/url"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -52,6 +51,7 @@ func joinCommand() *cobra.Command {
 	flags.BoolVar(&f.remember, "remember", false, "keep the room in the profile, so that its URI is enough to come back")
 	flags.BoolVar(&f.web, "web", false, "also serve the page, and print its link")
 	flags.BoolVar(&f.asJSON, "json", false, "print notifications in place of the live view")
+	f.displayName.add(cmd)
 	f.http.add(cmd)
 	f.add(cmd)
 	return cmd
@@ -74,7 +74,7 @@ func (f *joinFlags) join(ctx context.Context, text string) error {
 			return err
 		}
 		f.explain(room, ready, n.differs(ready.Dataset))
-		if err := window.Call(ctx, "presence.join", f.state(ready.Dataset), nil); err != nil {
+		if err := window.Call(ctx, "presence.join", f.state(ready), nil); err != nil {
 			return err
 		}
 		ready.Settings = n.api.Ready().Settings
@@ -114,10 +114,10 @@ func (f *joinFlags) explain(given p2p.Ticket, ready localapi.Ready, differs stri
 
 // state returns the parameters of presence.join. What they leave out stays as
 // the profile has it.
-func (f *joinFlags) state(uri string) params {
-	state := params{"dataset": uri, "via": "presence-node", "focus": presence.Focus{Path: f.path, NodeID: f.nodeID}}
-	if f.name != "" {
-		state["custom"] = params{"name": strings.TrimSpace(f.name)}
+func (f *joinFlags) state(ready localapi.Ready) params {
+	state := params{"dataset": ready.Dataset, "via": "presence-node", "focus": presence.Focus{Path: f.path, NodeID: f.nodeID}}
+	if ready.Settings.Custom["name"] == nil && ready.Profile != "" {
+		state["custom"] = params{"name": ready.Profile}
 	}
 	if f.availability != "" {
 		state["availability"] = f.availability

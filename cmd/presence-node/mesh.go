@@ -33,6 +33,7 @@ calls, and print a ticket to their room. It implies --loopback.`,
 	cmd.Flags().BoolVar(&config.Churn, "churn", false, "have users leave, crash and come back")
 	cmd.Flags().BoolVar(&web, "web", false, "also serve the page, and print its link")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the ready notification")
+	flags.displayName.add(cmd)
 	flags.http.add(cmd)
 	flags.add(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

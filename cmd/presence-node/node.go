@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -56,12 +57,13 @@ func (f *hostFlags) start() (*identity.Profile, error) {
 type nodeFlags struct {
 	hostFlags
 	relayFlags
-	http       httpFlags // added by the commands that can serve it
-	peers      addrList
-	secretFile string
-	secret     []byte // set by readSecret
-	presence   presence.Config
-	limits     ephemeral.Limits // set by a command that needs others than the defaults
+	http        httpFlags   // added by the commands that can serve it
+	displayName displayName // added by those in which the user can be present
+	peers       addrList
+	secretFile  string
+	secret      []byte // set by readSecret
+	presence    presence.Config
+	limits      ephemeral.Limits // set by a command that needs others than the defaults
 }
 
 func (f *nodeFlags) add(cmd *cobra.Command) {
@@ -109,12 +111,17 @@ func (f *nodeFlags) run(ctx context.Context, use func(context.Context, *node) er
 		if api.Settings, api.Save, err = savedSettings(profile); err != nil {
 			return err
 		}
+		api.Profile, api.SaveName = strings.TrimSpace(f.name), profile.SaveName
 	}
 	if n.Node, err = p2p.New(ctx, config); err != nil {
 		return unlessSignalled(ctx, err)
 	}
 	defer func() { err = errors.Join(err, n.Close()) }()
-	api.Node = n.Node
+	name, err := f.displayName.orKept(profile)
+	if err != nil {
+		return err
+	}
+	api.Node, api.Settings = n.Node, api.Settings.WithName(name)
 	n.api = localapi.New(api)
 	defer n.api.Close()
 	return unlessSignalled(ctx, use(ctx, n))

@@ -25,6 +25,7 @@ func serveCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&stdio, "stdio", false, "speak JSON-RPC on stdin and stdout, until stdin or the parent process ends")
 	cmd.Flags().StringVar(&addr, "http", "", "serve the WebSocket API, the page, lync and metrics on this loopback `ADDR`")
 	cmd.MarkFlagsOneRequired("stdio", "http")
+	flags.displayName.add(cmd)
 	flags.http.add(cmd)
 	flags.add(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -191,6 +191,7 @@ func (w *Window) hold(scope *ephemeral.Scope) error {
 	if sp == nil {
 		sp = &space{server: s, uri: uri, scope: scope, opened: s.tick(), channels: map[string]*sharedChannel{}}
 		s.spaces[uri] = sp
+		s.wakeWatchers()
 		sp.conceal(s.settings.Availability == presence.Invisible)
 	}
 	d := &dataset{server: s, window: w, space: sp, siblings: siblings, channels: map[string]*channel{}}
@@ -241,6 +242,7 @@ func (d *dataset) release() pending {
 		return left
 	}
 	delete(s.spaces, sp.uri)
+	s.wakeWatchers()
 	sp.conceal(false) // it has no channel left
 	return s.tearDown(sp.uri, func() {
 		if err := sp.scope.Close(); err != nil {

@@ -21,6 +21,8 @@ type pending func(ctx context.Context) (any, error)
 var methods = map[string]method{
 	"node.info":              onWindow((*Window).info),
 	"node.connect":           onWindow((*Window).connect),
+	"node.setName":           onWindow((*Window).setName),
+	"window.watch":           onWindow((*Window).watch),
 	"window.update":          onWindow((*Window).update),
 	"window.input":           onWindow((*Window).input),
 	"dataset.open":           onWindow((*Window).openDataset),

@@ -57,7 +57,11 @@ type Config struct {
 	// Save is called with the settings whenever a window has written an
 	// availability or a focus depth, and an error refuses the write, but for
 	// the choices in it that disclose less.
-	Save    func(Settings) error
+	Save func(Settings) error
+	// SaveName is called for each node.setName, and an error refuses it.
+	SaveName func(name string) error
+	// Profile is the name of the node's profile, and empty for a guest.
+	Profile string
 	Version string
 	// Logger gets warnings, and failures that no window is told of. Nil discards them.
 	Logger *slog.Logger
@@ -69,6 +73,8 @@ type Server struct {
 	presence presence.Config
 	secret   []byte
 	save     func(Settings) error
+	saveName func(string) error
+	profile  string
 	version  string
 	log      *slog.Logger
 	started  time.Time
@@ -85,6 +91,7 @@ type Server struct {
 	closed    bool
 	clock     uint64
 	windows   []*Window
+	watchers  map[*Window]*watcher
 	spaces    map[string]*space
 	teardowns map[string]chan struct{} // by URI: closed when the latest is over
 	inquiries map[string]*inquiry      // by requestId
@@ -100,13 +107,14 @@ func New(config Config) *Server {
 	siblingLimits.PayloadBytes *= 2 // for the stamps; the network has checked a broadcast first
 	return &Server{
 		node: config.Node, presence: config.Presence, secret: config.Secret,
-		save: config.Save, version: config.Version, started: time.Now(), runID: rand.Text(),
+		save: config.Save, saveName: config.SaveName, profile: config.Profile,
+		version: config.Version, started: time.Now(), runID: rand.Text(),
 		log:      cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
 		siblings: ephemeral.NewMemory(ephemeral.MemoryConfig{Limits: siblingLimits}),
 		sibling:  identity.Guest(),
 		spaces:   map[string]*space{}, teardowns: map[string]chan struct{}{}, pastDrops: map[string]uint64{},
-		inquiries: map[string]*inquiry{},
-		settings:  config.Settings.withDefaults(), away: autoAway{after: defaultAwayAfter},
+		inquiries: map[string]*inquiry{}, watchers: map[*Window]*watcher{},
+		settings: config.Settings.withDefaults(), away: autoAway{after: defaultAwayAfter},
 	}
 }
 
@@ -127,6 +135,11 @@ func (s *Server) Close() {
 func (s *Server) tick() uint64 {
 	s.clock++
 	return s.clock
+}
+
+// oldestSpaces returns the spaces in the order that they were opened. It needs s.mu.
+func (s *Server) oldestSpaces() []*space {
+	return slices.SortedFunc(maps.Values(s.spaces), func(a, b *space) int { return cmp.Compare(a.opened, b.opened) })
 }
 
 // Limits are the sizes in bytes that a window must keep to.
@@ -153,6 +166,8 @@ type Ready struct {
 	Settings SettingsChanged `json:"settings"`
 	Limits   Limits          `json:"limits,omitzero"`
 	Datasets []Opened        `json:"datasets"`
+	// Profile is empty for a guest.
+	Profile string `json:"profile,omitempty"`
 	// RunID is new at each start, while the ids and the URLs may all be kept.
 	RunID string `json:"runId"`
 	// URL and RPCURL are set once there is an [HTTPServer].
@@ -171,13 +186,12 @@ func (s *Server) Ready() Ready {
 	defer s.mu.Unlock()
 	ready := Ready{
 		Sender: s.node.Self(), Addrs: append([]string{}, s.node.Addrs()...), Version: s.version,
-		Settings: s.shownSettings(), Datasets: []Opened{}, Limits: s.limits(), RunID: s.runID,
+		Settings: s.shownSettings(), Datasets: []Opened{}, Limits: s.limits(), Profile: s.profile, RunID: s.runID,
 	}
 	if s.http != nil {
 		ready.URL, ready.RPCURL = s.http.URL, s.http.RPCURL
 	}
-	oldestFirst := func(a, b *space) int { return cmp.Compare(a.opened, b.opened) }
-	for _, sp := range slices.SortedFunc(maps.Values(s.spaces), oldestFirst) {
+	for _, sp := range s.oldestSpaces() {
 		if opened, err := s.describe(sp.scope); err == nil { // it fails once the node has closed
 			ready.Datasets = append(ready.Datasets, opened)
 		}

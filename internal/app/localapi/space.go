@@ -81,15 +81,20 @@ func (sp *space) state(settings Settings, leader *dataset) presence.State {
 	for _, a := range sp.activities {
 		state.Activities = append(state.Activities, a.Activity)
 	}
-	// In a fixed order, renewing one is no change. The later of two stays later.
-	slices.SortStableFunc(state.Activities, func(a, b presence.Activity) int {
-		return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.ID, b.ID))
-	})
+	sortActivities(state.Activities)
 	return state
 }
 
-// publish brings the room up to date, if a window has joined.
+// sortActivities gives a fixed order, in which renewing one is no change. The later of two stays later.
+func sortActivities(activities []presence.Activity) {
+	slices.SortStableFunc(activities, func(a, b presence.Activity) int {
+		return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.ID, b.ID))
+	})
+}
+
+// publish brings the watchers up to date, and the room if a window has joined.
 func (sp *space) publish() {
+	sp.server.wakeWatchers()
 	leader := sp.leader()
 	if leader == nil {
 		return

@@ -32,6 +32,9 @@ type Window struct {
 	cancel context.CancelFunc
 	done   chan struct{} // closed once it has released all that it held
 	feeds  sync.WaitGroup
+	opened uint64
+	// inProcess is true for a window from [Server.Attach], which has no connection to lose.
+	inProcess bool
 	// siblings is the window's port on Server.siblings.
 	siblings        *ephemeral.Mux
 	settingsChanged tasks.Signal
@@ -60,7 +63,7 @@ type Window struct {
 // Attach opens a window for code in this process, which must close it.
 func (s *Server) Attach() (*Window, error) { return s.attach(0) }
 
-// attach opens a window with room for that many responses.
+// attach opens a window that can queue that many responses. Only a connection has any.
 func (s *Server) attach(responses int) (*Window, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -78,6 +81,7 @@ func (s *Server) attach(responses int) (*Window, error) {
 		server: s, done: make(chan struct{}), siblings: siblings, settingsChanged: tasks.NewSignal(),
 		out: make(chan any, maxUnread+responses), unread: make(slots, maxUnread),
 		mu: make(lock, 1), datasets: map[string]*dataset{}, focused: true, focusRank: s.tick(),
+		opened: s.tick(), inProcess: responses == 0,
 	}
 	w.unreadBytes, w.requesting = semaphore.NewWeighted(s.largeBytes()), semaphore.NewWeighted(s.largeBytes())
 	w.warnings = make(chan Warning, maxWarnings)
@@ -151,6 +155,7 @@ func (w *Window) release() {
 	for _, d := range w.datasets {
 		teardowns = append(teardowns, d.release())
 	}
+	delete(s.watchers, w)
 	w.reportsInput = false
 	s.reviewAutoAway()
 	s.mu.Unlock()
@@ -208,6 +213,7 @@ func (w *Window) notify(ctx context.Context, method string, params any) bool {
 }
 
 // notifyOf is notify with small parameters that are read between two requests.
+// If they are nil, there turned out to be nothing to say.
 func (w *Window) notifyOf(ctx context.Context, method string, params func() any) bool {
 	if !w.unread.take(ctx) {
 		return false
@@ -218,7 +224,11 @@ func (w *Window) notifyOf(ctx context.Context, method string, params func() any)
 		w.unread.give()
 		return false
 	}
-	w.out <- Notification{method, params()}
+	if p := params(); p != nil {
+		w.out <- Notification{method, p}
+	} else {
+		w.unread.give()
+	}
 	return true
 }
 
