@@ -25,7 +25,7 @@ func TestVersion1ProfileOpens(t *testing.T) {
 	if id := p.Identity(); id.Agent() != v1Agent || id.Client() != v1Client || id.Epoch() <= v1Epoch {
 		t.Errorf("opened %s on %s in epoch %d", id.Agent(), id.Client(), id.Epoch())
 	}
-	if got, want := must(p.Preferences()), (Preferences{"invisible", "route"}); got != want {
+	if got, want := must(p.Preferences()), (Preferences{Availability: "invisible", FocusDepth: "route"}); got != want {
 		t.Errorf("preferences = %+v, want %+v", got, want)
 	}
 }

@@ -227,7 +227,7 @@ func TestPreferencesOfTwoRunsMergeAndSurvive(t *testing.T) {
 	); err != nil {
 		t.Fatal(err)
 	}
-	if got, want := must(open(t, home, "ana").Preferences()), (Preferences{"invisible", "route"}); got != want {
+	if got, want := must(open(t, home, "ana").Preferences()), (Preferences{Availability: "invisible", FocusDepth: "route"}); got != want {
 		t.Errorf("preferences = %+v, want %+v", got, want)
 	}
 }
