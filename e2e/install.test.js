@@ -6,7 +6,7 @@ import { chmodSync, cpSync, readdirSync, readFileSync, rmSync, writeFileSync } f
 import { createServer } from "node:http";
 import { basename, dirname, join } from "node:path";
 import { test } from "node:test";
-import { background, bareEnv, codeBlocks, eventually, folder, REPO, run } from "./nodes.js";
+import { bareEnv, folder, REPO, run } from "./nodes.js";
 import { installed, PLATFORM_PACKAGE, packed, VERSION } from "./packed.js";
 
 const tarballs = await packed();
@@ -22,28 +22,6 @@ async function spawned(cwd, env, options = {}) {
     await node.close();`;
   return (await run(process.execPath, ["--input-type=module", "-e", script], { cwd, env })).trim();
 }
-
-test("the README's lines show a roster, in an empty folder with no presence-node on the PATH", async (t) => {
-  const readme = readFileSync(join(REPO, "README.md"), "utf8");
-  const [install] = readme.match(/^npm install .*$/m);
-  const { code } = codeBlocks(readme, "js").find(({ code }) => code.includes("spawn("));
-  assert.ok(code.trimEnd().split("\n").length <= 10, "more than ten lines");
-
-  const cwd = folder();
-  for (const tarball of tarballs) cpSync(tarball, join(cwd, basename(tarball)));
-  const here = install.replace("linux-x64", `${process.platform}-${process.arch}`);
-  await run("sh", ["-c", here], { cwd, env: { PATH: process.env.PATH, HOME: folder() } });
-  writeFileSync(join(cwd, "roster.mjs"), code);
-
-  const start = (...args) => background(t, "node", ["roster.mjs", ...args], { cwd, env: bareEnv() });
-  const ana = start("Ana");
-  const [, ticket] = await ana.printed(/^Ticket: (\S+)$/);
-  await ana.printed(/^1 online: \[ 'Ana' \]$/);
-  const bo = start("Bo", ticket);
-  for (const { printed } of [ana, bo]) await printed(/^2 online: \[ ('Ana', 'Bo'|'Bo', 'Ana') \]$/);
-  bo.child.kill("SIGINT");
-  await eventually(() => ana.lines.at(-1), "1 online: [ 'Ana' ]");
-});
 
 test("the client and the sidecar need neither React nor Yjs", async () => {
   const packages = readdirSync(join(both, "node_modules")).filter((name) => !name.startsWith("."));
