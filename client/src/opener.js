@@ -1,4 +1,4 @@
-import { PresenceError } from "./error.js";
+import { PresenceError, tooOld } from "./error.js";
 
 /** @import { Rpc } from "./rpc.js" */
 /** @import { Dataset, Opened } from "./types.js" */
@@ -22,6 +22,8 @@ export class Opener {
    * @type {Map<string, {seat: string, ticket: string}>}
    */
   #invitations = new Map();
+  /** @type {Set<string>} The URIs that the node remembers, as far as this window has been told. */
+  #remembered = new Set();
 
   /** @param {Rpc} rpc */
   constructor(rpc) {
@@ -38,6 +40,7 @@ export class Opener {
     const params = { ...rest, dataset: uri };
     /** @type {Opened} */
     const opened = await this.#rpc.call("dataset.open", params);
+    this.#noteRemembered(opened);
     const shortfall = unmet(params, opened);
     if (shortfall) throw this.#reject(opened, shortfall);
     this.#keepInvitation(params, opened);
@@ -47,12 +50,25 @@ export class Opener {
   /** @param {string} uri */
   forget(uri) {
     this.#invitations.delete(normalized(uri));
+    this.#remembered.delete(normalized(uri));
+  }
+
+  /** @param {string} uri */
+  remembers(uri) {
+    return this.#remembered.has(uri);
+  }
+
+  /** @param {Opened} opened */
+  #noteRemembered({ dataset, remembered }) {
+    if (remembered) this.#remembered.add(dataset);
+    else this.#remembered.delete(dataset);
   }
 
   /** @type {(params: OpenParams, known: Opened) => Promise<Opened>} */
   async #reopen(params, known) {
     /** @type {Opened} */
     const opened = await this.#rpc.once("dataset.open", this.#wayBack(params, known));
+    this.#noteRemembered(opened);
     if (known.private && opened.private === false) throw this.#reject(opened, "it is no longer private");
     return opened;
   }
@@ -103,9 +119,8 @@ const isTicket = (params, opened) => normalized(params.dataset) !== normalized(o
  * @type {(params: OpenParams, opened: Opened) => string | undefined}
  */
 function unmet(params, opened) {
-  const tooOld = (/** @type {string} */ option) => `this presence-node is too old for "${option}"; upgrade it`;
-  if (params.private && opened.private === undefined) return tooOld("private");
-  if (params.remember && opened.remembered === undefined) return tooOld("remember");
+  if (params.private && opened.private === undefined) return tooOld("private").message;
+  if (params.remember && opened.remembered === undefined) return tooOld("remember").message;
   if (params.private && !opened.private) return "it is a public room on this node; close or forget that one first";
   if (params.remember && !opened.remembered) return "the node did not remember it";
 }

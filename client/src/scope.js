@@ -20,13 +20,14 @@ import { Listeners } from "./listeners.js";
 export async function openScope(rpc, opener, shared, dataset) {
   const { opened, reopen } = await opener.open(dataset);
   const life = new Lifetime(new Access(rpc), `dataset ${opened.dataset}`);
-  return { scope: new Scope(life, shared, opened, reopen), life };
+  return { scope: new Scope(life, shared, opener, opened, reopen), life };
 }
 
 /** An open dataset: its channels, its connection status and its invitation. */
 export class Scope {
   #life;
   #shared;
+  #opener;
   #opened;
   /** @type {Status} */
   #status = { status: "connecting", neighbors: 0 };
@@ -37,10 +38,11 @@ export class Scope {
    * Use `node.open`.
    * @param {Lifetime} life
    * @param {Shared} shared
+   * @param {Opener} opener
    * @param {Opened} opened
    * @param {Reopen} reopen
    */
-  constructor(life, shared, opened, reopen) {
+  constructor(life, shared, opener, opened, reopen) {
     /**
      * The dataset's URI, also when it was opened by ticket.
      * @readonly
@@ -48,6 +50,7 @@ export class Scope {
     this.uri = opened.dataset;
     this.#life = life;
     this.#shared = shared;
+    this.#opener = opener;
     this.#opened = opened;
     life.on("dataset.statusChanged", this.uri, ({ dataset: _, ...status }) => this.#setStatus(status));
     life.onReconnect(() => this.#restore(reopen));
@@ -66,9 +69,12 @@ export class Scope {
     return this.#opened.private;
   }
 
-  /** Whether the node remembered the room, as of opening, so that its URI is enough to come back. */
+  /**
+   * Whether the node remembers the room, so that its URI is enough to come back. It follows this
+   * window's own calls; a change by another window or process shows at the next open or reconnect.
+   */
   get remembered() {
-    return this.#opened.remembered ?? false;
+    return this.#opener.remembers(this.uri);
   }
 
   /** The owner's agent id, if the room has an owner. */

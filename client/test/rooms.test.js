@@ -243,3 +243,15 @@ test("a removed peer's cursor goes at once, and moves that cross one's own remov
   cursors.move("after");
   assert.deepEqual([seen, fake.take(), errors], [[[]], [], []]);
 });
+
+test("a scope knows that its room has been remembered or forgotten since it opened", async (t) => {
+  const { fake, node } = await connected(t);
+  opens(fake, {});
+  const scope = await node.open(URI);
+  const seen = [scope.remembered];
+  opens(fake, { remembered: true });
+  await (await node.open({ uri: URI, remember: true })).close();
+  seen.push(scope.remembered);
+  await node.rooms.forget(" DEMO://lobby");
+  assert.deepEqual([...seen, scope.remembered], [false, true, false]);
+});

@@ -32,4 +32,6 @@ export declare class Opener {
     }>;
     /** @param {string} uri */
     forget(uri: string): void;
+    /** @param {string} uri */
+    remembers(uri: string): boolean;
 }

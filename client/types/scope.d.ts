@@ -32,10 +32,11 @@ export declare class Scope {
      * Use `node.open`.
      * @param {Lifetime} life
      * @param {Shared} shared
+     * @param {Opener} opener
      * @param {Opened} opened
      * @param {Reopen} reopen
      */
-    constructor(life: Lifetime, shared: Shared, opened: Opened, reopen: Reopen);
+    constructor(life: Lifetime, shared: Shared, opener: Opener, opened: Opened, reopen: Reopen);
     /**
      * An invitation, with the node's addresses as of opening or the last {@link inspect}. That of an
      * owned room has no seat and lets nobody new in: use `node.rooms.invite`.
@@ -43,7 +44,10 @@ export declare class Scope {
     get ticket(): string;
     /** Whether it takes a secret to enter. Undefined if the node is too old to say. */
     get private(): boolean | undefined;
-    /** Whether the node remembered the room, as of opening, so that its URI is enough to come back. */
+    /**
+     * Whether the node remembers the room, so that its URI is enough to come back. It follows this
+     * window's own calls; a change by another window or process shows at the next open or reconnect.
+     */
     get remembered(): boolean;
     /** The owner's agent id, if the room has an owner. */
     get owner(): string | undefined;
