@@ -33,7 +33,7 @@
 /** @typedef {"available" | "busy" | "away" | "invisible"} Availability */
 
 /**
- * How much of the focus leaves the machine: none, the dataset, also the path, or also the node.
+ * How much of the focus leaves the machine: none, the dataset, also the path, or also the item.
  * @typedef {"off" | "space" | "route" | "precise"} FocusDepth
  */
 
@@ -49,7 +49,7 @@
  */
 
 /**
- * One client in a roster. The ids are proven; everything from `availability` on is its own claim.
+ * One client in a roster. The ids are proven; everything from `availability` on is self-chosen.
  * @template [Custom=Record<string, unknown>]
  * @typedef {object} Peer
  * @property {string} agentId The person.

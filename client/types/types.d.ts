@@ -349,7 +349,7 @@ export type Unsubscribe = () => void;
  */
 /** @typedef {"available" | "busy" | "away" | "invisible"} Availability */
 /**
- * How much of the focus leaves the machine: none, the dataset, also the path, or also the node.
+ * How much of the focus leaves the machine: none, the dataset, also the path, or also the item.
  * @typedef {"off" | "space" | "route" | "precise"} FocusDepth
  */
 /**
@@ -362,7 +362,7 @@ export type Unsubscribe = () => void;
  * @typedef {{type: string, id?: string, nodeId?: string, [field: string]: unknown}} Activity
  */
 /**
- * One client in a roster. The ids are proven; everything from `availability` on is its own claim.
+ * One client in a roster. The ids are proven; everything from `availability` on is self-chosen.
  * @template [Custom=Record<string, unknown>]
  * @typedef {object} Peer
  * @property {string} agentId The person.

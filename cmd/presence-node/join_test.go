@@ -172,3 +172,11 @@ func TestMeshIsLivelyAndLeavesTogether(t *testing.T) {
 	mesh.stop(os.Interrupt)
 	ana.wantOnline(1)
 }
+
+func TestARefusedURIIsCalledARoom(t *testing.T) {
+	t.Parallel()
+	p := command(t, "join", "lobby").start()
+	if p.wantExit(exitUsage); !strings.Contains(p.stderr.String(), `invalid room "lobby": that is a local id`) {
+		t.Error("stderr does not name the room")
+	}
+}

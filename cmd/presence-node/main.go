@@ -51,7 +51,7 @@ func rootCommand() *cobra.Command {
 		Short: "Say who is here, where they look and what they do, with no server",
 		Long: `A serverless peer that says who is here, where they look and what they do.
 
-ROOM is a dataset URI such as demo://lobby, a ticket, or @FILE holding either.
+ROOM is a URI such as demo://lobby, a ticket, or @FILE holding either.
 Flags that shape the node are also read from the environment: --idle-after is
 PRESENCE_NODE_IDLE_AFTER. Exit status: 0 done, 1 failed, 2 wrong usage.`,
 		Example: "  presence-node join demo://lobby --as Ana",

@@ -71,7 +71,7 @@ func (f *nodeFlags) add(cmd *cobra.Command) {
 	addFromEnvironment(cmd, func(flags *pflag.FlagSet) {
 		flags.Var(&f.peers, "peer", "keep dialling this peer (repeatable)")
 		f.define(flags, "meet peers, and be reachable, through this relay")
-		flags.StringVar(&f.secretFile, "secret-file", "", "make the dataset private with the secret in `FILE`")
+		flags.StringVar(&f.secretFile, "secret-file", "", "make the room private with the secret in `FILE`")
 		t := &f.presence.Timings
 		flags.DurationVar(&t.Heartbeat, "heartbeat", 0, "the gap between signs of life (default 5s)")
 		flags.DurationVar(&t.IdleAfter, "idle-after", 0, "the silence after which a peer is idle (default 3 heartbeats)")
@@ -214,7 +214,7 @@ func checkTimeout(timeout time.Duration) error {
 	return nil
 }
 
-// unreachable says why a dataset has no neighbor after a wait.
+// unreachable says why a room has no neighbor after a wait.
 func unreachable(uri string, status ephemeral.Status, waited time.Duration) error {
 	if err := unseated(uri, status); err != nil {
 		return err

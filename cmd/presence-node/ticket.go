@@ -33,6 +33,10 @@ func readTicket(room string) (p2p.Ticket, error) {
 		err = invalidf("room %.200q: that is the name of a file; to read the room from it, give %q", room, "@"+room)
 	}
 	if err != nil {
+		// The library names its own parameter, which a command's user has not met.
+		if why, ok := strings.CutPrefix(err.Error(), "invalid dataset "); ok {
+			err = invalidf("room %s", why)
+		}
 		return ticket, fmt.Errorf("%s%w", where, err)
 	}
 	// A ticket leads to its issuer's room, however that is spelled.
@@ -67,7 +71,7 @@ func isFileName(text string) bool {
 	return !info.IsDir()
 }
 
-// minSecret is what the port demands. A server checks it before its first dataset.
+// minSecret is what the port demands. A server checks it before its first room.
 const minSecret = 16
 
 // readSecret reads --secret-file, which may be a pipe and so is read only once.
