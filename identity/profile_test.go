@@ -232,6 +232,27 @@ func TestPreferencesOfTwoRunsMergeAndSurvive(t *testing.T) {
 	}
 }
 
+func TestANameAndTheOtherPreferencesDoNotUndoEachOther(t *testing.T) {
+	home := newHome(t)
+	first, second := open(t, home, "ana"), open(t, home, "ana")
+	for _, step := range []struct {
+		save func() error
+		want Preferences
+	}{
+		{func() error { return first.SaveName("Ana") }, Preferences{Name: "Ana"}},
+		{func() error { return second.SavePreferences(Preferences{FocusDepth: "off"}) }, Preferences{FocusDepth: "off", Name: "Ana"}},
+		{func() error { return second.SavePreferences(Preferences{Name: "Añita"}) }, Preferences{FocusDepth: "off", Name: "Añita"}},
+		{func() error { return first.SaveName("") }, Preferences{FocusDepth: "off"}},
+	} {
+		if err := step.save(); err != nil {
+			t.Fatal(err)
+		}
+		if got := must(first.Preferences()); got != step.want {
+			t.Errorf("preferences = %+v, want %+v", got, step.want)
+		}
+	}
+}
+
 func TestImportGivesTheAgentANewDevice(t *testing.T) {
 	laptop := newHome(t)
 	id, exported := run(t, laptop, "ana"), string(must(laptop.Export("ana")))
