@@ -31,35 +31,50 @@ const (
 	maxFocus = 32
 )
 
+// inTheRoom is the place of a focus with no path and no item.
+const inTheRoom = "in the room"
+
 // Roster returns the count and a line for each agent, with its whole id and that
 // of its seat, as plain text.
 func Roster(roster presence.Roster) string {
-	rows := agentRows(roster, func(p presence.Peer) string {
+	rows := agentRows(roster, func(presence.Peer) string { return "" }, func(p presence.Peer) string {
 		if p.Member != nil {
 			return string(p.Agent) + " seat " + p.Member.Seat
 		}
 		return string(p.Agent)
 	})
-	return ansi.Strip(strings.Join(append([]string{headline(roster)}, rows...), "\n"))
+	return ansi.Strip(strings.Join(append([]string{onlineNow(roster.Online)}, align(rows)...), "\n"))
 }
 
-func headline(roster presence.Roster) string {
-	return bold.Render(fmt.Sprintf("%d online now", roster.Online))
-}
+func onlineNow(count int) string { return fmt.Sprintf("%d online now", count) }
 
-// shortID tells apart two peers that claim one name.
-func shortID[ID ~string](id ID) string { return "…" + string(id[max(len(id)-6, 0):]) }
+// shortID tells apart two people who chose one name.
+func shortID(id identity.AgentID) string { return "…" + string(id[max(len(id)-6, 0):]) }
 
-func agentRows(roster presence.Roster, showID func(presence.Peer) string) []string {
+// clientsOf returns each agent's clients, with the one that leads first.
+func clientsOf(roster presence.Roster) map[identity.AgentID][]presence.Peer {
 	clients := map[identity.AgentID][]presence.Peer{}
 	for _, p := range roster.Peers {
 		clients[p.Agent] = append(clients[p.Agent], p)
 	}
-	sharers := sharersOfSeats(roster)
+	return clients
+}
+
+// agentRows returns the cells of each agent's row. Where doubt gives a reason why a
+// client is not known to be there, that shows in place of "online".
+func agentRows(roster presence.Roster, doubt, showID func(presence.Peer) string) [][]string {
+	clients, sharers := clientsOf(roster), sharersOfSeats(roster)
 	var rows [][]string
 	for _, p := range roster.Agents {
-		// The marks stand before the name, where no name can forge them.
 		own := clients[p.Agent]
+		if sure := slices.DeleteFunc(slices.Clone(own), func(c presence.Peer) bool { return doubt(c) != "" }); len(sure) > 0 {
+			p, own = sure[0], sure
+		}
+		liveness := tones[p.Tone].Render("● " + string(p.Liveness))
+		if doubt(p) != "" && p.Liveness == presence.Online {
+			liveness, own = tones[presence.ToneNeutral].Render("○ "+doubt(p)), withoutTyping(own)
+		}
+		// The marks stand before the name, where no name can forge them.
 		mark := ""
 		if slices.ContainsFunc(own, func(c presence.Peer) bool { return c.Self }) {
 			mark = "you"
@@ -68,32 +83,21 @@ func agentRows(roster presence.Roster, showID func(presence.Peer) string) []stri
 			mark = strings.TrimSpace(fmt.Sprint(mark, " ×", len(own)))
 		}
 		rows = append(rows, []string{
-			tones[p.Tone].Render("● " + string(p.Liveness)), mark, vouched(p) + bold.Render(nameOf(p)), role(p, sharers), claimedName(p),
-			faint.Render(showID(p)), Plain(string(p.Availability)), place(p.Focus), activities(own),
+			livenessColumn: liveness, markColumn: mark, nameColumn: vouched(p) + bold.Render(nameOf(p)),
+			roleColumn: role(p, sharers), chosenNameColumn: chosenName(p), idColumn: faint.Render(showID(p)),
+			availabilityColumn: Plain(string(p.Availability)), placeColumn: place(p.Focus), activitiesColumn: activities(own),
 		})
 	}
-	return align(rows)
+	return rows
 }
 
-// align pads cells into columns, and leaves out the columns that are empty.
-func align(rows [][]string) []string {
-	widths := map[int]int{}
-	for _, row := range rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], lipgloss.Width(cell))
-		}
+// withoutTyping is for clients that could not say that they have stopped.
+func withoutTyping(clients []presence.Peer) (still []presence.Peer) {
+	for _, p := range clients {
+		p.Activities = slices.DeleteFunc(slices.Clone(p.Activities), func(a presence.Activity) bool { return a.Type == presence.ActivityTyping })
+		still = append(still, p)
 	}
-	lines := make([]string, len(rows))
-	for r, row := range rows {
-		var line strings.Builder
-		for i, cell := range row {
-			if widths[i] > 0 {
-				line.WriteString(cell + strings.Repeat(" ", widths[i]-lipgloss.Width(cell)+2))
-			}
-		}
-		lines[r] = strings.TrimRight(line.String(), " ")
-	}
-	return lines
+	return still
 }
 
 // sharersOfSeats returns the agents on each seat of an owned room.
@@ -127,8 +131,8 @@ func role(p presence.Peer, sharers map[string][]identity.AgentID) string {
 	return text
 }
 
-// claimedName is what a member calls itself, if that is not the name on its seat.
-func claimedName(p presence.Peer) string {
+// chosenName is what a member calls itself, if that is not the name on its seat.
+func chosenName(p presence.Peer) string {
 	if p.Member == nil || strings.TrimSpace(p.Name()) == "" || rooms.SameName(p.Name(), p.Member.Name) {
 		return ""
 	}
@@ -154,9 +158,9 @@ func nameOf(p presence.Peer) string {
 func place(f presence.Focus) string {
 	switch {
 	case f == presence.Focus{}:
-		return faint.Render("not shared")
+		return faint.Render("place not shared")
 	case f.Path == "" && f.NodeID == "":
-		return faint.Render("here")
+		return faint.Render(inTheRoom)
 	case f.NodeID != "":
 		f.Path = strings.TrimSpace(f.Path + " › " + f.NodeID)
 	}

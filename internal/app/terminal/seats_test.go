@@ -25,6 +25,7 @@ func seated(id, claimed string, member ephemeral.Member) presence.Peer {
 func ownedModel(peers ...presence.Peer) *model {
 	peers[0].Self = true
 	m := newModel(peers...)
+	m.agent = peers[0].Agent
 	m.access = localapi.Access{Private: true, Owner: "did:key:aaaaaa", Member: peers[0].Member}
 	return m
 }
@@ -46,16 +47,17 @@ func TestViewOfAnOwnedRoom(t *testing.T) {
 	want := `
 4 online now in demo://lobby (owned)
 
-● online  you  ✓ Ana   owner                               …aaaaaa  available  here
-● online       ✓ Bo    member, 2 on this seat              …bbbbbb  available  here
-● online       ✓ Bo    member, 2 on this seat  says “Ana”  …cccccc  available  here
-● online  ×2   ✓ Chen  viewer                              …dddddd  available  here
+● online  you  ✓ Ana   owner                               …aaaaaa  available  in the room
+● online       ✓ Bo    member, 2 on this seat              …bbbbbb  available  in the room
+● online       ✓ Bo    member, 2 on this seat  says “Ana”  …cccccc  available  in the room
+● online  ×2   ✓ Chen  viewer                              …dddddd  available  in the room
 
-connected · Bo direct
-You are available
-p path · a available · b busy · w away · i invisible · q quit
+Connected · Bo direct
+Others see: Ana · available · in the room
+
+Tab menu: availability, focus, path · Ctrl-C quit
 `
-	if diff := cmp.Diff(want, m.screen()); diff != "" {
+	if diff := cmp.Diff(want, m.text()); diff != "" {
 		t.Error(diff)
 	}
 	if want := "did:key:cccccc seat b"; !strings.Contains(Roster(m.roster), want) {
@@ -67,7 +69,7 @@ func TestANarrowViewKeepsNamesAndRoles(t *testing.T) {
 	m := ownedModel(team()...)
 	m.width = 40
 	for _, want := range []string{"✓ Ana   owner", "✓ Bo    member, 2 on", "✓ Chen  viewer"} {
-		if screen := m.screen(); !strings.Contains(screen, want) || lipgloss.Width(screen) > m.width {
+		if screen := m.text(); !strings.Contains(screen, want) || lipgloss.Width(screen) > m.width {
 			t.Errorf("want %q, and %d columns, in:\n%s", want, m.width, screen)
 		}
 	}
@@ -76,23 +78,29 @@ func TestANarrowViewKeepsNamesAndRoles(t *testing.T) {
 func TestAnOwnedRoomOffersNoTicket(t *testing.T) {
 	for first, want := range []string{"room invite", "Only the owner"} {
 		m := ownedModel(team()[first:]...)
-		if m.press('c'); !strings.Contains(m.invitation(), want) || strings.Contains(m.invitation(), m.status.Ticket) || m.notice != "" {
-			t.Errorf("the invitation is %q, and the notice %q", m.invitation(), m.notice)
+		if !strings.Contains(m.invitation(), want) || strings.Contains(m.invitation(), m.status.Ticket) {
+			t.Errorf("the invitation is %q", m.invitation())
 		}
+		m.press(tea.KeyTab)
+		m.wantText(t, "go to path", "!ticket")
 	}
+}
+
+func TestAViewerIsToldSo(t *testing.T) {
+	ownedModel(team()[3]).wantText(t, "You are a viewer: you can watch, but not send")
+	ownedModel(team()[1]).wantText(t, "!viewer")
 }
 
 func TestTheViewEndsWithTheSeatAndSaysWhy(t *testing.T) {
 	m := ownedModel(team()[1:]...)
-	var ended snapshot
-	ended.status.Status = ephemeral.Status{State: ephemeral.Disconnected, Removed: true, Reason: `the owner has removed the seat "Bo" from this room`}
+	m.status.Status = ephemeral.Status{State: ephemeral.Disconnected, Removed: true, Reason: `the owner has removed the seat "Bo" from this room`}
 	m.width = 40
-	if _, next := m.Update(ended); next == nil || next() != (tea.QuitMsg{}) {
+	if _, next := m.Update(refresh{}); next == nil || next() != (tea.QuitMsg{}) {
 		t.Error("the view goes on")
 	}
-	want := "removed: " + ended.status.Reason + " You are no longer in this room"
-	if got := strings.Join(strings.Fields(m.screen()), " "); !strings.HasSuffix(got, want) {
-		t.Errorf("the view is %q, want it to end in %q", got, want)
+	want := "You are no longer in this room: " + m.status.Reason + "."
+	if got := strings.Join(strings.Fields(m.text()), " "); got != want {
+		t.Errorf("the view is %q, want %q", got, want)
 	}
 }
 
@@ -107,8 +115,8 @@ func TestTheTextOfASeatStaysText(t *testing.T) {
 		text   string
 		places int
 	}{
-		{live, 3},
-		{m.View().Content, 4},
+		{live, 5},
+		{m.View().Content, 1},
 		{Roster(m.roster), 3},
 		{Seats([]p2p.Seat{{}, {Member: member, For: odd}}), 3},
 		{Rooms([]p2p.RememberedRoom{{URI: odd, Member: &member}}), 3},

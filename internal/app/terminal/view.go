@@ -3,6 +3,7 @@ package terminal
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"sync/atomic"
@@ -13,7 +14,6 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/internal/app/localapi"
-	"github.com/presencenode/presence-node/presence"
 )
 
 const (
@@ -52,27 +52,27 @@ func (v *View) Println(line string) {
 // Run takes over the terminal, and the window's notifications, until the user
 // quits, ctx ends or the node's seat does. It returns the last status that it showed.
 func (v *View) Run(ctx context.Context) (ephemeral.Status, error) {
-	first, err := v.read(ctx)
+	n := windowNode{ctx, v.window, v.ready.Dataset}
+	first, err := n.read()
+	if err == nil && v.ready.URL != "" {
+		err = v.window.Call(ctx, "window.watch", struct{}{}, nil)
+	}
 	if err != nil {
 		return ephemeral.Status{}, err
 	}
-	m := &model{uri: v.ready.Dataset, page: v.ready.URL, access: *cmp.Or(v.ready.Access, &localapi.Access{}), snapshot: first}
-	m.update = func(fields map[string]any) error {
-		fields["dataset"] = v.ready.Dataset
-		// Whoever types here is looking here, and not at the page.
-		return cmp.Or(
-			v.window.Call(ctx, "presence.update", fields, nil),
-			v.window.Call(ctx, "window.update", map[string]any{"focused": true}, nil))
+	m := &model{
+		node: n, uri: v.ready.Dataset, page: v.ready.URL, agent: v.ready.Agent, access: *cmp.Or(v.ready.Access, &localapi.Access{}),
+		keyless: !term.IsTerminal(int(os.Stdin.Fd())), snapshot: first,
 	}
 	fmt.Fprintln(os.Stdout, m.invitation())
 
 	options := []tea.ProgramOption{tea.WithoutSignalHandler()}
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
+	if m.keyless {
 		options = append(options, tea.WithInput(nil))
 	}
 	program := tea.NewProgram(m, options...)
-	feeding, stop := context.WithCancel(ctx)
-	defer stop()
+	feeding, cancel := context.WithCancel(ctx)
+	defer cancel()
 	go v.feed(feeding, program)
 	_, err = program.Run()
 	return m.status.Status, err
@@ -82,7 +82,16 @@ func (v *View) Run(ctx context.Context) (ephemeral.Status, error) {
 func (v *View) feed(ctx context.Context, program *tea.Program) {
 	var changed atomic.Bool
 	go func() {
-		for range v.window.Notifications(ctx) {
+		synced := false
+		for n := range v.window.Notifications(ctx) {
+			// A snapshot does not say who has gone, or whether the roster is complete.
+			if c, ok := n.Params.(localapi.PresenceChanged); ok && (len(c.Removed) > 0 || c.Synced != synced) {
+				synced = c.Synced
+				program.Send(c)
+			}
+			if n.Method == "window.changed" {
+				program.Send(leaderOf(v.ready.Dataset, n.Params))
+			}
 			changed.Store(true)
 		}
 	}()
@@ -91,7 +100,7 @@ func (v *View) feed(ctx context.Context, program *tea.Program) {
 	for last := time.Now(); ; {
 		select {
 		case <-ctx.Done():
-			program.Quit()
+			program.Send(stop{})
 			return
 		case line := <-v.logs:
 			if dropped := v.droppedLogs.Swap(0); dropped > 0 {
@@ -101,30 +110,58 @@ func (v *View) feed(ctx context.Context, program *tea.Program) {
 		case now := <-ticks.C:
 			if changed.Swap(false) || now.Sub(last) >= refreshAnyway {
 				last = now
-				if s, err := v.read(ctx); err == nil { // it fails only as the node closes
-					program.Send(s)
-				}
+				program.Send(refresh{})
 			}
 		}
 	}
 }
 
-type logLine string
-
-// A snapshot is all that the view shows of the node.
-type snapshot struct {
-	roster   presence.Roster
-	status   localapi.DatasetStatus
-	settings localapi.SettingsChanged
+// leaderOf reads the parameters of window.changed.
+func leaderOf(uri string, params any) leader {
+	var changed struct {
+		Datasets []struct {
+			Dataset string
+			Windows []struct{ Own, Leads, Pinned bool }
+		}
+	}
+	if encoded, err := json.Marshal(params); err != nil || json.Unmarshal(encoded, &changed) != nil {
+		return thisView
+	}
+	for _, d := range changed.Datasets {
+		for _, w := range d.Windows {
+			switch {
+			case d.Dataset != uri || !w.Leads || w.Own:
+			case w.Pinned:
+				return pinnedTab
+			default:
+				return lastTab
+			}
+		}
+	}
+	return thisView
 }
 
-func (v *View) read(ctx context.Context) (s snapshot, err error) {
-	in := map[string]any{"dataset": v.ready.Dataset}
+// A windowNode is the node as one window reaches it, until ctx ends.
+type windowNode struct {
+	ctx    context.Context
+	window *localapi.Window
+	uri    string
+}
+
+func (n windowNode) read() (s snapshot, err error) {
+	in := map[string]any{"dataset": n.uri}
 	var info localapi.Ready
 	err = cmp.Or(
-		v.window.Call(ctx, "presence.peers", in, &s.roster),
-		v.window.Call(ctx, "dataset.status", in, &s.status),
-		v.window.Call(ctx, "node.info", struct{}{}, &info))
+		n.window.Call(n.ctx, "presence.peers", in, &s.roster),
+		n.window.Call(n.ctx, "dataset.status", in, &s.status),
+		n.window.Call(n.ctx, "node.info", struct{}{}, &info))
 	s.settings = info.Settings
 	return s, err
+}
+
+func (n windowNode) update(field string, value any) error {
+	// Whoever chooses here is looking here, and not at the page.
+	return cmp.Or(
+		n.window.Call(n.ctx, "presence.update", map[string]any{"dataset": n.uri, field: value}, nil),
+		n.window.Call(n.ctx, "window.update", map[string]any{"focused": true}, nil))
 }
