@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// maxStatusLines keeps many links from crowding out the roster.
-	maxStatusLines = 4
+	// maxLinkLines keeps many links from crowding out the roster.
+	maxLinkLines = 2
 	// maxNames is how many people one sentence names.
 	maxNames = 3
 
@@ -32,8 +32,7 @@ func (m *model) company(width int) []string {
 	case !m.synced:
 		v = verdict{tone: presence.ToneWarning, summary: "Waiting for an answer…"}
 	case slices.ContainsFunc(others, func(p presence.Peer) bool { return p.Liveness == presence.Online && m.doubt(p) == "" }):
-		lines := list(append([]string{tones[presence.ToneSuccess].Render("Connected")}, m.links()...), width)
-		return lines[:min(len(lines), maxStatusLines)]
+		return connectedBy(m.links(), width)
 	case len(others) > 0:
 		v = silent(others)
 	default:
@@ -128,6 +127,16 @@ func (m *model) online() int {
 		}
 	}
 	return len(agents)
+}
+
+// connectedBy lists as many of the links as fit.
+func connectedBy(links []string, width int) []string {
+	head := []string{tones[presence.ToneSuccess].Render("Connected")}
+	lines := list(slices.Concat(head, links), width)
+	for shown := len(links) - 1; len(lines) > maxLinkLines && shown >= 0; shown-- {
+		lines = list(slices.Concat(head, links[:shown], []string{"and more"}), width)
+	}
+	return lines
 }
 
 // links describes the way to each neighbor that is heard from. It only counts those

@@ -108,7 +108,7 @@ func TestAReasonKeepsItsCauseAndLosesItsIDs(t *testing.T) {
 		"cannot reach " + bosID + ":\n  * connection refused":          {"Cannot reach Bo: * connection refused"},
 		"cannot reach " + bosID + ": " + links.ErrClock.Error():        {"Cannot reach Bo: " + links.ErrClock.Error(), "!new ticket"},
 		"cannot reach " + strangersID + ": dial " + circuit + " broke": {"dial /ip4/127.0.0.1/tcp/1/p2p-circuit broke"},
-		"cannot reach the relay " + relayID + ": no answer":            {"cannot reach the relay: no answer", "that the relay is running"},
+		"cannot reach the relay " + relayID + ": no answer":            {"Cannot reach the relay: no answer", "that the relay is running"},
 		"expected " + bosID + ", but got " + strangersID:               {"expected Bo, but got a peer"},
 		fmt.Sprint("the relay ", relayID, " ", slots.Refusal{Reason: slots.WrongToken}): {
 			fmt.Sprint("the relay ", slots.Refusal{Reason: slots.WrongToken}),
@@ -118,6 +118,14 @@ func TestAReasonKeepsItsCauseAndLosesItsIDs(t *testing.T) {
 		m.lose(presence.ReasonTimeout, bo())
 		m.unlink(ephemeral.Disconnected, reason)
 		m.wantText(t, append(phrases, "keeps trying", "!12D3")...)
+	}
+}
+
+func TestOnlyAWarningLosesItsIDs(t *testing.T) {
+	for line, whole := range map[string]bool{"WARN p2p refused " + relayID: false, "DEBUG p2p dialled " + relayID: true} {
+		if got := briefLog(line); strings.Contains(got, relayID) != whole {
+			t.Errorf("%q shows as %q", line, got)
+		}
 	}
 }
 

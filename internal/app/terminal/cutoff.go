@@ -23,6 +23,7 @@ const (
 // These read Status.Reason. One that none of them fits is still shown, less its ids.
 var (
 	aboutAClient = regexp.MustCompile(`^(?:cannot reach|lost the link to) (` + idPattern + `)(?:: (.*))?$`)
+	aboutARelay  = regexp.MustCompile(`^cannot reach the relay ` + idPattern + `: (.*)$`)
 	needlessID   = regexp.MustCompile(`/p2p/` + idPattern + `|(relay) ` + idPattern)
 	anyID        = regexp.MustCompile(idPattern)
 )
@@ -43,7 +44,10 @@ func (m *model) cutOff(others []presence.Peer) verdict {
 		if v.cause = match[2]; !strings.Contains(v.cause, "clock") { // which says itself what to do
 			v.advice += " " + m.howToReach(known || len(others) > 0) + " Between networks, use a relay."
 		}
-	} else if strings.HasPrefix(reason, "cannot reach the relay") {
+	} else if match := aboutARelay.FindStringSubmatch(reason); match != nil {
+		if len(others) == 0 {
+			v.summary, v.cause = "Cannot reach the relay", match[1]
+		}
 		v.advice += " Check your network, and that the relay is running."
 	}
 	if len(others) > 0 {
@@ -65,6 +69,15 @@ func (m *model) howToReach(met bool) string {
 	default:
 		return "If the members have new addresses, ask the owner for a new invitation."
 	}
+}
+
+// briefLog shortens the ids in a warning, which users see without asking. Whoever
+// asks for more of the log wants them whole.
+func briefLog(line string) string {
+	if !strings.Contains(line, "WARN") {
+		return line
+	}
+	return anyID.ReplaceAllStringFunc(line, shortID)
 }
 
 // withoutIDs returns text for people, in which each id has become a name or gone.

@@ -75,7 +75,7 @@ func (m *model) self() (presence.Peer, bool) {
 }
 
 func ownName(p presence.Peer) string {
-	return strings.TrimSpace(bold.Render(nameOf(p)) + " " + chosenName(p))
+	return strings.TrimSpace(vouched(p) + bold.Render(nameOf(p)) + " " + chosenName(p))
 }
 
 // shown lists p's availability, the activities of those clients, and p's place. Where

@@ -78,7 +78,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case stop:
 		return m, m.quit()
 	case logLine:
-		return m, tea.Println(string(msg))
+		return m, tea.Println(briefLog(string(msg)))
 	case tea.ResumeMsg:
 		m.suspended = false
 		return m.Update(refresh{})

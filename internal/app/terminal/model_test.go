@@ -147,7 +147,6 @@ func TestCrowdFitsAndScrolls(t *testing.T) {
 		crowd = append(crowd, peer(fmt.Sprintf("%06d", i), fmt.Sprint("user", i), presence.Online, strings.Repeat("/long", 20)))
 	}
 	m := newModel(append(crowd, self(""))[1:]...)
-	m.status.Links = m.status.Links[:8]
 	for _, size := range []tea.WindowSizeMsg{{Width: 30, Height: 14}, {Width: 200, Height: 50}, {Width: 80, Height: 24}} {
 		m.Update(size)
 		for _, key := range []rune{tea.KeyTab, 'x', tea.KeyEscape} { // the menu, the hint and the help

@@ -49,7 +49,7 @@ func Roster(roster presence.Roster) string {
 func onlineNow(count int) string { return fmt.Sprintf("%d online now", count) }
 
 // shortID tells apart two people who chose one name.
-func shortID(id identity.AgentID) string { return "…" + string(id[max(len(id)-6, 0):]) }
+func shortID[ID ~string](id ID) string { return "…" + string(id[max(len(id)-6, 0):]) }
 
 // clientsOf returns each agent's clients, with the one that leads first.
 func clientsOf(roster presence.Roster) map[identity.AgentID][]presence.Peer {

@@ -53,7 +53,7 @@ func TestViewOfAnOwnedRoom(t *testing.T) {
 ● online  ×2   ✓ Chen  viewer                              …dddddd  available  in the room
 
 Connected · Bo direct
-Others see: Ana · available · in the room
+Others see: ✓ Ana · available · in the room
 
 Tab menu: availability, focus, path · Ctrl-C quit
 `
