@@ -1,7 +1,9 @@
 import { byId, h, show } from "./dom.js";
+import { asKnown, onlineIn } from "./outlook.js";
 import { initialsOf, nameOf, plain } from "./text.js";
 
-/** @import { Peer, Roster } from "/client/index.js" */
+/** @import { KnownPeer } from "./outlook.js" */
+/** @import { Visit } from "./visit.js" */
 
 const MAX_AVATARS = 12;
 // None is close to the green, amber or red of the ring.
@@ -10,7 +12,7 @@ const HUES = [50, 195, 225, 255, 280, 305, 330, 355];
 /**
  * Gives an element the colour of a peer's agent, which is the same on every screen.
  * @param {HTMLElement} element
- * @param {Peer} peer
+ * @param {KnownPeer} peer
  */
 export function tinted(element, peer) {
   const sum = [...peer.agentId].reduce((total, char) => total + char.charCodeAt(0), 0);
@@ -20,7 +22,7 @@ export function tinted(element, peer) {
 
 /**
  * Returns a peer's avatar, with its liveness as a ring and as a label.
- * @param {Peer} peer
+ * @param {KnownPeer} peer
  */
 export function avatar(peer) {
   const label = `${plain(nameOf(peer))}, ${peer.liveness}`;
@@ -30,7 +32,7 @@ export function avatar(peer) {
 
 /**
  * Returns the items of a row of overlapping avatars, ending in "+N" if there are too many.
- * @param {readonly Peer[]} peers
+ * @param {readonly KnownPeer[]} peers
  * @param {number} most
  */
 export function avatarRow(peers, most) {
@@ -44,10 +46,11 @@ export function avatarRow(peers, most) {
 
 /**
  * Draws "N online now", the avatars, and how many have each colour of ring.
- * @param {Roster} roster
+ * @param {Visit} visit
  */
-export function drawHeadline({ online, agents }) {
-  show(byId("online"), h("strong", {}, String(online)), " online now");
+export function drawHeadline({ room }) {
+  const agents = room.agents.map((peer) => asKnown(room, peer));
+  show(byId("online"), h("strong", {}, String(onlineIn(room))), " online now");
   show(byId("avatars"), ...avatarRow(agents, MAX_AVATARS));
   const groups = Map.groupBy(agents, (peer) => peer.liveness);
   show(

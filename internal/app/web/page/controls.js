@@ -1,43 +1,52 @@
-import { attempt, byId, inputById } from "./dom.js";
+import { formById, inputById } from "./dom.js";
+import { attempt } from "./messages.js";
+import { chosenName } from "./text.js";
 
-/** @import { PresenceNode, Room } from "/client/index.js" */
+/** @import { Tab } from "./tab.js" */
 
 /**
  * Connects the "You" form to the node's settings, which other tabs may change too.
- * @param {PresenceNode} node
- * @param {Room} room
+ * @param {Tab} tab
+ * @returns {() => void} Draws it.
  */
-export function startControls(node, room) {
-  const form = /** @type {HTMLFormElement} */ (byId("you"));
+export function startControls(tab) {
+  const { node } = tab;
+  const form = formById("you");
   const name = inputById("name");
   const pinned = inputById("pinned");
   let writing = 0;
+  let editingName = false;
 
   function draw() {
     // An answer to an earlier click must not undo a later one.
     if (writing > 0) return;
-    const { availability, focusDepth, custom, autoAway } = node.settings;
-    form.availability.value = availability;
-    form.focusDepth.value = focusDepth;
-    if (document.activeElement !== name) name.value = typeof custom?.name === "string" ? custom.name : "";
-    const note = availability === "invisible" ? "hidden from everyone" : autoAway && "away until you move";
-    byId("you-note").textContent = note || "";
+    form.availability.value = node.settings.availability;
+    form.focusDepth.value = node.settings.focusDepth;
+    pinned.checked = tab.pinned;
+    const shown = chosenName(node.settings) ?? node.info.profile ?? "";
+    if (!editingName && name.value !== shown) name.value = shown;
   }
 
   /** @param {HTMLInputElement} control */
-  function write(control) {
-    if (control === pinned) return node.window.update({ pinned: pinned.checked });
-    if (control !== name) return room.update({ [control.name]: control.value });
-    return room.update({ custom: { ...node.settings.custom, name: name.value.trim() || undefined } });
+  async function write(control) {
+    if (control === pinned) return tab.pin(pinned.checked);
+    if (control !== name) return tab.current?.room.update({ [control.name]: control.value });
+    editingName = false;
+    return node.setName(name.value);
   }
 
+  name.addEventListener("input", () => {
+    editingName = true;
+  });
+  name.addEventListener("blur", () => {
+    editingName = false;
+  });
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("change", async ({ target }) => {
     writing++;
-    await attempt(write(/** @type {HTMLInputElement} */ (target)));
+    await attempt(() => write(/** @type {HTMLInputElement} */ (target)));
     writing--;
     draw();
   });
-  node.onSettings(draw);
-  draw();
+  return draw;
 }

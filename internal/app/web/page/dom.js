@@ -6,6 +6,9 @@ export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(
 /** @param {string} id */
 export const inputById = (id) => /** @type {HTMLInputElement} */ (byId(id));
 
+/** @param {string} id */
+export const formById = (id) => /** @type {HTMLFormElement} */ (byId(id));
+
 /**
  * Makes an element. Strings become text nodes, so nothing given here is ever read as markup.
  * @param {string} tag
@@ -60,20 +63,47 @@ export function perFrame(draw) {
 }
 
 /**
- * Shows what went wrong, or clears the message.
- * @param {unknown} [error]
+ * Redraws, and leaves the keyboard's focus where it was. If that control has gone, the focus goes to
+ * the nearest region around it, and not to another control that a second key press would trigger.
+ * @param {() => void} draw
  */
-export function complain(error) {
-  const problem = byId("problem");
-  problem.hidden = !error;
-  problem.textContent = error instanceof Error ? error.message : String(error ?? "");
+export function keepingFocus(draw) {
+  const focused = document.activeElement;
+  /** @type {Element[]} */
+  const refuges = [];
+  for (let at = focused; at && at !== document.body; at = at.parentElement?.closest("[tabindex]") ?? null) {
+    refuges.push(at);
+  }
+  draw();
+  if (document.activeElement !== focused && document.activeElement !== document.body) return;
+  const refuge = refuges.find((element) => element.checkVisibility());
+  if (refuge instanceof HTMLElement && refuge !== document.activeElement) refuge.focus({ preventScroll: true });
 }
 
 /**
- * Shows the outcome of something that the user did.
- * @param {Promise<unknown>} action
+ * Calls back with the value of a `data-` attribute when a button in a region that has one is pressed.
+ * @param {string} region
+ * @param {string} name
+ * @param {(value: string) => void} take
  */
-export const attempt = (action) => action.then(() => complain(), complain);
+export function onPress(region, name, take) {
+  byId(region).addEventListener("click", ({ target }) => {
+    const value = target instanceof Element ? target.closest("button")?.dataset[name] : undefined;
+    if (value !== undefined) take(value);
+  });
+}
+
+/** Makes a double click, or a key held down, one press: by the second, the button may mean the opposite. */
+export function pressOnce() {
+  /** @type {(event: Event, again: boolean) => void} */
+  function drop(event, again) {
+    if (!again || !(event.target instanceof Element && event.target.closest("button"))) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+  document.addEventListener("click", (event) => drop(event, event.detail > 1), true);
+  document.addEventListener("keydown", (event) => drop(event, event.repeat && event.key === "Enter"), true);
+}
 
 /** @param {Child[]} children */
 const present = (children) => children.filter((child) => child !== false && child !== undefined);

@@ -1,8 +1,11 @@
 import { tinted } from "./avatars.js";
 import { byId, h, perFrame, show } from "./dom.js";
+import { whyNoCursor } from "./exposure.js";
+import { cutOff } from "./outlook.js";
 import { isolated, nameOf } from "./text.js";
 
-/** @import { PresenceNode, Room } from "/client/index.js" */
+/** @import { Tab } from "./tab.js" */
+/** @import { Visit } from "./visit.js" */
 
 /** @type {Record<string, [number, number] | undefined>} */
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
@@ -14,52 +17,60 @@ const clamp = (fraction) => Math.round(1000 * Math.min(1, Math.max(0, fraction))
 /**
  * Shares this tab's cursor on the stage, and shows those of the peers at the same path. A position
  * is `{path, x, y}`, with x and y from 0 to 1.
- * @param {PresenceNode} node
- * @param {Room} room
- * @param {() => string} here This tab's path.
- * @returns {Promise<() => void>} Draws the stage.
+ * @param {Tab} tab
+ * @returns {(visit: Visit) => void} Draws the stage.
  */
-export async function startStage(node, room, here) {
-  const cursors = await room.cursors();
+export function startStage(tab) {
   const stage = byId("stage");
   let own = { x: 0.5, y: 0.5 };
   let byKeyboard = false;
+  /** @type {string | undefined} The path at which the cursor is shared. */
+  let sharedAt;
+  /** @type {WeakSet<Visit>} */
+  const followed = new WeakSet();
 
   /** @type {(x: number, y: number, keyboard: boolean) => void} */
   function move(x, y, keyboard) {
+    const visit = tab.current;
     own = { x: clamp(x), y: clamp(y) };
-    cursors.move({ path: here(), ...own });
+    if (visit && !whyNoCursor(tab, visit)) {
+      sharedAt = visit.path;
+      visit.cursors.move({ path: visit.path, ...own });
+    }
     if (keyboard || byKeyboard) redraw();
     byKeyboard = keyboard;
   }
 
+  function withdraw() {
+    sharedAt = undefined;
+    tab.current?.cursors.move(null);
+  }
+
   function hide() {
-    cursors.move(null);
+    withdraw();
     byKeyboard = false;
     redraw();
   }
 
-  function draw() {
-    const others = cursors.all.flatMap(({ peer, position }) => {
+  /** @param {Visit} visit */
+  function draw(visit) {
+    if (!followed.has(visit)) visit.cursors.onChange(redraw);
+    followed.add(visit);
+    const withheld = whyNoCursor(tab, visit);
+    if (sharedAt !== undefined && (withheld || sharedAt !== visit.path)) withdraw();
+
+    const others = (cutOff(visit.room) ? [] : visit.cursors.all).flatMap(({ peer, position }) => {
       const { path, x, y } = Object(position);
-      const visible = path === here() && peer.focus?.path === path && Number.isFinite(x) && Number.isFinite(y);
+      const visible = path === visit.path && peer.focus?.path === path && Number.isFinite(x) && Number.isFinite(y);
       return visible ? [tinted(pointer(peer.clientId, nameOf(peer), { x, y }), peer)] : [];
     });
+    const invitation = others.length === 0 && "Move here, and anyone at this path sees your cursor.";
     show(byId("cursors"), ...others, byKeyboard && pointer("own", "You", own));
-    show(byId("here-path"), ...isolated(here()).childNodes);
-    show(byId("stage-hint"), hint(others.length));
+    show(byId("here-path"), isolated(visit.path));
+    show(byId("stage-hint"), withheld ? `Your cursor is not shared: ${withheld}.` : invitation);
   }
 
-  /** @param {number} others */
-  function hint(others) {
-    const { availability, focusDepth } = node.settings;
-    if (availability === "invisible") return "Your cursor is not shared while you are invisible.";
-    if (focusDepth !== "precise") return "Your cursor is shared only at the precise focus depth.";
-    return others > 0 ? "" : "Move here, and everyone at this path sees your cursor.";
-  }
-
-  const redraw = perFrame(draw);
-  cursors.onChange(redraw);
+  const redraw = perFrame(() => tab.current && draw(tab.current));
   stage.addEventListener("pointermove", ({ clientX, clientY }) => {
     const box = stage.getBoundingClientRect();
     move((clientX - box.left) / box.width, (clientY - box.top) / box.height, false);
@@ -72,17 +83,15 @@ export async function startStage(node, room, here) {
   });
   stage.addEventListener("pointerleave", hide);
   stage.addEventListener("blur", hide);
-  // The node may stay in the room after this tab has gone.
   document.addEventListener("visibilitychange", hide);
-  window.addEventListener("pagehide", hide);
   return draw;
 }
 
 /** @type {(key: string, name: string, at: {x: number, y: number}) => HTMLElement} */
 function pointer(key, name, { x, y }) {
-  const side = `${y > 0.9 ? "above" : ""} ${x > 0.8 ? "before" : ""}`;
-  const element = h("div", { class: `cursor ${side}`.trim(), "data-key": key }, isolated(name));
+  const element = h("div", { class: y > 0.8 ? "cursor above" : "cursor", "data-key": key }, isolated(name));
   element.style.left = `${100 * clamp(x)}%`;
   element.style.top = `${100 * clamp(y)}%`;
+  element.style.setProperty("--x", String(clamp(x)));
   return element;
 }

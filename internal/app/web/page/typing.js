@@ -1,21 +1,24 @@
-import { byId, complain, inputById, show } from "./dom.js";
-import { isolated, nameOf } from "./text.js";
+import { byId, h, inputById, show } from "./dom.js";
+import { complain } from "./messages.js";
+import { cutOff } from "./outlook.js";
+import { listed, nameOf } from "./text.js";
 
-/** @import { Room } from "/client/index.js" */
-
-const MAX_NAMES = 3;
+/** @import { Tab } from "./tab.js" */
+/** @import { Visit } from "./visit.js" */
 
 /**
  * Says when this tab's user types, and shows who else in the room does.
- * @param {Room} room
- * @returns {() => void} Draws the line.
+ * @param {Tab} tab
+ * @returns {(visit: Visit) => void} Draws the line.
  */
-export function startTyping(room) {
+export function startTyping(tab) {
   const draft = inputById("draft");
-  const report = () =>
-    (draft.value ? room.setActivity({ type: "typing", nodeId: "draft" }) : room.clearActivity("typing")).catch(
+  function report() {
+    const room = tab.current?.room;
+    (draft.value ? room?.setActivity({ type: "typing", nodeId: "draft" }) : room?.clearActivity("typing"))?.catch(
       complain,
     );
+  }
   draft.addEventListener("input", report);
   draft.addEventListener("keydown", ({ key, isComposing }) => {
     if (key !== "Enter" || isComposing) return;
@@ -23,16 +26,13 @@ export function startTyping(room) {
     report();
   });
 
-  return () => {
-    const typists = room.activities("typing").filter(({ peer }) => !peer.self);
-    const peers = [...new Map(typists.map(({ peer }) => [peer.agentId, peer])).values()];
-    if (peers.length === 0) return show(byId("typing"));
-    const named = peers.length > MAX_NAMES ? peers.slice(0, MAX_NAMES - 1) : peers;
-    const subjects = [
-      ...named.map((peer) => isolated(nameOf(peer))),
-      ...(named === peers ? [] : [`${peers.length - named.length} others`]),
-    ];
-    const list = subjects.flatMap((subject, i) => [i > 0 && (i < subjects.length - 1 ? ", " : " and "), subject]);
-    show(byId("typing"), ...list, peers.length === 1 ? " is typing" : " are typing");
+  return ({ room, self }) => {
+    draft.placeholder = self ? "Others see that you type, never what" : "Nobody sees that you type here";
+    const typists = cutOff(room) ? [] : room.activities("typing").filter(({ peer }) => !peer.self);
+    const names = [...new Map(typists.map(({ peer }) => [peer.agentId, nameOf(peer)])).values()];
+    if (names.length === 0) return show(byId("typing"));
+    // Only the names give way in a narrow line.
+    const words = [...listed(names), names.length === 1 ? " is typing" : " are typing"];
+    show(byId("typing"), ...words.map((word) => (typeof word === "string" ? h("span", {}, word) : word)));
   };
 }

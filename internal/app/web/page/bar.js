@@ -1,0 +1,97 @@
+import { byId, h, inputById, onPress, show } from "./dom.js";
+import { announce, attempt, confirmed } from "./messages.js";
+import { cutOff, onlineIn } from "./outlook.js";
+import { isolated } from "./text.js";
+
+/** @import { Roster } from "/client/index.js" */
+/** @import { Tab } from "./tab.js" */
+
+/**
+ * Lists this tab's rooms, those of the node's other windows, and those that the profile remembers.
+ * @param {Tab} tab
+ * @returns {() => void} Draws the list.
+ */
+export function startBar(tab) {
+  const { directory, visits } = tab;
+
+  /** @param {string} uri */
+  const isPrivate = (uri) => (visits.get(uri) ?? directory.find(uri) ?? directory.recall(uri))?.private === true;
+  /** @param {string} uri */
+  const hasEnded = (uri) => !visits.has(uri) && directory.recall(uri)?.removed === true;
+
+  /**
+   * @param {string} uri
+   * @returns {(string | false | undefined)[]}
+   */
+  function notes(uri) {
+    const visit = visits.get(uri);
+    const windows = directory.windowsIn(uri);
+    if (!tab.answering) return ["unknown"];
+    if (hasEnded(uri)) return ["seat ended"];
+    if (!visit && windows.length === 0) return [directory.recall(uri) ? "remembered" : "not joined"];
+    return [
+      count(visit?.room ?? directory.rosterOf(uri)),
+      !visit && (windows.some((window) => window.terminal) ? "in the terminal" : "in another window"),
+      visit !== tab.current &&
+        windows.some(({ activities }) => activities.some(({ type }) => type === "call")) &&
+        "in a call",
+    ];
+  }
+
+  /** @param {string} uri */
+  const chip = (uri) =>
+    h(
+      "button",
+      {
+        type: "button",
+        class: visits.has(uri) ? "chip" : "chip absent",
+        "data-key": uri,
+        "data-room": uri,
+        "aria-current": uri === tab.current?.uri && "page",
+        disabled: !tab.answering && "",
+      },
+      isPrivate(uri) && h("span", { class: "lock", role: "img", "aria-label": "private", title: "Private" }),
+      isolated(uri, "path"),
+      h("span", { class: "tag" }, notes(uri).filter(Boolean).join(" · ")),
+    );
+
+  /** @param {string} uri */
+  async function offerToForget(uri) {
+    const text = "Your seat was removed or has expired. To come back, add the room with a new invitation.";
+    if (!(await confirmed({ title: ["Forget ", isolated(uri), "?"], text, yes: "Forget" }))) return;
+    await tab.node.rooms.forget(uri);
+    announce();
+    await tab.refresh();
+  }
+
+  onPress("rooms", "room", (uri) =>
+    attempt(() => (hasEnded(uri) ? offerToForget(uri) : tab.choose(uri, isPrivate(uri)))),
+  );
+  onPress("rooms", "add", () => attempt(() => tab.openDoor().then(() => inputById("door-room").focus())));
+
+  return () => {
+    // In order of URI, so that entering or leaving a room moves nothing from under the pointer.
+    const uris = new Set([
+      ...visits.keys(),
+      ...[...directory.open, ...directory.remembered].map(({ dataset }) => dataset),
+    ]);
+    const add = {
+      type: "button",
+      class: "chip add",
+      "data-key": "add",
+      "data-add": "",
+      "aria-current": !tab.current && "page",
+    };
+    show(
+      byId("rooms"),
+      ...[...uris].sort().map(chip),
+      tab.answering && uris.size > 0 && h("button", add, "Add a room"),
+    );
+  };
+}
+
+/** @param {Roster | undefined} roster */
+function count(roster) {
+  if (roster && cutOff(roster) && (!roster.synced || onlineIn(roster) < roster.online)) return "out of reach";
+  return roster?.synced ? `${onlineIn(roster)} online` : "looking";
+}

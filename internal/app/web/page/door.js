@@ -1,0 +1,77 @@
+import { byId, formById, inputById, show } from "./dom.js";
+import { announce, onSubmit } from "./messages.js";
+import { chosenName, isolated, nameOf } from "./text.js";
+import { standInName } from "./visit.js";
+
+/** @import { Child } from "./dom.js" */
+/** @import { Tab } from "./tab.js" */
+
+/** @type {Record<string, {about: string, label: string, verb: string}>} */
+const DEEDS = {
+  join: {
+    about: "Paste the ticket that you were sent. A URI alone leads to a public room, unless your profile remembers it.",
+    label: "Room URI or invite ticket",
+    verb: "Join",
+  },
+  private: { about: "Only those to whom you give its ticket can enter.", label: "URI of the new room", verb: "Create" },
+  owned: {
+    about: "Only those whom you invite can enter, under the names that you give. You can remove them again.",
+    label: "URI of the new room",
+    verb: "Create",
+  },
+};
+
+/**
+ * The form that adds a room. It shows while no room does.
+ * @param {Tab} tab
+ * @returns {() => void} Draws it.
+ */
+export function startDoor(tab) {
+  const { node } = tab;
+  const form = formById("door");
+  const field = inputById("door-room");
+
+  onSubmit("door", async () => {
+    const room = field.value.trim();
+    const deed = form.deed.value;
+    field.focus();
+    if (!room) throw new Error(`Type a URI such as demo://lobby${deed === "join" ? ", or paste a ticket" : ""}.`);
+    if (deed === "owned") {
+      const { ticket } = await node.rooms.create(room, { name: chosenName(node.settings) ?? node.info.profile });
+      await tab.enter(ticket);
+    } else {
+      await tab.enter(room, { private: deed === "private" || undefined, remember: form.remember.checked || undefined });
+    }
+    form.reset();
+    announce();
+    requestAnimationFrame(() => byId("online").focus());
+  });
+  form.addEventListener("change", draw);
+
+  /** @returns {Child[]} */
+  function introduction() {
+    const { availability, custom } = node.settings;
+    if (availability === "invisible") return ["You will enter invisible."];
+    const name = nameOf({ agentId: node.info.agentId, custom: standInName(node) ?? custom });
+    return ["You will enter as ", isolated(name, "name"), `, ${availability}.`];
+  }
+
+  function draw() {
+    const wasHidden = form.hidden;
+    form.hidden = !tab.answering || tab.current !== undefined;
+    if (form.hidden) return;
+    const { about, label, verb } = DEEDS[form.deed.value];
+    show(byId("door-about"), about);
+    show(byId("door-label"), label);
+    show(byId("door-submit"), verb);
+    show(byId("door-you"), ...introduction());
+    // A guest keeps nothing, and an owned room is always remembered.
+    byId("door-owned").hidden = !node.info.profile;
+    byId("door-remember").hidden = !node.info.profile || form.deed.value === "owned";
+    if (!wasHidden) return;
+    field.value ||= tab.wanted;
+    // Keys that were meant for a room which has just closed must not land here.
+    if (document.activeElement === document.body || byId("rooms").contains(document.activeElement)) field.focus();
+  }
+  return draw;
+}

@@ -1,0 +1,103 @@
+// What others see of the user. It is read from the roster, which shows this node as they get it, and
+// not from the controls.
+
+import { cutOff } from "./outlook.js";
+import { aliasOf, doings, isolated, nameOf } from "./text.js";
+
+/** @import { JoinedWindow, Peer } from "/client/index.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { Tab } from "./tab.js" */
+/** @import { Visit } from "./visit.js" */
+
+/**
+ * Returns why this tab's cursor is not shared, or undefined if it is. A position holds its path, so
+ * it goes out only while that is the path which others see anyway.
+ * @type {(tab: Tab, visit: Visit) => string | undefined}
+ */
+export function whyNoCursor({ node }, { room, self, path }) {
+  if (!self) return "you are invisible";
+  if (room.scope.member?.role === "viewer") return "you are a viewer";
+  if (node.settings.focusDepth !== "precise") return "your focus depth is not Precise";
+  if (self.focus?.path !== path) return "this tab does not set your place";
+}
+
+/**
+ * Returns the sentences of "What others see of you".
+ * @type {(tab: Tab, visit: Visit) => Child[]}
+ */
+export function exposure(tab, visit) {
+  const { room } = visit;
+  const clients = room.peers.filter((peer) => peer.agentId === tab.node.info.agentId);
+  const [leader] = clients;
+  if (!visit.self) return leader ? seenElsewhere(leader, clients) : hidden(visit);
+
+  const windows = tab.directory.windowsIn(visit.uri);
+  const audience =
+    room.scope.status.status === "connected" ? "Others see you as " : "Once connected, others will see you as ";
+  const cursor = whyNoCursor(tab, visit) ? ", but not your cursor. " : ", and your cursor. ";
+  return [
+    audience,
+    ...portrait(leader, clients),
+    tab.node.settings.autoAway && leader.self && "You show as away until you move or type. ",
+    `They see when you type or join a call${cursor}`,
+    leader.self ? placeSetter(windows) : "Your place and availability come from another of your devices or programs. ",
+    keeper(windows),
+  ];
+}
+
+/**
+ * @param {Peer} leader
+ * @param {Peer[]} clients All of the user's.
+ * @returns {Child[]}
+ */
+function portrait(leader, clients) {
+  const { availability, focus } = leader;
+  const alias = aliasOf(leader);
+  // Typing comes and goes too fast to be read here.
+  const doing = doings(clients).filter((text) => text !== "typing");
+  const place = focus?.path
+    ? ["at ", isolated(focus.path, "path")]
+    : [focus ? "somewhere in this room" : "with no place"];
+  return [
+    isolated(nameOf(leader), "name"),
+    ...(alias ? [" (who says “", isolated(alias), "”)"] : []),
+    `, ${availability}, `,
+    ...place,
+    ...(focus?.nodeId ? [" on ", isolated(focus.nodeId)] : []),
+    ...doing.flatMap((text) => [", ", isolated(text)]),
+    ". ",
+  ];
+}
+
+/** @type {(leader: Peer, clients: Peer[]) => Child[]} */
+const seenElsewhere = (leader, clients) => [
+  "You are invisible only here. Through another of your devices or programs, others still see you as ",
+  ...portrait(leader, clients),
+  "To hide, turn invisible there too.",
+];
+
+/** @type {(visit: Visit) => Child[]} */
+function hidden({ room }) {
+  const sure = room.synced && !cutOff(room);
+  return [
+    sure
+      ? "Others do not see you: not your name, place, typing, calls or cursor. "
+      : "This node does not show you. But it is not in touch with the room, so others may still list you. ",
+    room.scope.owner && "In an owned room, the nodes that yours connects to still learn whose seat it has.",
+  ];
+}
+
+/** @param {readonly JoinedWindow[]} windows */
+function placeSetter(windows) {
+  const leader = windows.find((window) => window.leads);
+  if (!leader || leader.own) return leader?.pinned && "Your place stays with this tab, which is pinned. ";
+  if (leader.pinned) return "Your place comes from another tab, which is pinned. ";
+  return `Your place comes from ${leader.terminal ? "the terminal" : "another tab"}, which you used last. `;
+}
+
+/** @param {readonly JoinedWindow[]} windows */
+function keeper(windows) {
+  if (windows.some((window) => window.terminal))
+    return "If you close every tab, you stay online until you quit the command in the terminal.";
+  return windows.length > 1 && "If you close this tab, another keeps you online.";
+}

@@ -1,0 +1,79 @@
+// How things stand: the tab's title, the pill in the header, and what to do when they are not well.
+
+import { byId, h, show } from "./dom.js";
+import { causeOf, cutOff, onlineIn, verdictOn } from "./outlook.js";
+import { isolated, nameOf, plain } from "./text.js";
+
+/** @import { Link } from "/client/index.js" */
+/** @import { Verdict } from "./outlook.js" */
+/** @import { Tab } from "./tab.js" */
+/** @import { Visit } from "./visit.js" */
+
+const STOPPED =
+  "The node behind this page has stopped, so others no longer hear from you either. " +
+  "Start it again, and open the link that it prints.";
+const SILENT =
+  "The node behind this page is not answering, so what others see of you is unknown too. It may be suspended: " +
+  "after Ctrl-Z, type fg in its terminal. This page goes on by itself when the node answers.";
+
+/** @param {Tab} tab */
+export function drawTitle({ answering, current }) {
+  const state = answering ? current && `${onlineIn(current.room)} online now` : "Unknown";
+  document.title = state ? `${state} · presence-node` : "presence-node";
+}
+
+/**
+ * Says that the page has no node, in place of all else.
+ * @type {(summary: string, why: string) => void}
+ */
+export function drawLost(summary, why) {
+  drawPill({ tone: "danger", summary: [summary] });
+  show(byId("lost-why"), why);
+  byId("lost").hidden = false;
+}
+
+/** @param {Tab} tab */
+export function drawStatus({ node, answering, current, visits }) {
+  if (!answering) {
+    return node.connection === "connected"
+      ? drawLost("The node is silent", SILENT)
+      : drawLost("Lost the node", STOPPED);
+  }
+  byId("lost").hidden = true;
+  if (!current) {
+    const rooms = ["In no room", "In 1 room"][visits.size] ?? `In ${visits.size} rooms`;
+    return drawPill({ tone: "neutral", summary: [`${rooms} in this tab`] });
+  }
+  // Each takes the elements of its verdict.
+  drawPill(verdictOn(current, node.info.agentId));
+  drawAdvice(verdictOn(current, node.info.agentId), current);
+  const links = current.links.map((link) => linkRow(current, link));
+  show(byId("links"), ...links, links.length === 0 && h("li", {}, "No link to another node"));
+}
+
+/** @param {Verdict} verdict */
+function drawPill({ tone, summary }) {
+  byId("status").dataset.tone = tone;
+  show(byId("status"), ...summary);
+}
+
+/** @type {(verdict: Verdict, visit: Visit) => void} */
+function drawAdvice({ tone, summary, advice }, visit) {
+  const strip = byId("advice");
+  strip.hidden = !advice;
+  strip.dataset.tone = tone;
+  const cause =
+    cutOff(visit.room) && h("span", { class: "quiet" }, "The node reports: ", isolated(causeOf(visit), "whole"));
+  show(strip, h("strong", {}, ...summary, ". "), ...(advice ?? []), " ", cause);
+}
+
+/** @type {(visit: Visit, link: Link) => HTMLElement} */
+function linkRow(visit, { clientId, addr, relayed, rttMs }) {
+  const peer = visit.room.peers.find((peer) => peer.clientId === clientId);
+  return h(
+    "li",
+    { "data-key": clientId, title: plain(addr) },
+    peer ? isolated(nameOf(peer), "name") : h("span", {}, "a node that shows nobody"),
+    `${relayed ? "relayed" : "direct"}${rttMs === undefined ? "" : ` · ${Math.max(1, Math.round(rttMs))} ms`}`,
+  );
+}

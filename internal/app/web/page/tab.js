@@ -1,0 +1,275 @@
+import { holdsTicket, writeAddress } from "./address.js";
+import { Directory } from "./directory.js";
+import { announce, complain } from "./messages.js";
+import { Siblings } from "./siblings.js";
+import { isolated } from "./text.js";
+import { checkPath, standInName, Visit } from "./visit.js";
+import { watchNode } from "./watchdog.js";
+
+/** @import { DatasetOptions, PresenceNode } from "/client/index.js" */
+/** @import { Address } from "./address.js" */
+
+/**
+ * What a tab keeps across a reload, in its session storage.
+ * @typedef {{pinned: boolean, rooms: {wayIn: string, path: string}[]}} Kept
+ */
+
+/** All that this tab knows and does. The other modules draw it, and call it for the user. */
+export class Tab {
+  /** @type {Map<string, Visit>} By URI, in the order entered. */
+  visits = new Map();
+  /** @type {Visit | undefined} The room on show. With none, the page offers to add one. */
+  current;
+  /** The room that an address named, but that could not be entered. */
+  wanted = "";
+  /** While this is false, nothing else here is known to be true. */
+  answering = true;
+  pinned = false;
+
+  #changed;
+  #siblings;
+  /** @type {Promise<unknown>} */
+  #queue = Promise.resolve();
+
+  /**
+   * @param {PresenceNode} node
+   * @param {() => void} changed
+   */
+  constructor(node, changed) {
+    this.node = node;
+    this.#changed = changed;
+    this.directory = new Directory(node, changed);
+    this.#siblings = new Siblings({
+      leave: ({ uri }) => this.#inTurn(() => this.#drop(uri)),
+      hangUp: ({ uri, id }) => this.visits.get(uri)?.room.clearActivity("call", id),
+      unpin: () => this.pin(false),
+    });
+    node.onSettings(() => {
+      for (const { room } of this.visits.values()) room.update({ roomCustom: standInName(node) }).catch(complain);
+      changed();
+    });
+    watchNode(node, (answering) => {
+      this.answering = answering;
+      changed();
+      if (answering && !document.hidden) this.refresh();
+    });
+  }
+
+  /**
+   * Goes back into the rooms of before a reload, and then to the address. A new tab with no room in
+   * its address shows the node's first.
+   * @param {Address} address
+   */
+  async start(address) {
+    /** @type {Kept | null} */
+    const kept = JSON.parse(sessionStorage.getItem(this.#storageKey) ?? "null");
+    await Promise.all([this.directory.ready, this.directory.refresh()]);
+    await this.#inTurn(async () => {
+      if (kept?.pinned) await this.pin(true);
+      for (const { wayIn, path } of kept?.rooms ?? []) await this.#join({ uri: wayIn }, path).catch(complain);
+    });
+    const { open } = this.directory;
+    const first = kept ? undefined : (open.find(({ windows }) => windows.length > 0) ?? open[0]);
+    const fallback = address.own ? undefined : (first?.dataset ?? [...this.visits.keys()][0]);
+    await this.follow({ ...address, room: address.room ?? fallback });
+  }
+
+  /**
+   * Goes where the address says, and then has the address say where the tab is.
+   * @param {Address} address
+   */
+  follow({ room, path, own, private: secret }) {
+    return this.#inTurn(async () => {
+      let visit = room ? this.visits.get(room) : own ? undefined : this.current;
+      try {
+        if (room && !own) visit = await this.#join({ uri: this.#wayInto(room, secret) });
+        if (path) checkPath(path);
+      } catch (error) {
+        path = undefined;
+        complain(error);
+      }
+      this.wanted = visit || secret ? "" : (room ?? "");
+      await this.#show(visit, "replace", path);
+    });
+  }
+
+  /**
+   * Shows a room, and joins it first if need be.
+   * @param {string} room A URI or a ticket.
+   * @param {Omit<DatasetOptions, "uri">} [options]
+   */
+  enter(room, options) {
+    return this.#inTurn(async () => {
+      const visit = await this.#join({ ...options, uri: options?.private ? room : this.#wayInto(room, false) });
+      await this.#show(visit, "push");
+    });
+  }
+
+  /**
+   * Shows a room of the bar.
+   * @param {string} uri
+   * @param {boolean} secret Whether it is listed as private.
+   */
+  choose(uri, secret) {
+    return this.#inTurn(async () => {
+      await this.directory.refresh();
+      await this.#show(this.visits.get(uri) ?? (await this.#join({ uri: this.#wayInto(uri, secret) })), "push");
+    });
+  }
+
+  /** Shows no room, and stays in all of them. */
+  openDoor() {
+    return this.#inTurn(() => this.#show(undefined, "push"));
+  }
+
+  /** @param {string} path */
+  go(path) {
+    return this.#inTurn(async () => {
+      await this.current?.look(path);
+      writeAddress(this.current, "push");
+    });
+  }
+
+  /**
+   * Leaves a room, in the page's other tabs too.
+   * @param {string} uri
+   */
+  leave(uri) {
+    this.#siblings.tell("leave", { uri });
+    return this.#inTurn(async () => {
+      await this.#drop(uri);
+      await this.#show([...this.visits.values()].at(-1), "replace");
+    });
+  }
+
+  /**
+   * Leaves a call, in the page's other tabs too.
+   * @param {Visit} visit
+   * @param {string} id
+   */
+  hangUp({ uri, room }, id) {
+    this.#siblings.tell("hangUp", { uri, id });
+    return room.clearActivity("call", id);
+  }
+
+  /**
+   * Pins this tab in place of any other, or unpins it.
+   * @param {boolean} pinned
+   */
+  async pin(pinned) {
+    if (pinned) this.#siblings.tell("unpin", {});
+    await this.node.window.update({ pinned });
+    this.pinned = pinned;
+    const kept = JSON.parse(sessionStorage.getItem(this.#storageKey) ?? "{}");
+    sessionStorage.setItem(this.#storageKey, JSON.stringify({ ...kept, pinned }));
+    this.#changed();
+  }
+
+  /** Asks the node for what changes with no notification. */
+  async refresh() {
+    // The watchdog reports a broken connection, and a room that has closed meanwhile needs nothing.
+    await Promise.allSettled([this.directory.refresh(), this.current?.refresh()]);
+    this.#changed();
+  }
+
+  /** Another agent may be at this address later, and must not land in these rooms. */
+  get #storageKey() {
+    return `tab of ${this.node.info.agentId}`;
+  }
+
+  /**
+   * Runs one change of rooms at a time, and keeps its outcome.
+   * @param {() => Promise<void>} change
+   */
+  #inTurn(change) {
+    const done = this.#queue.then(change).finally(() => {
+      const rooms = [...this.visits.values()].map(({ wayIn, path }) => ({ wayIn, path }));
+      sessionStorage.setItem(this.#storageKey, JSON.stringify({ pinned: this.pinned, rooms }));
+      this.#changed();
+    });
+    this.#queue = done.catch(() => {});
+    return done;
+  }
+
+  /**
+   * Returns what to open for a URI or a ticket.
+   * @param {string} room
+   * @param {boolean} secret Whether to refuse a URI that would lead to a public room.
+   */
+  #wayInto(room, secret) {
+    const open = this.directory.find(room);
+    if (secret && !(open ?? this.directory.recall(room))?.private) {
+      throw new Error(`${room} is private, and this node is no longer in it. Paste its ticket to go back.`);
+    }
+    return open?.ticket ?? room;
+  }
+
+  /**
+   * @param {DatasetOptions} dataset
+   * @param {string} [path] By default the one that the node has already, so that entering moves nobody.
+   */
+  async #join(dataset, path) {
+    // Only the node can tell which room a ticket is for. It also dials the ticket's addresses.
+    const scope = await this.node.open(dataset);
+    try {
+      const known = this.visits.get(scope.uri);
+      if (known) return known;
+      const leader = this.directory.windowsIn(scope.uri).find((window) => window.leads);
+      const room = await this.node.join(dataset, { focus: leader?.focus, roomCustom: standInName(this.node) });
+      // What was pasted may hold a seat, or addresses, that the node's own ticket lacks.
+      const wayIn = holdsTicket(dataset.uri) ? dataset.uri : scope.ticket;
+      const visit = new Visit(this.node, room, await room.cursors(), {
+        wayIn,
+        path: path ?? leader?.focus?.path ?? "/",
+      });
+      this.visits.set(visit.uri, visit);
+      room.onChange(this.#changed);
+      room.scope.onStatus(() => this.#review(visit));
+      this.#review(visit);
+      return visit;
+    } finally {
+      await scope.close();
+    }
+  }
+
+  /** @param {Visit} visit */
+  #review({ uri, room }) {
+    const { removed, reason } = room.scope.status;
+    this.#changed();
+    if (!removed) return;
+    announce(
+      "You are no longer in ",
+      isolated(uri),
+      ": ",
+      isolated(reason, "whole"),
+      ". To come back, ask its owner for a new invitation.",
+    );
+    // A new invitation opens only once every window has closed the room.
+    this.#inTurn(() => this.#drop(uri));
+  }
+
+  /** @param {string} uri */
+  async #drop(uri) {
+    const visit = this.visits.get(uri);
+    this.visits.delete(uri);
+    if (visit && visit === this.current) {
+      this.current = undefined;
+      writeAddress(undefined, "replace");
+    }
+    await visit?.room.close();
+  }
+
+  /**
+   * @param {Visit | undefined} visit
+   * @param {"push" | "replace"} how
+   * @param {string} [path]
+   */
+  async #show(visit, how, path) {
+    const before = this.current;
+    this.current = visit;
+    if (before && before !== visit) await before.lookAway();
+    await visit?.look(path ?? visit.path).catch(complain);
+    writeAddress(visit, how);
+    await this.refresh();
+  }
+}
