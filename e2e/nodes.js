@@ -77,7 +77,8 @@ export async function launch(t, args, options) {
   const lines = createInterface({ input: child.stdout });
   const [first] = await Promise.race([once(lines, "line"), exited.then(() => [])]);
   assert.ok(first, `presence-node ${args[0]} exited before it was ready`);
-  return { ...JSON.parse(first).params, stop: end("SIGTERM"), crash: end("SIGKILL") };
+  const signal = (name) => child.kill(name);
+  return { ...JSON.parse(first).params, stop: end("SIGTERM"), crash: end("SIGKILL"), signal };
 }
 
 /** Starts a node through the client, over stdio. */

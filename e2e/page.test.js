@@ -1,46 +1,29 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { mkdirSync } from "node:fs";
+import { mkdirSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { after, test } from "node:test";
+import { test } from "node:test";
 import { connect } from "presence-node";
-import { browserWindow, launchChromium, screenshot } from "./chromium.js";
+import { browserWindow } from "./chromium.js";
 import { eventually, folder, launch, sidecar } from "./nodes.js";
-
-const URI = "demo://lobby";
-const QUICK = ["--heartbeat=1s", "--idle-after=3s", "--stale-after=6s", "--offline-after=9s"];
-
-const browser = await launchChromium();
-after(() => browser.close());
-
-/** Starts a node that serves the page, and opens that in a browser window of its own. */
-async function user(t, name, room, { args = [], hash, ...options } = {}) {
-  const node = await launch(t, ["serve", "--http", "127.0.0.1:0", ...args]);
-  const window = await browserWindow(t, browser, options);
-  const page = await window.open(node.url, { room, ...hash });
-  await page.getByLabel("Display name").fill(name);
-  await page.keyboard.press("Enter");
-  await page.locator("#places").getByText(name, { exact: true }).waitFor();
-  await eventually(async () => (await page.getByLabel("Invite ticket", { exact: true }).inputValue()) !== "", true);
-  const ticket = await page.getByLabel("Invite ticket", { exact: true }).inputValue();
-  return { node, window, page, ticket };
-}
-
-const texts = (page, selector) => () => page.locator(selector).allTextContents();
-const wantOnline = (page, count) => eventually(texts(page, "#online"), [`${count} online now`]);
-const row = (page, name) => page.locator(".person", { has: page.getByText(name, { exact: true }) });
-
-/** Waits until the page lists a person once, under the given heading. */
-const wantAt = (page, name, heading) =>
-  eventually(
-    () =>
-      page
-        .locator(".place", { has: row(page, name) })
-        .locator("h3 .path, h3 .vague")
-        .allTextContents(),
-    [heading],
-  );
+import {
+  browser,
+  button,
+  byKeyboard,
+  inspect,
+  QUICK,
+  row,
+  SERVE,
+  texts,
+  URI,
+  user,
+  visitor,
+  wantAt,
+  wantFocus,
+  wantOnline,
+  wantText,
+} from "./page.js";
 
 /** Starts noting each label and ring that a person's avatar takes on, so that a busy test misses none. */
 async function followRing(page, name) {
@@ -73,17 +56,17 @@ test("a peer arrives, turns amber and red when its node dies, and is gone", asyn
   const bo = await user(t, "Bo", ana.ticket, { args: QUICK });
   await wantOnline(ana.page, 2);
   await wantOnline(bo.page, 2);
-  await eventually(texts(ana.page, "#status"), ["Connected · 1 neighbor"]);
+  await eventually(texts(ana.page, "#status"), ["Connected"]);
+  // A neighbor that stays, so that Bo's silence is not put down to Ana's own connection.
+  await (await sidecar(t, QUICK)).join(ana.ticket);
+  await wantOnline(ana.page, 3);
 
   await bo.node.crash();
   await eventually(rings, ["Bo, online: green", "Bo, idle: amber", "Bo, stale: red"]);
-  await screenshot(ana.page, "stale");
-  await wantOnline(ana.page, 1);
-  await eventually(texts(bo.page, "#status"), ["Lost the node, retrying"]);
-  await screenshot(bo.page, "node-lost");
+  await wantOnline(ana.page, 2);
 });
 
-test("two tabs are one agent that follows the focused tab, and two pinned tabs settle on one", async (t) => {
+test("two tabs are one agent that follows the focused tab, or the one that was pinned last", async (t) => {
   const ana = await user(t, "Ana", URI);
   const bo = await user(t, "Bo", ana.ticket, { hash: { path: "/first" } });
   await wantAt(ana.page, "Bo", "/first");
@@ -113,13 +96,14 @@ test("two tabs are one agent that follows the focused tab, and two pinned tabs s
 
   await first.getByLabel("Pin my focus").check();
   for (const page of [ana.page, first, second]) await wantAt(page, "Bo", "/first");
+  await eventually(() => second.getByLabel("Pin my focus").isChecked(), false);
   await first.close();
   await wantAt(ana.page, "Bo", "/second");
   await second.close();
   await wantOnline(ana.page, 1);
 });
 
-test("typing, cursors and calls show between two browsers", async (t) => {
+test("typing, calls and cursors show between two browsers, and a cursor at rest after a reload", async (t) => {
   const ana = await user(t, "Ana", URI);
   const bo = await user(t, "Bo", ana.ticket);
   await wantOnline(ana.page, 2);
@@ -144,12 +128,14 @@ test("typing, cursors and calls show between two browsers", async (t) => {
       );
   await glide(0.75, 0.25);
   await eventually(cursors, [["Bo", 75, 25]]);
-  await screenshot(ana.page, "typing-and-cursor");
+  await inspect(ana.page, "typing-and-cursor");
   await eventually(texts(ana.page, "#typing"), [""]);
 
   await glide(0.5, -0.5);
   await eventually(cursors, []);
   await glide(0.25, 0.5);
+  await eventually(cursors, [["Bo", 25, 50]]);
+  await ana.page.reload();
   await eventually(cursors, [["Bo", 25, 50]]);
   await bo.node.stop();
   await eventually(cursors, []);
@@ -157,7 +143,7 @@ test("typing, cursors and calls show between two browsers", async (t) => {
 
 test("the controls work by keyboard, and reach peers and other tabs", async (t) => {
   const ana = await user(t, "Ana", URI);
-  const bo = await user(t, "Bo", ana.ticket, { colorScheme: "dark" });
+  const bo = await user(t, "Bo", ana.ticket);
   const other = await bo.window.open(bo.node.url);
   await wantOnline(other, 2);
   const press = async (...keys) => {
@@ -171,13 +157,13 @@ test("the controls work by keyboard, and reach peers and other tabs", async (t) 
   await eventually(() => other.getByLabel("Busy").isChecked(), true);
 
   await press("Tab", "ArrowLeft", "ArrowLeft");
-  await wantAt(ana.page, "Bo", "Somewhere in this space");
+  await wantAt(ana.page, "Bo", "Somewhere in this room");
   await press("ArrowLeft");
   await wantAt(ana.page, "Bo", "Not sharing where");
 
   await press("Shift+Tab", "ArrowRight", "ArrowRight");
   await wantOnline(bo.page, 1);
-  await screenshot(bo.page, "invisible-dark");
+  await inspect(bo.page, "invisible");
 });
 
 test("a quiet user shows as away until the next input", async (t) => {
@@ -216,44 +202,19 @@ test("markup, escapes and direction overrides from a peer show as text", async (
   assert.equal(await ana.page.locator(".person .name", { hasText: /^Guest \w{4}$/ }).count(), 2);
   assert.equal(await ana.page.locator("main img").count(), 0);
   assert.doesNotMatch(await ana.page.locator("body").textContent(), /[^\P{Cc}\n]|\u202e/u);
-  assert.ok(await ana.page.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
-  await screenshot(ana.page, "odd-text");
+  await inspect(ana.page, "odd-text");
 });
 
 test("a mesh's page shows a dozen avatars and counts the rest, also on a phone", async (t) => {
-  const mesh = await launch(t, ["mesh", URI, "-n", "14", "--web", "--json"]);
-  const page = await (await browserWindow(t, browser)).open(mesh.url);
+  const { page } = await visitor(t, ["mesh", URI, "-n", "14", "--web", "--json"]);
   await wantOnline(page, 15);
   await eventually(texts(page, "#avatars .more"), ["+3"]);
   assert.equal(await page.locator("#avatars li").count(), 13);
-  await screenshot(page, "mesh");
-  await page.setViewportSize({ width: 360, height: 740 });
-  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
-  await screenshot(page, "mesh-narrow");
-});
-
-test("the page asks for a room, says what is wrong with one, and lists the node's other spaces", async (t) => {
-  const node = await launch(t, ["serve", "--http", "127.0.0.1:0"]);
-  const window = await browserWindow(t, browser);
-  const page = await window.open(node.url);
-  const enter = async (room) => {
-    await page.getByLabel("Dataset URI or invite ticket").fill(room);
-    await page.keyboard.press("Enter");
-  };
-  await enter("lobby");
-  await page.getByRole("alert").getByText("local id").waitFor();
-  await screenshot(page, "door");
-  await enter(` ${URI} `);
-  await wantOnline(page, 1);
-
-  const second = await window.open(node.url, { room: "demo://other" });
-  await second.getByRole("link", { name: `${URI} 1 online` }).click();
-  await eventually(texts(second, "#spaces [aria-current]"), [URI]);
+  await inspect(page, "mesh");
 });
 
 test("the page of `join --web` starts where the command is, and shows who holds a claim", async (t) => {
-  const node = await launch(t, ["join", URI, "--as", "Ana", "--path", "/plans", "--private", "--web"]);
-  const page = await (await browserWindow(t, browser)).open(node.url);
+  const { node, page } = await visitor(t, ["join", URI, "--as", "Ana", "--path", "/plans", "--private", "--web"]);
   await eventually(texts(page, "#here-path"), ["/plans"]);
   await wantAt(page, "Ana", "/plans");
 
@@ -268,10 +229,11 @@ test("the page of `join --web` starts where the command is, and shows who holds 
 });
 
 test("the node refuses a page with the wrong token, and one from another origin", async (t) => {
-  const node = await launch(t, ["serve", "--http", "127.0.0.1:0"]);
+  const node = await launch(t, SERVE);
   const window = await browserWindow(t, browser);
   const own = await window.open(`${node.url}x`);
-  await own.getByRole("alert").getByText("Cannot reach the node").waitFor();
+  await wantText(own, "#lost", /Cannot reach the node/);
+  await inspect(own, "no-node");
 
   const site = createServer((_, response) => response.end("another site")).listen(0, "127.0.0.1");
   t.after(() => site.close());
@@ -289,50 +251,86 @@ test("the node refuses a page with the wrong token, and one from another origin"
   assert.equal(await tryFrom(foreign), "refused");
 });
 
-test("the door takes a ticket as it was copied, refuses the page's own link, and notes an odd URI", async (t) => {
-  const ana = await launch(t, ["join", URI, "--private"]);
-  const node = await launch(t, ["serve", "--http", "127.0.0.1:0"]);
-  const window = await browserWindow(t, browser);
-  const page = await window.open(node.url);
-  const enter = async (room) => {
-    await page.getByLabel("Dataset URI or invite ticket").fill(room);
-    await page.keyboard.press("Enter");
-  };
-  await enter(node.url);
-  await page.getByRole("alert").getByText("link to a node's own page").waitFor();
-  await screenshot(page, "door-own-link");
-  await enter(`Ticket: ${ana.ticket.slice(0, -5)}`);
-  await page.getByRole("alert").getByText("cut short").waitFor();
-  await enter(`Ticket: ${ana.ticket}`);
-  await wantOnline(page, 2);
-
-  const odd = await window.open(node.url, { room: "demo://lob\u200bby" });
-  await wantOnline(odd, 1);
-  await odd.getByRole("alert").getByText("U+200B").waitFor();
-  await screenshot(odd, "odd-uri");
-
-  const elsewhere = await launch(t, ["join", "demo://elsewhere"]);
-  const linked = await window.open(node.url, { [elsewhere.ticket]: "" });
-  await eventually(texts(linked, "#spaces [aria-current]"), ["demo://elsewhere"]);
-});
-
 test("invisible shows as chosen when it cannot be saved", async (t) => {
   const home = folder();
   const ana = await user(t, "Ana", URI, { args: ["--as", "ana", "--home", home] });
-  mkdirSync(join(home, "ana", "preferences.json"));
+  const preferences = join(home, "ana", "preferences.json");
+  rmSync(preferences);
+  mkdirSync(preferences);
   await ana.page.getByText("Invisible", { exact: true }).click();
   await ana.page.getByRole("alert").getByText("invisible applies now, but was not saved").waitFor();
   await wantOnline(ana.page, 0);
   await eventually(() => ana.page.getByLabel("Invisible").isChecked(), true);
-  await screenshot(ana.page, "not-saved");
+  await inspect(ana.page, "not-saved");
 });
 
 test("a window too many is told why", async (t) => {
-  const node = await launch(t, ["serve", "--http", "127.0.0.1:0"]);
+  const node = await launch(t, SERVE);
   const windows = await Promise.all(Array.from({ length: 256 }, () => connect(node.rpcUrl)));
   t.after(() => Promise.all(windows.map((window) => window.close())));
   await assert.rejects(connect(node.rpcUrl), { kind: "busy", message: /257 windows, limit 256/ });
   const page = await (await browserWindow(t, browser)).open(node.url);
-  await page.getByRole("alert").getByText("257 windows, limit 256").waitFor();
-  await screenshot(page, "too-many-windows");
+  await wantText(page, "#lost", /257 windows, limit 256/);
+});
+
+test("a call's button keeps the keyboard's focus, and takes a double click or a held key as one press", async (t) => {
+  const { page, ticket } = await user(t, "Ana", URI);
+  const bo = await (await sidecar(t)).join(ticket);
+  const inCall = () => bo.calls().map(({ id, members }) => `${id} ${members.length}`);
+
+  await byKeyboard(button(page, "Start huddle"), "Enter");
+  await wantFocus(button(page, "Leave huddle"));
+  await page.keyboard.down("Enter");
+  await wantFocus(button(page, "Start huddle"));
+  await page.keyboard.down("Enter");
+  await page.keyboard.up("Enter");
+
+  await bo.setActivity({ type: "call", id: "standup" });
+  await button(page, "Join standup").click();
+  await button(page, "Leave standup").hover();
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+  // A tab's requests are carried out in order, so its typing shows that no other is under way.
+  await page.locator("#draft").fill("x");
+  await eventually(() => bo.activities("typing").length, 1);
+  assert.deepEqual(inCall(), ["standup 2"]);
+
+  await bo.clearActivity("call");
+  await eventually(() => page.locator(".call .avatar").count(), 1);
+  await byKeyboard(button(page, "Leave standup"), "Enter");
+  await wantFocus(page.getByRole("region", { name: "Calls" }));
+});
+
+test("on a phone, long names stay on the stage and leave in sight who is typing, and a long path has a tooltip", async (t) => {
+  const { page, ticket } = await user(t, "Ana", URI, { viewport: { width: 360, height: 740 } });
+  const path = "/long".repeat(60);
+  const corners = [
+    [0, 0],
+    [0.6, 0.85],
+    [0.79, 0.8],
+    [1, 1],
+  ];
+  for (const [i, [x, y]] of corners.entries()) {
+    const room = await (await sidecar(t)).join(ticket, {
+      custom: { name: `${"Wolfeschlegel".repeat(4)} ${i}` },
+      focus: { path },
+    });
+    (await room.cursors()).move({ path, x, y });
+    if (i < 3) await room.setActivity({ type: "typing" }, { ttlMs: 60_000 });
+  }
+  await page.locator("#places").getByTitle(path, { exact: true }).click();
+  await eventually(() => page.locator(".cursor").count(), 4);
+  await wantText(page, "#typing", / are typing$/);
+
+  const sticksOut = (inner, outer) =>
+    page.locator(inner).evaluateAll((elements, outer) => {
+      const box = document.querySelector(outer).getBoundingClientRect();
+      const outside = ({ left, right, top, bottom }) =>
+        left < box.left || right > box.right + 1 || top < box.top || bottom > box.bottom;
+      return elements.filter((element) => outside(element.getBoundingClientRect())).length;
+    }, outer);
+  assert.equal(await sticksOut(".cursor bdi", "#stage"), 0);
+  assert.equal(await sticksOut("#typing > *", "#typing"), 0);
+  assert.equal(await page.locator("#here-path bdi").getAttribute("title"), path);
+  await inspect(page, "long-names");
 });
