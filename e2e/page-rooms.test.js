@@ -223,7 +223,7 @@ test("an owner makes a room, invites and removes by keyboard, and the removed me
   await wantFocus(button(page, "Remove Bo"));
   await wantOnline(page, 3);
   for (const key of ["Enter", "Tab", "Enter"]) await page.keyboard.press(key);
-  await wantText(page, "#notice", /The seat of Bo is removed\. Dismiss/);
+  await wantText(page, "#notice p", /^The seat of Bo is removed\. $/);
   await wantText(page, "#seats", /Bomember · removed$/);
   await wantOnline(page, 2);
   await inspect(page, "owner");

@@ -71,8 +71,9 @@ type dataset struct {
 	cancel   context.CancelFunc
 
 	// Guarded by Window.mu.
-	opens    int
-	channels map[string]*channel
+	opens      int
+	stopStatus context.CancelFunc
+	channels   map[string]*channel
 
 	attendance // guarded by Server.mu
 }
@@ -159,6 +160,7 @@ func (w *Window) openDataset(p openParams) (any, error) {
 		return nil, err
 	}
 	w.datasets[uri].opens++
+	w.datasets[uri].restartStatus()
 	w.warnOfOtherRoom(p, uri)
 	return opened, nil
 }
@@ -198,12 +200,22 @@ func (w *Window) hold(scope *ephemeral.Scope) error {
 	d.ctx, d.cancel = context.WithCancel(w.ctx)
 	sp.holders = append(sp.holders, d)
 	w.datasets[uri] = d
-	w.feeds.Go(func() {
-		for status := range sp.scope.WatchStatus(d.ctx) {
-			w.notify(d.ctx, "dataset.statusChanged", StatusChanged{uri, status})
+	return nil
+}
+
+// restartStatus feeds the window the status, and its changes from there on. Each open gets it, since
+// one may be for a part of the program that has not heard the earlier ones.
+func (d *dataset) restartStatus() {
+	if d.stopStatus != nil {
+		d.stopStatus()
+	}
+	ctx, cancel := context.WithCancel(d.ctx)
+	d.stopStatus = cancel
+	d.window.feeds.Go(func() {
+		for status := range d.space.scope.WatchStatus(ctx) {
+			d.window.notify(ctx, "dataset.statusChanged", StatusChanged{d.space.uri, status})
 		}
 	})
-	return nil
 }
 
 func (d *dataset) status(noParams) (any, error) {

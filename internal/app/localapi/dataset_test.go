@@ -77,3 +77,13 @@ func TestCloseAndOpenNeedNotWaitForEachOther(t *testing.T) {
 		wantJSON(t, bo.sees(ana)["liveness"], `"online"`)
 	})
 }
+
+func TestEachOpenIsFollowedByTheStatus(t *testing.T) {
+	story(t, func(w world) {
+		ana := w.window(w.node(Config{}))
+		for range 2 {
+			ana.call("dataset.open", "")
+			wantJSON(t, notified[any](ana, "dataset.statusChanged"), `[{"dataset":%q,"status":"alone","neighbors":0}]`, lobby)
+		}
+	})
+}

@@ -214,7 +214,7 @@ export class Tab {
     try {
       const known = this.visits.get(scope.uri);
       if (known) return known;
-      const leader = this.directory.windowsIn(scope.uri).find((window) => window.leads);
+      const leader = path ? undefined : this.directory.windowsIn(scope.uri).find((window) => window.leads);
       const room = await this.node.join(dataset, { focus: leader?.focus, roomCustom: standInName(this.node) });
       // What was pasted may hold a seat, or addresses, that the node's own ticket lacks.
       const wayIn = holdsTicket(dataset.uri) ? dataset.uri : scope.ticket;
@@ -267,9 +267,10 @@ export class Tab {
   async #show(visit, how, path) {
     const before = this.current;
     this.current = visit;
-    if (before && before !== visit) await before.lookAway();
-    await visit?.look(path ?? visit.path).catch(complain);
+    if (visit && path) visit.path = path;
     writeAddress(visit, how);
+    if (before && before !== visit) await before.lookAway();
+    await visit?.look(visit.path).catch(complain);
     await this.refresh();
   }
 }
