@@ -65,14 +65,14 @@ func ParseURI(uri string) (string, error) {
 		return "", fmt.Errorf("%w: the URI is empty", ErrNoDataset)
 	}
 	if !isText(uri) {
-		return "", fmt.Errorf("%w dataset %.80q: a URI is UTF-8 text with no control characters", ErrInvalid, uri)
+		return "", fmt.Errorf("%w room %.80q: a URI is UTF-8 text with no control characters", ErrInvalid, uri)
 	}
 	scheme, rest, found := strings.Cut(uri, ":")
 	if !found || !schemePattern.MatchString(scheme) {
-		return "", fmt.Errorf("%w dataset %.80q: that is a local id, which would match nobody on another machine; use a URI with a scheme, such as demo://lobby", ErrInvalid, uri)
+		return "", fmt.Errorf("%w room %.80q: that is a local id, which would match nobody on another machine; use a URI with a scheme, such as demo://lobby", ErrInvalid, uri)
 	}
 	if strings.Trim(rest, "/") == "" {
-		return "", fmt.Errorf("%w dataset %.80q: nothing follows the scheme", ErrInvalid, uri)
+		return "", fmt.Errorf("%w room %.80q: nothing follows the scheme", ErrInvalid, uri)
 	}
 	return strings.ToLower(scheme) + ":" + rest, nil
 }

@@ -33,10 +33,6 @@ func readTicket(room string) (p2p.Ticket, error) {
 		err = invalidf("room %.200q: that is the name of a file; to read the room from it, give %q", room, "@"+room)
 	}
 	if err != nil {
-		// The library names its own parameter, which a command's user has not met.
-		if why, ok := strings.CutPrefix(err.Error(), "invalid dataset "); ok {
-			err = invalidf("room %s", why)
-		}
 		return ticket, fmt.Errorf("%s%w", where, err)
 	}
 	// A ticket leads to its issuer's room, however that is spelled.

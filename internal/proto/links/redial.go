@@ -42,7 +42,7 @@ const DialTimeout = 6 * time.Second
 // The failures of a dial that the machine tells apart.
 var (
 	ErrNoAnswer  = errors.New("no answer")
-	ErrDeclined  = errors.New("it is not in this dataset")
+	ErrDeclined  = errors.New("it is not in this room")
 	ErrAbandoned = errors.New("it has new addresses")
 	ErrClock     = errors.New("its clock and this machine's seem to differ by over an hour, which fails a certificate; set the one that is wrong")
 )
