@@ -102,6 +102,7 @@ export async function inspect(page, name) {
   for (const [look, { colorScheme, ...size }] of Object.entries(LOOKS)) {
     await page.setViewportSize(size);
     await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
+    await page.evaluate(() => scrollTo(0, 0));
     await screenshot(page, `${name}-${look}`);
     assert.deepEqual(await page.evaluate(flaws), [], `${name}, ${look}`);
   }

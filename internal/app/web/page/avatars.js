@@ -1,5 +1,5 @@
 import { byId, h, show } from "./dom.js";
-import { asKnown, onlineIn } from "./outlook.js";
+import { knownAgents, onlineIn } from "./outlook.js";
 import { initialsOf, nameOf, plain } from "./text.js";
 
 /** @import { KnownPeer } from "./outlook.js" */
@@ -49,7 +49,7 @@ export function avatarRow(peers, most) {
  * @param {Visit} visit
  */
 export function drawHeadline({ room }) {
-  const agents = room.agents.map((peer) => asKnown(room, peer));
+  const agents = knownAgents(room);
   show(byId("online"), h("strong", {}, String(onlineIn(room))), " online now");
   show(byId("avatars"), ...avatarRow(agents, MAX_AVATARS));
   const groups = Map.groupBy(agents, (peer) => peer.liveness);

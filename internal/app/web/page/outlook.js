@@ -33,6 +33,15 @@ export const asKnown = (roster, peer) =>
     : peer;
 
 /**
+ * Returns a room's agents as far as they are known, most present first.
+ * @param {Roster} roster
+ */
+export const knownAgents = (roster) =>
+  roster.agents
+    .map((peer) => asKnown(roster, peer))
+    .sort((a, b) => Number(b.liveness === "online") - Number(a.liveness === "online"));
+
+/**
  * Returns the N of "N online now".
  * @param {Roster} roster
  */

@@ -1,7 +1,7 @@
 import { avatar } from "./avatars.js";
 import { byId, h, inputById, onPress, show } from "./dom.js";
 import { attempt, onSubmit } from "./messages.js";
-import { asKnown } from "./outlook.js";
+import { asKnown, knownAgents } from "./outlook.js";
 import { aliasOf, doings, isolated, nameOf, plain } from "./text.js";
 
 /** @import { KnownPeer } from "./outlook.js" */
@@ -31,7 +31,7 @@ export function startPlaces(tab) {
  * @param {string} agentId The user's.
  */
 function draw({ room, path: here }, agentId) {
-  const agents = room.agents.map((peer) => asKnown(room, peer));
+  const agents = knownAgents(room);
   const byPath = Map.groupBy(agents, (peer) => peer.focus?.path ?? "");
   const paths = [...new Set([...byPath.keys(), here])].filter(Boolean).sort();
   const pathless = byPath.get("") ?? [];

@@ -1,4 +1,4 @@
-import { holdsTicket, writeAddress } from "./address.js";
+import { writeAddress } from "./address.js";
 import { Directory } from "./directory.js";
 import { announce, complain } from "./messages.js";
 import { Siblings } from "./siblings.js";
@@ -65,7 +65,7 @@ export class Tab {
     const kept = JSON.parse(sessionStorage.getItem(this.#storageKey) ?? "null");
     await Promise.all([this.directory.ready, this.directory.refresh()]);
     await this.#inTurn(async () => {
-      if (kept?.pinned) await this.pin(true);
+      if (kept?.pinned) await this.#pin(true);
       for (const { wayIn, path } of kept?.rooms ?? []) await this.#join({ uri: wayIn }, path).catch(complain);
     });
     const { open } = this.directory;
@@ -156,13 +156,8 @@ export class Tab {
    * Pins this tab in place of any other, or unpins it.
    * @param {boolean} pinned
    */
-  async pin(pinned) {
-    if (pinned) this.#siblings.tell("unpin", {});
-    await this.node.window.update({ pinned });
-    this.pinned = pinned;
-    const kept = JSON.parse(sessionStorage.getItem(this.#storageKey) ?? "{}");
-    sessionStorage.setItem(this.#storageKey, JSON.stringify({ ...kept, pinned }));
-    this.#changed();
+  pin(pinned) {
+    return this.#inTurn(() => this.#pin(pinned));
   }
 
   /** Asks the node for what changes with no notification. */
@@ -191,6 +186,13 @@ export class Tab {
     return done;
   }
 
+  /** @param {boolean} pinned */
+  async #pin(pinned) {
+    if (pinned) this.#siblings.tell("unpin", {});
+    await this.node.window.update({ pinned });
+    this.pinned = pinned;
+  }
+
   /**
    * Returns what to open for a URI or a ticket.
    * @param {string} room
@@ -206,7 +208,8 @@ export class Tab {
 
   /**
    * @param {DatasetOptions} dataset
-   * @param {string} [path] By default the one that the node has already, so that entering moves nobody.
+   * @param {string} [path] That of before a reload. Otherwise the tab starts where the node is
+   *   already, so that entering moves nobody.
    */
   async #join(dataset, path) {
     // Only the node can tell which room a ticket is for. It also dials the ticket's addresses.
@@ -214,17 +217,11 @@ export class Tab {
     try {
       const known = this.visits.get(scope.uri);
       if (known) return known;
-      const leader = path ? undefined : this.directory.windowsIn(scope.uri).find((window) => window.leads);
-      const room = await this.node.join(dataset, { focus: leader?.focus, roomCustom: standInName(this.node) });
-      // What was pasted may hold a seat, or addresses, that the node's own ticket lacks.
-      const wayIn = holdsTicket(dataset.uri) ? dataset.uri : scope.ticket;
-      const visit = new Visit(this.node, room, await room.cursors(), {
-        wayIn,
-        path: path ?? leader?.focus?.path ?? "/",
-      });
+      const leader = this.directory.windowsIn(scope.uri).find((window) => window.leads);
+      const visit = await Visit.begin(this.node, dataset, { path, focus: path ? undefined : leader?.focus });
       this.visits.set(visit.uri, visit);
-      room.onChange(this.#changed);
-      room.scope.onStatus(() => this.#review(visit));
+      visit.room.onChange(this.#changed);
+      visit.room.scope.onStatus(() => this.#review(visit));
       this.#review(visit);
       return visit;
     } finally {

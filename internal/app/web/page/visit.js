@@ -1,7 +1,7 @@
 import { holdsTicket } from "./address.js";
 import { chosenName } from "./text.js";
 
-/** @import { Change, Cursors, Link, Peer, PresenceNode, Room, Seat } from "/client/index.js" */
+/** @import { Change, Cursors, DatasetOptions, Focus, Link, Peer, PresenceNode, Room, Seat } from "/client/index.js" */
 
 /** A path shares the 4 KiB of a client's state with its name, calls and typing. */
 const MAX_PATH_BYTES = 1024;
@@ -38,6 +38,24 @@ export class Visit {
 
   #node;
   #lastWent = -Infinity;
+
+  /**
+   * Joins a room, or fails without staying in it.
+   * @param {PresenceNode} node
+   * @param {DatasetOptions} dataset
+   * @param {{focus?: Focus, path?: string}} start `focus` is published, and `path` only once the room is on show.
+   */
+  static async begin(node, dataset, { focus, path = focus?.path ?? "/" }) {
+    const room = await node.join(dataset, { focus, roomCustom: standInName(node) });
+    // What was pasted may hold a seat, or addresses, that the node's own ticket lacks.
+    const wayIn = holdsTicket(dataset.uri) ? dataset.uri : room.scope.ticket;
+    try {
+      return new Visit(node, room, await room.cursors(), { wayIn, path });
+    } catch (error) {
+      await room.close();
+      throw error;
+    }
+  }
 
   /**
    * @param {PresenceNode} node
