@@ -210,6 +210,7 @@ func TestPeersTextStaysTextOnATerminal(t *testing.T) {
 		ana.request("channel.publish", params{"dataset": lobby, "tag": "chat", "payloadBase64": []byte(odd)})
 		return strings.Contains(screens[3].stdout.String(), spelled)
 	})
+	screens[0].wantView(spelled)
 	for _, p := range screens {
 		p.wantShown(spelled)
 		for _, raw := range []string{"\x1b]0;x", "\u009b", "\u202e"} {
