@@ -66,14 +66,9 @@ test("rooms are added, switched and left by keyboard, with no reload, and their 
   await wantRooms(second, `${URI}: 3 online · in another window`);
   assert.ok(await page.evaluate(() => window.notReloaded));
 
-  // Its address is still in the history, and must not put her back in it.
-  await page.goBack();
-  await page.goBack();
-  await page.goForward();
-  await page.goForward();
-  await wantRooms(page, `*${URI}: 3 online`);
   await byKeyboard(button(page, "Leave room"), "Enter");
   await eventually(placeOf(lobby, "Ana"), []);
+  // Its address is still in the history, and must not put her back in it.
   await page.goBack();
   await page.goBack();
   await eventually(() => page.locator("#door-room").inputValue(), URI);

@@ -10,6 +10,7 @@ import (
 
 	"github.com/presencenode/presence-node/internal/app/localapi"
 	"github.com/presencenode/presence-node/internal/app/terminal"
+	"github.com/presencenode/presence-node/internal/rooms"
 	"github.com/presencenode/presence-node/p2p"
 	"github.com/presencenode/presence-node/presence"
 )
@@ -106,7 +107,7 @@ func (f *joinFlags) explain(given p2p.Ticket, ready localapi.Ready, differs stri
 	switch {
 	case len(given.Dataset.Secret) > 0 || !ready.Private || f.remember:
 	case ready.Remembered:
-		warn(ready.Dataset + " is the private room that this profile remembers")
+		warn(ready.Dataset + " is the " + rooms.Kind(true, ready.Owner != "") + " room that this profile remembers")
 	default:
 		warn("this private room ends with this run, and --private will make another next time; to keep it, use --as NAME and --remember")
 	}

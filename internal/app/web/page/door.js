@@ -68,8 +68,9 @@ export function startDoor(tab) {
     // A guest keeps nothing, and an owned room is always remembered.
     byId("door-owned").hidden = !node.info.profile;
     byId("door-remember").hidden = !node.info.profile || form.deed.value === "owned";
-    if (!wasHidden) return;
     field.value ||= tab.wanted;
+    tab.wanted = "";
+    if (!wasHidden) return;
     // Keys that were meant for a room which has just closed must not land here.
     if (document.activeElement === document.body || byId("rooms").contains(document.activeElement)) field.focus();
   }

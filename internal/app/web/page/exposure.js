@@ -9,6 +9,13 @@ import { aliasOf, doings, isolated, nameOf } from "./text.js";
 /** @import { Tab } from "./tab.js" */
 /** @import { Visit } from "./visit.js" */
 
+const AUDIENCES = {
+  connected: "Others see you as ",
+  alone: "Whoever comes will see you as ",
+  connecting: "Once connected, others will see you as ",
+  disconnected: "Once connected, others will see you as ",
+};
+
 /**
  * Returns why this tab's cursor is not shared, or undefined if it is. A position holds its path, so
  * it goes out only while that is the path which others see anyway.
@@ -32,11 +39,9 @@ export function exposure(tab, visit) {
   if (!visit.self) return leader ? seenElsewhere(leader, clients) : hidden(visit);
 
   const windows = tab.directory.windowsIn(visit.uri);
-  const audience =
-    room.scope.status.status === "connected" ? "Others see you as " : "Once connected, others will see you as ";
   const cursor = whyNoCursor(tab, visit) ? ", but not your cursor. " : ", and your cursor. ";
   return [
-    audience,
+    AUDIENCES[room.scope.status.status],
     ...portrait(leader, clients),
     tab.node.settings.autoAway && leader.self && "You show as away until you move or type. ",
     `They see when you type or join a call${cursor}`,

@@ -33,17 +33,14 @@ export function drawLost(summary, why) {
 }
 
 /** @param {Tab} tab */
-export function drawStatus({ node, answering, current, visits }) {
+export function drawStatus({ node, answering, current }) {
   if (!answering) {
     return node.connection === "connected"
       ? drawLost("The node is silent", SILENT)
       : drawLost("Lost the node", STOPPED);
   }
   byId("lost").hidden = true;
-  if (!current) {
-    const rooms = ["In no room", "In 1 room"][visits.size] ?? `In ${visits.size} rooms`;
-    return drawPill({ tone: "neutral", summary: [`${rooms} in this tab`] });
-  }
+  if (!current) return drawPill({ tone: "neutral", summary: ["No room shown"] });
   // Each takes the elements of its verdict.
   drawPill(verdictOn(current, node.info.agentId));
   drawAdvice(verdictOn(current, node.info.agentId), current);

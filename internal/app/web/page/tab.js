@@ -20,7 +20,7 @@ export class Tab {
   visits = new Map();
   /** @type {Visit | undefined} The room on show. With none, the page offers to add one. */
   current;
-  /** The room that an address named, but that could not be entered. */
+  /** The room that an address named, but that was not entered, until the door has offered it. */
   wanted = "";
   /** While this is false, nothing else here is known to be true. */
   answering = true;
@@ -89,7 +89,8 @@ export class Tab {
         complain(error);
       }
       this.wanted = visit || secret ? "" : (room ?? "");
-      await this.#show(visit, "replace", path);
+      // The page's own address needs no tidying, and by now the user may have gone further back.
+      await this.#show(visit, own ? undefined : "replace", path);
     });
   }
 
@@ -258,14 +259,14 @@ export class Tab {
 
   /**
    * @param {Visit | undefined} visit
-   * @param {"push" | "replace"} how
+   * @param {"push" | "replace" | undefined} how What to do with the address.
    * @param {string} [path]
    */
   async #show(visit, how, path) {
     const before = this.current;
     this.current = visit;
     if (visit && path) visit.path = path;
-    writeAddress(visit, how);
+    if (how) writeAddress(visit, how);
     if (before && before !== visit) await before.lookAway();
     await visit?.look(visit.path).catch(complain);
     await this.refresh();
