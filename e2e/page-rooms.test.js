@@ -114,9 +114,12 @@ test("a private room and its ticket are marked, and no ticket stays in the addre
   const elsewhere = await launch(t, ["join", OTHER, "--private"]);
   await page.evaluate((ticket) => location.assign(`#room=${ticket}`), elsewhere.ticket);
   await wantRooms(page, `*${OTHER}: 2 online`, `${TEAM}: 2 online`);
-  await page.getByLabel("Path to go to").fill(ana.ticket);
-  await page.keyboard.press("Enter");
-  await wantText(page, "#problem", /That is a ticket/);
+  for (const field of ["Path to go to", "Display name"]) {
+    await page.getByLabel(field).fill(ana.ticket);
+    await page.keyboard.press("Enter");
+    await wantText(page, "#problem", /That is a ticket/);
+    await button(page, "Dismiss").click();
+  }
   const devTools = await window.context.newCDPSession(page);
   const { entries } = await devTools.send("Page.getNavigationHistory");
   assert.deepEqual(

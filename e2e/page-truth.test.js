@@ -132,7 +132,7 @@ test("someone whose link has broken is not shown as online, typing or pointing",
   await wantOnline(page, 1);
   assert.deepEqual(await texts(page, "#typing, .cursor")(), [""]);
   assert.equal(await page.title(), "1 online now · presence-node");
-  await wantSeen(page, /^Once connected/);
+  await wantSeen(page, /^Once in touch/);
   await inspect(page, "cut-off");
 });
 

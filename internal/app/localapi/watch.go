@@ -9,9 +9,9 @@ import (
 	"github.com/presencenode/presence-node/presence"
 )
 
-// windowChanged is the parameters of window.changed, by which a window knows what the
+// WindowChanged is the parameters of window.changed, by which a window knows what the
 // node's other windows show of the user.
-type windowChanged struct {
+type WindowChanged struct {
 	Datasets []openDataset `json:"datasets"`
 }
 
@@ -35,7 +35,7 @@ type joinedWindow struct {
 // A watcher is a window that has called window.watch.
 type watcher struct {
 	stale tasks.Signal
-	told  *windowChanged // guarded by Window.mu; nil to tell it even if nothing changed
+	told  *WindowChanged // guarded by Window.mu; nil to tell it even if nothing changed
 }
 
 func (w *Window) watch(noParams) (any, error) {
@@ -83,14 +83,14 @@ func (s *Server) wakeWatchers() {
 	}
 }
 
-func (s *Server) windowsFor(reader *Window) windowChanged {
+func (s *Server) windowsFor(reader *Window) WindowChanged {
 	datasets := []openDataset{}
 	for _, sp := range s.oldestSpaces() {
 		if t, err := s.node.Ticket(sp.uri); err == nil { // it fails once the node has closed
 			datasets = append(datasets, openDataset{sp.uri, t.String(), len(t.Dataset.Secret) > 0, sp.windowsFor(reader)})
 		}
 	}
-	return windowChanged{datasets}
+	return WindowChanged{datasets}
 }
 
 func (sp *space) windowsFor(reader *Window) []joinedWindow {

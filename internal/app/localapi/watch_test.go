@@ -7,9 +7,9 @@ import (
 )
 
 // watched returns what c has been told since it was last asked.
-func (c *client) watched() []windowChanged {
+func (c *client) watched() []WindowChanged {
 	c.Helper()
-	return notified[windowChanged](c, "window.changed")
+	return notified[WindowChanged](c, "window.changed")
 }
 
 // lobbyWindows returns the windows of the first dataset, as c was last told.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"testing"
 
+	"github.com/presencenode/presence-node/internal/app/localapi"
 	"github.com/presencenode/presence-node/presence"
 )
 
@@ -33,8 +34,12 @@ func TestOthersSeeTheTabThatLeads(t *testing.T) {
 		`{"own":true},{"leads":true,"pinned":true}`: "comes from a pinned tab",
 	} {
 		m := newModel(self("/tab"), bo())
-		m.Update(leaderOf(lobby, json.RawMessage(`{"datasets":[
-			{"dataset":"demo://other","windows":[{"leads":true}]}, {"dataset":"demo://lobby","windows":[`+windows+`]}]}`)))
+		var changed localapi.WindowChanged
+		if err := json.Unmarshal([]byte(`{"datasets":[
+			{"dataset":"demo://other","windows":[{"leads":true}]}, {"dataset":"demo://lobby","windows":[`+windows+`]}]}`), &changed); err != nil {
+			t.Fatal(err)
+		}
+		m.Update(leaderOf(lobby, changed))
 		m.wantText(t, "Others see: Ana · available · at /tab", want)
 	}
 }

@@ -3,7 +3,6 @@ package terminal
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"sync/atomic"
@@ -89,8 +88,8 @@ func (v *View) feed(ctx context.Context, program *tea.Program) {
 				synced = c.Synced
 				program.Send(c)
 			}
-			if n.Method == "window.changed" {
-				program.Send(leaderOf(v.ready.Dataset, n.Params))
+			if c, ok := n.Params.(localapi.WindowChanged); ok {
+				program.Send(leaderOf(v.ready.Dataset, c))
 			}
 			changed.Store(true)
 		}
@@ -116,17 +115,7 @@ func (v *View) feed(ctx context.Context, program *tea.Program) {
 	}
 }
 
-// leaderOf reads the parameters of window.changed.
-func leaderOf(uri string, params any) leader {
-	var changed struct {
-		Datasets []struct {
-			Dataset string
-			Windows []struct{ Own, Leads, Pinned bool }
-		}
-	}
-	if encoded, err := json.Marshal(params); err != nil || json.Unmarshal(encoded, &changed) != nil {
-		return thisView
-	}
+func leaderOf(uri string, changed localapi.WindowChanged) leader {
 	for _, d := range changed.Datasets {
 		for _, w := range d.Windows {
 			switch {

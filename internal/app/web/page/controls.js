@@ -1,3 +1,4 @@
+import { holdsTicket } from "./address.js";
 import { formById, inputById } from "./dom.js";
 import { attempt } from "./messages.js";
 import { chosenName } from "./text.js";
@@ -32,6 +33,7 @@ export function startControls(tab) {
     if (control === pinned) return tab.pin(pinned.checked);
     if (control !== name) return tab.current?.room.update({ [control.name]: control.value });
     editingName = false;
+    if (holdsTicket(name.value)) throw new Error("That is a ticket, not a name. Paste it under Add a room.");
     return node.setName(name.value);
   }
 

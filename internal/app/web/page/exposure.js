@@ -1,7 +1,7 @@
 // What others see of the user. It is read from the roster, which shows this node as they get it, and
 // not from the controls.
 
-import { cutOff } from "./outlook.js";
+import { cutOff, verdictOn } from "./outlook.js";
 import { aliasOf, doings, isolated, nameOf } from "./text.js";
 
 /** @import { JoinedWindow, Peer } from "/client/index.js" */
@@ -9,11 +9,12 @@ import { aliasOf, doings, isolated, nameOf } from "./text.js";
 /** @import { Tab } from "./tab.js" */
 /** @import { Visit } from "./visit.js" */
 
+/** By the tone of the room's verdict. Even an empty roster may have an invisible reader. */
 const AUDIENCES = {
-  connected: "Others see you as ",
-  alone: "Whoever comes will see you as ",
-  connecting: "Once connected, others will see you as ",
-  disconnected: "Once connected, others will see you as ",
+  success: "Others see you as ",
+  neutral: "Whoever looks sees you as ",
+  warning: "Once in touch, others will see you as ",
+  danger: "Once in touch, others will see you as ",
 };
 
 /**
@@ -41,7 +42,7 @@ export function exposure(tab, visit) {
   const windows = tab.directory.windowsIn(visit.uri);
   const cursor = whyNoCursor(tab, visit) ? ", but not your cursor. " : ", and your cursor. ";
   return [
-    AUDIENCES[room.scope.status.status],
+    AUDIENCES[verdictOn(visit, tab.node.info.agentId).tone],
     ...portrait(leader, clients),
     tab.node.settings.autoAway && leader.self && "You show as away until you move or type. ",
     `They see when you type or join a call${cursor}`,
