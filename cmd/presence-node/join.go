@@ -3,11 +3,15 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/url"
 	"os"
+	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/internal/app/localapi"
 	"github.com/presencenode/presence-node/internal/app/terminal"
 	"github.com/presencenode/presence-node/internal/rooms"
@@ -90,10 +94,26 @@ func (f *joinFlags) join(ctx context.Context, text string) error {
 			}
 		}
 		if f.asJSON || !isTerminal(os.Stdout) {
-			return untilSignal(ctx, func() error { return printNotifications(ctx, window, ready) })
+			err = untilSignal(ctx, func() error { return printNotifications(ctx, window, ready) })
+		} else {
+			err = showView(ctx, window, ready)
 		}
-		return showView(ctx, window, ready)
+		if errors.Is(err, ephemeral.ErrForbidden) {
+			window.Close()
+			n.awaitClosing(ready.Dataset)
+		}
+		return err
 	})
+}
+
+// awaitClosing gives the node's other windows a moment to learn that its seat has ended,
+// at which the page closes the room. They would otherwise only see the node stop.
+func (n *node) awaitClosing(uri string) {
+	const patience, poll = 2 * time.Second, 20 * time.Millisecond
+	isRoom := func(open localapi.Opened) bool { return open.Dataset == uri }
+	for start := time.Now(); time.Since(start) < patience && slices.ContainsFunc(n.api.Ready().Datasets, isRoom); {
+		time.Sleep(poll)
+	}
 }
 
 // explain says what the user may not expect of the room that they have entered.
