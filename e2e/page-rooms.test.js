@@ -1,10 +1,14 @@
 // Several rooms in one page: the door, the bar, the address, and private and owned rooms.
 
 import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { connect } from "presence-node";
+import { browserWindow } from "./chromium.js";
 import { eventually, folder, launch, run, sidecar } from "./nodes.js";
 import {
+  browser,
   button,
   byKeyboard,
   enter,
@@ -25,6 +29,8 @@ import {
 
 const OTHER = "demo://other";
 const TEAM = "team://acme/design";
+
+const agree = (page) => page.locator("#confirm-yes").click();
 
 const placeOf = (room, name) => () =>
   room.agents.filter((peer) => peer.custom?.name === name).map((peer) => peer.focus?.path ?? "nowhere");
@@ -63,6 +69,7 @@ test("rooms are added, switched and left by keyboard, with no reload, and their 
   await byKeyboard(button(page, "Leave room"), "Enter");
   await eventually(placeOf(other, "Ana"), []);
   await wantRooms(page, `*${URI}: 3 online`);
+  await wantFocus(page.locator("#online"));
   await wantRooms(second, `${URI}: 3 online · in another window`);
   assert.ok(await page.evaluate(() => window.notReloaded));
 
@@ -115,10 +122,12 @@ test("a private room and its ticket are marked, and no ticket stays in the addre
   await page.evaluate((ticket) => location.assign(`#room=${ticket}`), elsewhere.ticket);
   await wantRooms(page, `*${OTHER}: 2 online`, `${TEAM}: 2 online`);
   for (const field of ["Path to go to", "Display name"]) {
-    await page.getByLabel(field).fill(ana.ticket);
-    await page.keyboard.press("Enter");
-    await wantText(page, "#problem", /That is a ticket/);
-    await button(page, "Dismiss").click();
+    for (const secret of [ana.ticket, node.url]) {
+      await page.getByLabel(field).fill(secret);
+      await page.keyboard.press("Enter");
+      await wantText(page, "#problem", /That is a ticket|access token/);
+      await button(page, "Dismiss").click();
+    }
   }
   const devTools = await window.context.newCDPSession(page);
   const { entries } = await devTools.send("Page.getNavigationHistory");
@@ -133,6 +142,8 @@ test("a private room and its ticket are marked, and no ticket stays in the addre
   // Alone, the URI in the address names a public room.
   const address = page.url();
   await button(page, "Leave room").click();
+  await wantText(page, "#confirm", /you will need its ticket to come back/);
+  await agree(page);
   await wantRooms(page, `*${TEAM}: 2 online`);
   const later = await window.open(address);
   await wantText(later, "#problem", /is private, and this node is no longer in it/);
@@ -169,7 +180,7 @@ test("a profile's rooms are listed after a restart, and entered only when chosen
   await enter(first.page, URI);
   await wantRooms(first.page, `*${URI}: 1 online`, `${TEAM}: 2 online`);
   await byKeyboard(button(first.page, "Remember"), "Enter");
-  await button(first.page, "Remember").waitFor({ state: "hidden" });
+  await wantFocus(button(first.page, "Forget"));
   await first.node.stop();
   await eventually(() => bo.online, 1);
 
@@ -244,4 +255,82 @@ test("a member of `join --web` is told of its removal, though the command then e
   await room("remove", TEAM, "Bo");
   await page.locator("#lost").waitFor();
   await wantText(page, "#notice", /the owner has removed the seat "Bo"/);
+});
+
+test("a public room with a private one's URI gets neither its paths by Back, nor its place in the profile unasked", async (t) => {
+  const { page } = await visitor(t, [...SERVE, "--as", "Ana", "--home", folder()]);
+  const stranger = await (await sidecar(t)).join(TEAM);
+  const paths = new Set();
+  stranger.onChange(() => paths.add(placeOf(stranger, "Ana")()[0]));
+  await page.getByLabel("New private").check();
+  await page.getByLabel("Remember this room").check();
+  await enter(page, TEAM);
+  await button(page, "Forget").waitFor();
+  for (const path of ["/layoffs", "/b"]) {
+    await page.getByLabel("Path to go to").fill(path);
+    await page.keyboard.press("Enter");
+    await wantAt(page, "Ana", path);
+  }
+  await button(page, "Add a room").click();
+  await enter(page, stranger.scope.ticket);
+  await wantText(page, "#problem", /another room with the URI .*leave that one first/);
+  await page.goBack();
+  await button(page, "Leave room").click();
+
+  await page.getByLabel("Remember this room").check();
+  await enter(page, stranger.scope.ticket);
+  await wantText(page, "#confirm", /Your profile has another room with this URI/);
+  await page.keyboard.press("Escape");
+  await wantText(page, "#room-name", /Public/);
+  await page.evaluate(() => history.go(-2));
+  await page.locator("#door").waitFor();
+  assert.match(page.url(), /private=.*layoffs/);
+  await eventually(placeOf(stranger, "Ana"), ["nowhere"]);
+  assert.ok(!paths.has("/layoffs"));
+
+  await button(page, TEAM).click();
+  await button(page, "Leave room").click();
+  await wantRooms(page, `${TEAM}: remembered`);
+  await button(page, `private ${TEAM}`).click();
+  await button(page, "Forget").click();
+  await agree(page);
+  await button(page, "Remember").waitFor();
+});
+
+test("a room that a program only observes is not joined unasked, and the door lets one in unseen", async (t) => {
+  const node = await launch(t, SERVE);
+  const bo = await (await sidecar(t)).join(URI);
+  const program = await connect(node.rpcUrl);
+  t.after(() => program.close());
+  await program.observe(bo.scope.ticket);
+  const arrivals = [];
+  bo.onChange(({ added }) => arrivals.push(...added.map((peer) => peer.custom?.name)));
+
+  const page = await (await browserWindow(t, browser)).open(node.url);
+  await wantRooms(page, `${URI}: not joined`);
+  await page.getByLabel("Your name").fill("Ana");
+  await page.getByLabel("Be unseen").check();
+  await enter(page, URI);
+  await wantText(page, "#seen", /^You are invisible/);
+  await page.getByLabel("Available").check();
+  await eventually(() => arrivals, ["Ana"]);
+});
+
+test("after a guest's restart, its rooms outlast a reload, and one that cannot be opened again is dropped", async (t) => {
+  const files = folder();
+  writeFileSync(join(files, "secret"), "sixteen or more bytes");
+  const token = ["--token-file", join(files, "token")];
+  const { page, node } = await visitor(t, [...SERVE, ...token, "--secret-file", join(files, "secret")], {
+    hash: { room: TEAM },
+  });
+  await button(page, "Add a room").click();
+  await enter(page, (await launch(t, ["join", URI])).ticket);
+  await wantRooms(page, `*${URI}: 2 online`, `${TEAM}: 1 online`);
+
+  await node.stop();
+  await launch(t, ["serve", "--http", new URL(node.url).host, ...token]);
+  await wantText(page, "#notice", /no longer in team:.*no longer private/);
+  await wantRooms(page, `*${URI}: 2 online`);
+  await page.reload();
+  await wantRooms(page, `*${URI}: 2 online`);
 });

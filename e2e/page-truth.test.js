@@ -1,6 +1,7 @@
 // The page never shows as present what is not known to be, and never misstates what others see.
 
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { test } from "node:test";
 import { connect } from "presence-node";
 import { browserWindow } from "./chromium.js";
@@ -208,7 +209,7 @@ test("the line on what others see follows the focus depth and availability", asy
   await eventually(() => [wit.paths(), wit.doings(), wit.cursors()], [[undefined], ["call", "typing"], []]);
 
   await choose(page, "Invisible");
-  await wantSeen(page, /^Others do not see you/);
+  await wantSeen(page, /^You are invisible: this node sends no name.*may list you for up to a minute more/);
   await eventually(wit.names, []);
 });
 
@@ -232,7 +233,7 @@ test("invisible in one of two processes on a profile, or out of a room that the 
   assert.deepEqual(wit.names(), ["Ana"]);
 
   await terminal.node.stop();
-  await wantSeen(page, /^Others do not see you/);
+  await wantSeen(page, /^You are invisible: this node sends no name.*may list you for up to a minute more/);
   await eventually(wit.names, []);
 });
 
@@ -252,4 +253,33 @@ test("the page starts with the profile's name, and a name typed there is kept", 
 
   const { page } = await visitor(t, args, { hash: { room: URI } });
   await wantAt(page, "Pia Núñez", "/");
+});
+
+test("no arrow key alone shows more of the user", async (t) => {
+  const { page, ticket } = await user(t, "Ana", URI, { hash: { path: "/board" } });
+  const wit = await witness(t, ticket);
+  await choose(page, "Off");
+  await page.keyboard.press("ArrowUp");
+  await page.keyboard.press("ArrowDown");
+  await choose(page, "Invisible");
+  await eventually(wit.names, []);
+  for (const key of ["ArrowDown", "ArrowUp", "ArrowUp"]) await page.keyboard.press(key);
+  assert.ok(await page.getByLabel("Invisible").isChecked());
+  assert.equal(await page.getByText("the space bar chooses").filter({ visible: true }).count(), 1);
+  await page.keyboard.press("Space");
+  await eventually(
+    () => wit.room.agents.filter(({ self }) => !self).map(({ availability, focus }) => [availability, focus]),
+    [["busy", undefined]],
+  );
+});
+
+test("a relay that refuses the node is named as the cause", async (t) => {
+  const relay = await launch(t, ["relay", "--json", "--token-file", join(folder(), "token"), "--home", folder()]);
+  const { page } = await visitor(t, [...SERVE, "--relay", relay.addrs[0]], { hash: { room: URI } });
+  await wantText(
+    page,
+    "#advice",
+    /^Cannot use the relay\..*whoever runs the relay.*The node reports: the relay wants a token/,
+  );
+  await inspect(page, "relay-refuses");
 });

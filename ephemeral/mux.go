@@ -113,9 +113,9 @@ func (m *Mux) tryOpen(d Dataset) (*Scope, <-chan struct{}, error) {
 	case shared.opens == 0:
 		return nil, shared.settled, nil
 	case shared.dataset.Owner != d.Owner:
-		return nil, nil, fmt.Errorf("%w owner: %s is already open with another, or with none", ErrInvalid, d.URI)
+		return nil, nil, fmt.Errorf("%w owner: another room with the URI %s is already open; leave that one first", ErrInvalid, d.URI)
 	case !shared.dataset.SameRoom(d):
-		return nil, nil, fmt.Errorf("%w secret: %s is already open with another", ErrInvalid, d.URI)
+		return nil, nil, fmt.Errorf("%w secret: another room with the URI %s is already open; leave that one first", ErrInvalid, d.URI)
 	case len(d.Seat) > 0 && !bytes.Equal(shared.dataset.Seat, d.Seat):
 		return nil, nil, fmt.Errorf("%w seat: %s is already open on another; close it first", ErrInvalid, d.URI)
 	}

@@ -123,6 +123,7 @@
  * @property {string} dataset The URI.
  * @property {string} ticket Its addresses may be out of date; `scope.inspect` gives a fresh one.
  * @property {boolean} private
+ * @property {true} [command] Set if `join` or `mesh` was started in it.
  * @property {JoinedWindow[]} windows Those that have joined it, oldest first.
  */
 

@@ -157,6 +157,10 @@ export type OpenDataset = {
     ticket: string;
     private: boolean;
     /**
+     * Set if `join` or `mesh` was started in it.
+     */
+    command?: true;
+    /**
      * Those that have joined it, oldest first.
      */
     windows: JoinedWindow[];
@@ -430,6 +434,7 @@ export type Unsubscribe = () => void;
  * @property {string} dataset The URI.
  * @property {string} ticket Its addresses may be out of date; `scope.inspect` gives a fresh one.
  * @property {boolean} private
+ * @property {true} [command] Set if `join` or `mesh` was started in it.
  * @property {JoinedWindow[]} windows Those that have joined it, oldest first.
  */
 /**

@@ -92,6 +92,7 @@ func printMesh(ready localapi.Ready, users int, asJSON bool) error {
 	}
 	fmt.Fprintf(os.Stderr, "The mesh of %d is in %s until Ctrl-C. Join it with: presence-node join --loopback TICKET\n", users, terminal.Plain(ready.Dataset))
 	if ready.URL != "" {
+		fmt.Fprintln(os.Stderr, "The ticket follows, and then the link to open in your browser.")
 		return printLine(ready.Ticket + "\n" + ready.URL)
 	}
 	return printLine(ready.Ticket)

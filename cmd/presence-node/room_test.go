@@ -91,7 +91,7 @@ func TestATeamComesBackByTheURIAndLosesAMember(t *testing.T) {
 	wantTogether(bo, cy) // with no owner online
 	ana = owner.join(design)
 	wantTogether(ana, bo, cy)
-	bo.wantSaid("is the private room that this profile remembers")
+	bo.wantSaid("is the owned room that this profile remembers")
 	if got := bo.view(cy); got.Member == nil || got.Member.Name != "Cy Young" || got.Name() != "Cy" || bo.ready.Owner != ana.ready.Agent {
 		t.Errorf("Bo is in the room %+v, and sees Cy as %+v", bo.ready.Access, got)
 	}

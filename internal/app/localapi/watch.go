@@ -20,6 +20,8 @@ type openDataset struct {
 	Ticket  string         `json:"ticket"`
 	Private bool           `json:"private"`
 	Windows []joinedWindow `json:"windows"`
+	// Command is true for the room that the command was started in, even if it only observes.
+	Command bool `json:"command,omitempty"`
 }
 
 // A joinedWindow has what a window wrote, whatever the settings let out of it.
@@ -87,7 +89,8 @@ func (s *Server) windowsFor(reader *Window) WindowChanged {
 	datasets := []openDataset{}
 	for _, sp := range s.oldestSpaces() {
 		if t, err := s.node.Ticket(sp.uri); err == nil { // it fails once the node has closed
-			datasets = append(datasets, openDataset{sp.uri, t.String(), len(t.Dataset.Secret) > 0, sp.windowsFor(reader)})
+			command := slices.ContainsFunc(sp.holders, func(d *dataset) bool { return d.window.inProcess })
+			datasets = append(datasets, openDataset{sp.uri, t.String(), len(t.Dataset.Secret) > 0, sp.windowsFor(reader), command})
 		}
 	}
 	return WindowChanged{datasets}

@@ -53,7 +53,7 @@ func TestWatchingListsEveryOpenDatasetAndWhoJoinedIt(t *testing.T) {
 		told := notified[any](tab, "window.changed")
 		wantJSON(t, told[len(told)-1], `{"datasets":[
 			{"dataset":"team://private","ticket":%q,"private":true,"windows":[]},
-			{"dataset":"demo://lobby","ticket":%q,"private":false,"windows":[
+			{"dataset":"demo://lobby","ticket":%q,"private":false,"command":true,"windows":[
 				{"own":true,"leads":false,"pinned":false,"terminal":false,"focus":{"datasetUri":"demo://lobby"},"activities":[]},
 				{"own":false,"leads":true,"pinned":false,"terminal":true,"activities":[]}]}]}`, team.Ticket, opened.Ticket)
 		other.wantNoWindowChange() // it did not ask

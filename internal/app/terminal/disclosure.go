@@ -57,6 +57,9 @@ func (m *model) disclosure(width int) []string {
 	case len(own) == 0:
 		notes = append(notes, faint.Render("Neighbors still learn your address."))
 	}
+	if len(own) == 0 && len(m.roster.Peers) > 0 && !m.inTouch() {
+		notes = append(notes, tones[presence.ToneWarning].Render("Those out of touch may list you until you time out."))
+	}
 	if member != nil && member.Role == ephemeral.RoleViewer {
 		notes = append(notes, "You are a viewer: you can watch, but not send messages or move a cursor.")
 	}

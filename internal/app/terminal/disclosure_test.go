@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"testing"
 
+	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/internal/app/localapi"
 	"github.com/presencenode/presence-node/presence"
 )
@@ -56,4 +57,11 @@ func TestInvisibleSaysWhatStillShows(t *testing.T) {
 	m := ownedModel(team()[:2]...)
 	m.roster = presence.NewRoster(team()[1:2])
 	m.wantText(t, "You are invisible", "Neighbors still learn your address, and that you are “Ana”")
+}
+
+func TestInvisibleSaysThatThoseOutOfTouchMayNotKnow(t *testing.T) {
+	m := newModel(bo())
+	m.wantText(t, "You are invisible", "!out of touch")
+	m.status.State, m.status.Links = ephemeral.Disconnected, nil
+	m.wantText(t, "You are invisible", "Those out of touch may list you")
 }

@@ -15,7 +15,7 @@ func (m *model) invitation() string {
 	case member == nil:
 		text = m.ticketLabel() + "\n" + m.status.Ticket
 	case member.Role == ephemeral.RoleOwner:
-		text = `You own this room. Each person needs a ticket of their own, from "presence-node room invite".`
+		text = `You own this room. Each person needs an invitation of their own, from "presence-node room invite".`
 	default:
 		text = "Only the owner of this room can invite people."
 	}

@@ -8,10 +8,22 @@ export const holdsTicket = (text) => /presence\d+x/i.test(text);
  * @property {string} [room] A URI, or a ticket from a link.
  * @property {boolean} private Whether the URI must lead to a private room: alone, it names a public one.
  * @property {string} [path]
- * @property {boolean} own Whether the page wrote it. Going back to such an address joins nothing.
+ * @property {string} [visit] Set if the page wrote it: the id of a visit, or "" for none. Going back
+ *   to such an address joins nothing, and never shows another room that has the same URI.
  */
 
 const options = () => new URLSearchParams(location.hash.slice(1));
+
+/**
+ * Throws if a text that others would see holds a ticket or this page's access token.
+ * @param {string} text
+ * @param {string} what What it was given as.
+ */
+export function refuseSecret(text, what) {
+  const token = new URLSearchParams(location.search).get("token")?.slice(0, 16);
+  if (holdsTicket(text)) throw new Error(`That is a ticket, not a ${what}. Paste it under Add a room.`);
+  if (token && text.includes(token)) throw new Error(`That holds this page's access token, so it cannot be a ${what}.`);
+}
 
 export const awayAfterMs = () => Number(options().get("awayAfterMs")) || undefined;
 
@@ -27,7 +39,7 @@ export function takeAddress() {
     room: ticket ?? (given.get("private") || given.get("room") || undefined),
     private: !ticket && given.has("private"),
     path: path === ticket ? undefined : path,
-    own: history.state === "own",
+    visit: typeof history.state === "string" ? history.state : undefined,
   };
   if (ticket) writeAddress(undefined, "replace");
   return address;
@@ -35,7 +47,7 @@ export function takeAddress() {
 
 /**
  * Shows a place in the address, or none.
- * @param {{uri: string, private: boolean, path: string} | undefined} place
+ * @param {{id: string, uri: string, private: boolean, path: string} | undefined} place
  * @param {"push" | "replace"} how
  */
 export function writeAddress(place, how) {
@@ -47,6 +59,6 @@ export function writeAddress(place, how) {
   if (awayAfterMs()) next.set("awayAfterMs", String(awayAfterMs()));
   const url = new URL(location.href);
   url.hash = String(next).replaceAll("%2F", "/").replaceAll("%3A", ":");
-  if (how === "push" && url.href !== location.href) history.pushState("own", "", url);
-  else history.replaceState("own", "", url);
+  if (how === "push" && url.href !== location.href) history.pushState(place?.id ?? "", "", url);
+  else history.replaceState(place?.id ?? "", "", url);
 }

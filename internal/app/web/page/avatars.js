@@ -50,7 +50,8 @@ export function avatarRow(peers, most) {
  */
 export function drawHeadline({ room }) {
   const agents = knownAgents(room);
-  show(byId("online"), h("strong", {}, String(onlineIn(room))), " online now");
+  const online = onlineIn(room);
+  show(byId("online"), ...(online === undefined ? ["Looking…"] : [h("strong", {}, String(online)), " online now"]));
   show(byId("avatars"), ...avatarRow(agents, MAX_AVATARS));
   const groups = Map.groupBy(agents, (peer) => peer.liveness);
   show(

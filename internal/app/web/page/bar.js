@@ -1,10 +1,13 @@
 import { byId, h, inputById, onPress, show } from "./dom.js";
-import { announce, attempt, confirmed } from "./messages.js";
+import { attempt } from "./messages.js";
 import { cutOff, onlineIn } from "./outlook.js";
-import { isolated } from "./text.js";
+import { forget } from "./remembering.js";
+import { isolated, plain } from "./text.js";
 
 /** @import { Roster } from "/client/index.js" */
 /** @import { Tab } from "./tab.js" */
+
+const MAX_URI = 26;
 
 /**
  * Lists this tab's rooms, those of the node's other windows, and those that the profile remembers.
@@ -51,21 +54,12 @@ export function startBar(tab) {
         disabled: !tab.answering && "",
       },
       isPrivate(uri) && h("span", { class: "lock", role: "img", "aria-label": "private", title: "Private" }),
-      isolated(uri, "path"),
+      label(uri),
       h("span", { class: "tag" }, notes(uri).filter(Boolean).join(" · ")),
     );
 
-  /** @param {string} uri */
-  async function offerToForget(uri) {
-    const text = "Your seat was removed or has expired. To come back, add the room with a new invitation.";
-    if (!(await confirmed({ title: ["Forget ", isolated(uri), "?"], text, yes: "Forget" }))) return;
-    await tab.node.rooms.forget(uri);
-    announce();
-    await tab.refresh();
-  }
-
   onPress("rooms", "room", (uri) =>
-    attempt(() => (hasEnded(uri) ? offerToForget(uri) : tab.choose(uri, isPrivate(uri)))),
+    attempt(() => (hasEnded(uri) ? forget(tab, uri) : tab.choose(uri, isPrivate(uri)))),
   );
   onPress("rooms", "add", () => attempt(() => tab.openDoor().then(() => inputById("door-room").focus())));
 
@@ -92,6 +86,19 @@ export function startBar(tab) {
 
 /** @param {Roster | undefined} roster */
 function count(roster) {
-  if (roster && cutOff(roster) && (!roster.synced || onlineIn(roster) < roster.online)) return "out of reach";
-  return roster?.synced ? `${onlineIn(roster)} online` : "looking";
+  const online = roster && onlineIn(roster);
+  if (!roster || online === undefined) return "looking";
+  return cutOff(roster) && (!roster.synced || online < roster.online) ? "out of reach" : `${online} online`;
+}
+
+/**
+ * Returns a URI for a chip. A long one is cut in the middle, since a team's rooms differ at the end.
+ * @param {string} uri
+ */
+function label(uri) {
+  const characters = [...uri];
+  const element = isolated(uri, "path");
+  if (characters.length > MAX_URI)
+    show(element, plain(`${characters.slice(0, 8).join("")}…${characters.slice(9 - MAX_URI).join("")}`));
+  return element;
 }

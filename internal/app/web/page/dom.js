@@ -81,6 +81,12 @@ export function keepingFocus(draw) {
 }
 
 /**
+ * Gives an element the focus once the redraw that is due has shown it.
+ * @param {string} id
+ */
+export const focusNextFrame = (id) => requestAnimationFrame(() => byId(id).focus());
+
+/**
  * Calls back with the value of a `data-` attribute when a button in a region that has one is pressed.
  * @param {string} region
  * @param {string} name

@@ -1,5 +1,7 @@
-import { byId, formById, inputById, show } from "./dom.js";
+import { startName } from "./controls.js";
+import { byId, focusNextFrame, formById, inputById, show } from "./dom.js";
 import { announce, onSubmit } from "./messages.js";
+import { remember } from "./remembering.js";
 import { chosenName, isolated, nameOf } from "./text.js";
 import { standInName } from "./visit.js";
 
@@ -9,7 +11,8 @@ import { standInName } from "./visit.js";
 /** @type {Record<string, {about: string, label: string, verb: string}>} */
 const DEEDS = {
   join: {
-    about: "Paste the ticket that you were sent. A URI alone leads to a public room, unless your profile remembers it.",
+    about:
+      "Paste the ticket that you were sent. A URI alone leads to a public room, unless this node has a secret for it.",
     label: "Room URI or invite ticket",
     verb: "Join",
   },
@@ -30,28 +33,36 @@ export function startDoor(tab) {
   const { node } = tab;
   const form = formById("door");
   const field = inputById("door-room");
+  const drawName = startName(node, inputById("door-name"));
 
   onSubmit("door", async () => {
     const room = field.value.trim();
     const deed = form.deed.value;
     field.focus();
     if (!room) throw new Error(`Type a URI such as demo://lobby${deed === "join" ? ", or paste a ticket" : ""}.`);
-    if (deed === "owned") {
-      const { ticket } = await node.rooms.create(room, { name: chosenName(node.settings) ?? node.info.profile });
-      await tab.enter(ticket);
-    } else {
-      await tab.enter(room, { private: deed === "private" || undefined, remember: form.remember.checked || undefined });
+    if (deed !== "join" && (tab.directory.find(room) || tab.directory.recall(room))) {
+      throw new Error(
+        `You have a room with the URI ${room} already. Choose another, or leave and forget that one first.`,
+      );
     }
+    const made =
+      deed === "owned" && (await node.rooms.create(room, { name: chosenName(node.settings) ?? node.info.profile }));
+    const wantsRemembered = !made && form.remember.checked;
+    await tab.enter(made ? made.ticket : room, {
+      secret: deed === "private",
+      availability: form.unseen.checked ? "invisible" : undefined,
+    });
     form.reset();
     announce();
-    requestAnimationFrame(() => byId("online").focus());
+    focusNextFrame("online");
+    if (wantsRemembered && tab.current) await remember(tab, tab.current);
   });
   form.addEventListener("change", draw);
 
   /** @returns {Child[]} */
   function introduction() {
     const { availability, custom } = node.settings;
-    if (availability === "invisible") return ["You will enter invisible."];
+    if (availability === "invisible" || form.unseen.checked) return ["You will enter invisible."];
     const name = nameOf({ agentId: node.info.agentId, custom: standInName(node) ?? custom });
     return ["You will enter as ", isolated(name, "name"), `, ${availability}.`];
   }
@@ -64,6 +75,8 @@ export function startDoor(tab) {
     show(byId("door-about"), about);
     show(byId("door-label"), label);
     show(byId("door-submit"), verb);
+    drawName();
+    byId("door-hidden").hidden = node.settings.availability === "invisible";
     show(byId("door-you"), ...introduction());
     // A guest keeps nothing, and an owned room is always remembered.
     byId("door-owned").hidden = !node.info.profile;

@@ -1,13 +1,16 @@
 // What others see of the user. It is read from the roster, which shows this node as they get it, and
 // not from the controls.
 
-import { cutOff, verdictOn } from "./outlook.js";
+import { verdictOn } from "./outlook.js";
 import { aliasOf, doings, isolated, nameOf } from "./text.js";
 
 /** @import { JoinedWindow, Peer } from "/client/index.js" */
 /** @import { Child } from "./dom.js" */
 /** @import { Tab } from "./tab.js" */
 /** @import { Visit } from "./visit.js" */
+
+/** How long a silent client stays in a roster, by default. */
+const TIMES_OUT_MS = 60_000;
 
 /** By the tone of the room's verdict. Even an empty roster may have an invisible reader. */
 const AUDIENCES = {
@@ -35,14 +38,16 @@ export function whyNoCursor({ node }, { room, self, path }) {
  */
 export function exposure(tab, visit) {
   const { room } = visit;
-  const clients = room.peers.filter((peer) => peer.agentId === tab.node.info.agentId);
+  // After a guest's restart, the roster is for a moment still that of the earlier agent.
+  const { agentId } = visit.self ?? tab.node.info;
+  const clients = room.peers.filter((peer) => peer.agentId === agentId);
   const [leader] = clients;
   if (!visit.self) return leader ? seenElsewhere(leader, clients) : hidden(visit);
 
   const windows = tab.directory.windowsIn(visit.uri);
   const cursor = whyNoCursor(tab, visit) ? ", but not your cursor. " : ", and your cursor. ";
   return [
-    AUDIENCES[verdictOn(visit, tab.node.info.agentId).tone],
+    AUDIENCES[verdictOn(visit, agentId).tone],
     ...portrait(leader, clients),
     tab.node.settings.autoAway && leader.self && "You show as away until you move or type. ",
     `They see when you type or join a call${cursor}`,
@@ -83,12 +88,12 @@ const seenElsewhere = (leader, clients) => [
 ];
 
 /** @type {(visit: Visit) => Child[]} */
-function hidden({ room }) {
-  const sure = room.synced && !cutOff(room);
+function hidden({ room, hiddenAt }) {
+  // Nothing says whether the bye has arrived: a link can be dead for a while before that shows.
+  const doubtful = performance.now() - hiddenAt < TIMES_OUT_MS;
   return [
-    sure
-      ? "Others do not see you: not your name, place, typing, calls or cursor. "
-      : "This node does not show you. But it is not in touch with the room, so others may still list you. ",
+    "You are invisible: this node sends no name, place, typing, calls or cursor. ",
+    doubtful && "Anyone whose connection is down may list you for up to a minute more. ",
     room.scope.owner && "In an owned room, the nodes that yours connects to still learn whose seat it has.",
   ];
 }

@@ -1,7 +1,7 @@
 import { byId, h, show } from "./dom.js";
 import { exposure } from "./exposure.js";
-import { announce, attempt } from "./messages.js";
-import { SIBLING_PATIENCE_MS } from "./siblings.js";
+import { attempt } from "./messages.js";
+import { forget, isRemembered, leave, remember } from "./remembering.js";
 import { isolated } from "./text.js";
 
 /** @import { Tab } from "./tab.js" */
@@ -14,34 +14,21 @@ import { isolated } from "./text.js";
  */
 export function startHeading(tab) {
   /** @param {Visit} visit */
-  async function leave({ uri }) {
-    await tab.leave(uri);
-    setTimeout(() => {
-      const windows = tab.directory.windowsIn(uri);
-      if (windows.length === 0 || tab.visits.has(uri)) return;
-      const way = windows.some((window) => window.terminal)
-        ? "the command in the terminal. Quit that to leave."
-        : "another browser or program. Leave it there too.";
-      announce("This tab has left ", isolated(uri), `, but you are still in it through ${way}`);
-    }, SIBLING_PATIENCE_MS);
-  }
-
-  byId("leave").addEventListener("click", () => attempt(() => tab.current && leave(tab.current)));
-  byId("remember").addEventListener("click", () =>
-    attempt(() => tab.current && tab.enter(tab.current.uri, { remember: true })),
-  );
+  const toggle = (visit) => (isRemembered(tab, visit) ? forget(tab, visit.uri) : remember(tab, visit));
+  byId("leave").addEventListener("click", () => attempt(() => tab.current && leave(tab, tab.current)));
+  byId("remember").addEventListener("click", () => attempt(() => tab.current && toggle(tab.current)));
 
   return (visit) => {
     const [kind, meaning] = kindOf(visit);
-    const remembered = tab.directory.recall(visit.uri);
     show(
       byId("room-name"),
       isolated(visit.uri, "path"),
       h("span", { class: visit.private ? "tag kind private" : "tag kind" }, kind),
       h("span", { class: "quiet" }, meaning),
     );
-    // With another room of that URI in the profile, remembering this one would lose that.
-    byId("remember").hidden = !tab.node.info.profile || remembered !== undefined;
+    // An owner would lose the list of seats, which takes `room forget --force`.
+    byId("remember").hidden = !tab.node.info.profile || (visit.owned && isRemembered(tab, visit));
+    show(byId("remember"), isRemembered(tab, visit) ? "Forget" : "Remember");
     show(byId("seen"), ...exposure(tab, visit));
   };
 }

@@ -1,4 +1,4 @@
-import { byId, formById, inputById, show } from "./dom.js";
+import { byId, focusNextFrame, formById, inputById, show } from "./dom.js";
 import { attempt, onSubmit } from "./messages.js";
 import { isolated, nameOf } from "./text.js";
 
@@ -62,7 +62,7 @@ export function startInvite(tab) {
     issued.set(visit, await tab.node.rooms.invite(visit.uri, { name, role: form.kind.value, expiresMs }));
     form.holder.value = "";
     await tab.refresh();
-    requestAnimationFrame(() => copy.focus());
+    focusNextFrame("copy");
   });
 
   field.addEventListener("focus", () => field.select());

@@ -1,11 +1,9 @@
 // What the page says to its user outside any room: problems, notices and questions.
 
 import { byId, formById, keepingFocus, show } from "./dom.js";
-import { plain } from "./text.js";
+import { MAX_REASON, plain } from "./text.js";
 
 /** @import { Child } from "./dom.js" */
-
-const MAX_PROBLEM = 600;
 
 /** @type {(id: string, words: Child[]) => void} */
 function banner(id, words) {
@@ -23,7 +21,7 @@ function banner(id, words) {
  * @param {unknown} [error]
  */
 export function complain(error) {
-  banner("problem", error ? [plain(error instanceof Error ? error.message : String(error), MAX_PROBLEM)] : []);
+  banner("problem", error ? [plain(error instanceof Error ? error.message : String(error), MAX_REASON)] : []);
 }
 
 /**

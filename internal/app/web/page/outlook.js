@@ -15,7 +15,7 @@ import { listed, nameOf } from "./text.js";
  * @property {Child[]} [advice] What that means, and what to do next.
  */
 
-const CLIENT_ID = /(\/p2p\/)?\b(12D3KooW[1-9A-HJ-NP-Za-km-z]{44}|Qm[1-9A-HJ-NP-Za-km-z]{44})\b/g;
+const CLIENT_ID = /(\/p2p\/|(?<=relay) )?\b(12D3KooW[1-9A-HJ-NP-Za-km-z]{44}|Qm[1-9A-HJ-NP-Za-km-z]{44})\b/g;
 
 /**
  * Whether the node has lost every link, so that its roster is only what it heard last.
@@ -42,19 +42,22 @@ export const knownAgents = (roster) =>
     .sort((a, b) => Number(b.liveness === "online") - Number(a.liveness === "online"));
 
 /**
- * Returns the N of "N online now".
+ * Returns the N of "N online now", or undefined while the others have yet to answer.
  * @param {Roster} roster
  */
-export const onlineIn = (roster) => (cutOff(roster) ? roster.peers.filter((peer) => peer.self).length : roster.online);
+export function onlineIn(roster) {
+  if (cutOff(roster)) return roster.peers.filter((peer) => peer.self).length;
+  return roster.synced ? roster.online : undefined;
+}
 
 /**
  * Returns the node's reason for being cut off, with names in place of ids.
  * @param {Visit} visit
  */
 export function causeOf(visit) {
-  return (visit.room.scope.status.reason ?? "").replace(/\s+/g, " ").replace(CLIENT_ID, (_, inAddress, id) => {
+  return (visit.room.scope.status.reason ?? "").replace(/\s+/g, " ").replace(CLIENT_ID, (_, needless, id) => {
     const peer = visit.peer(id);
-    return inAddress ? "" : peer ? nameOf(peer) : "a node";
+    return needless ? "" : peer ? nameOf(peer) : "a node";
   });
 }
 
@@ -72,6 +75,11 @@ export function verdictOn(visit, agentId) {
   const how = gone.at(-1)?.reason;
   const wentAlike = gone.filter((peer) => peer.reason === how);
 
+  if (cutOff(room) && /\bthe relay\b/.test(room.scope.status.reason ?? "")) {
+    const missing = others.length > 0 ? ["It is your way to ", ...names(others), ". "] : [];
+    const advice = "Check your network, and ask whoever runs the relay. This node keeps trying.";
+    return { tone: "danger", summary: ["Cannot use the relay"], advice: [...missing, advice] };
+  }
   if (others.length > 0) {
     if (cutOff(room)) return outOfReach(others);
     if (status !== "connected") return LOOKING;

@@ -2,7 +2,7 @@
 
 import { byId, h, show } from "./dom.js";
 import { causeOf, cutOff, onlineIn, verdictOn } from "./outlook.js";
-import { isolated, nameOf, plain } from "./text.js";
+import { isolated, MAX_REASON, nameOf, plain } from "./text.js";
 
 /** @import { Link } from "/client/index.js" */
 /** @import { Verdict } from "./outlook.js" */
@@ -18,7 +18,8 @@ const SILENT =
 
 /** @param {Tab} tab */
 export function drawTitle({ answering, current }) {
-  const state = answering ? current && `${onlineIn(current.room)} online now` : "Unknown";
+  const online = current && onlineIn(current.room);
+  const state = answering ? online !== undefined && `${online} online now` : "Unknown";
   document.title = state ? `${state} · presence-node` : "presence-node";
 }
 
@@ -60,7 +61,7 @@ function drawAdvice({ tone, summary, advice }, visit) {
   strip.hidden = !advice;
   strip.dataset.tone = tone;
   const cause =
-    cutOff(visit.room) && h("span", { class: "quiet" }, "The node reports: ", isolated(causeOf(visit), "whole"));
+    cutOff(visit.room) && h("span", { class: "quiet" }, "The node reports: ", plain(causeOf(visit), MAX_REASON));
   show(strip, h("strong", {}, ...summary, ". "), ...(advice ?? []), " ", cause);
 }
 

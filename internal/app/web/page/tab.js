@@ -2,16 +2,17 @@ import { writeAddress } from "./address.js";
 import { Directory } from "./directory.js";
 import { announce, complain } from "./messages.js";
 import { Siblings } from "./siblings.js";
-import { isolated } from "./text.js";
+import { isolated, MAX_REASON, plain } from "./text.js";
 import { checkPath, standInName, Visit } from "./visit.js";
 import { watchNode } from "./watchdog.js";
 
-/** @import { DatasetOptions, PresenceNode } from "/client/index.js" */
+/** @import { Availability, DatasetOptions, PresenceNode } from "/client/index.js" */
 /** @import { Address } from "./address.js" */
+/** @import { KeptVisit } from "./visit.js" */
 
 /**
  * What a tab keeps across a reload, in its session storage.
- * @typedef {{pinned: boolean, rooms: {wayIn: string, path: string}[]}} Kept
+ * @typedef {{pinned: boolean, rooms: KeptVisit[]}} Kept
  */
 
 /** All that this tab knows and does. The other modules draw it, and call it for the user. */
@@ -48,6 +49,8 @@ export class Tab {
       for (const { room } of this.visits.values()) room.update({ roomCustom: standInName(node) }).catch(complain);
       changed();
     });
+    // A guest that has restarted is another agent, under whose key nothing is kept yet.
+    node.onConnection(() => this.#inTurn(async () => {}));
     watchNode(node, (answering) => {
       this.answering = answering;
       changed();
@@ -66,11 +69,12 @@ export class Tab {
     await Promise.all([this.directory.ready, this.directory.refresh()]);
     await this.#inTurn(async () => {
       if (kept?.pinned) await this.#pin(true);
-      for (const { wayIn, path } of kept?.rooms ?? []) await this.#join({ uri: wayIn }, path).catch(complain);
+      for (const { wayIn, id, path } of kept?.rooms ?? [])
+        await this.#join({ uri: wayIn }, { id, path }).catch(complain);
     });
-    const { open } = this.directory;
-    const first = kept ? undefined : (open.find(({ windows }) => windows.length > 0) ?? open[0]);
-    const fallback = address.own ? undefined : (first?.dataset ?? [...this.visits.keys()][0]);
+    // A room that some program has merely opened or observes is not one to appear in unasked.
+    const first = kept ? undefined : this.directory.open.find(({ command, windows }) => command || windows.length > 0);
+    const fallback = address.visit === undefined ? (first?.dataset ?? [...this.visits.keys()][0]) : undefined;
     await this.follow({ ...address, room: address.room ?? fallback });
   }
 
@@ -78,9 +82,10 @@ export class Tab {
    * Goes where the address says, and then has the address say where the tab is.
    * @param {Address} address
    */
-  follow({ room, path, own, private: secret }) {
+  follow({ room, path, visit: id, private: secret }) {
+    const own = id !== undefined;
     return this.#inTurn(async () => {
-      let visit = room ? this.visits.get(room) : own ? undefined : this.current;
+      let visit = own ? [...this.visits.values()].find((visit) => visit.id === id) : room ? undefined : this.current;
       try {
         if (room && !own) visit = await this.#join({ uri: this.#wayInto(room, secret) });
         if (path) checkPath(path);
@@ -97,12 +102,12 @@ export class Tab {
   /**
    * Shows a room, and joins it first if need be.
    * @param {string} room A URI or a ticket.
-   * @param {Omit<DatasetOptions, "uri">} [options]
+   * @param {{secret?: boolean, availability?: Availability}} [options] `secret` makes a private room.
    */
-  enter(room, options) {
+  enter(room, { secret, availability } = {}) {
     return this.#inTurn(async () => {
-      const visit = await this.#join({ ...options, uri: options?.private ? room : this.#wayInto(room, false) });
-      await this.#show(visit, "push");
+      const dataset = secret ? { uri: room, private: true } : { uri: this.#wayInto(room, false) };
+      await this.#show(await this.#join(dataset, { availability }), "push");
     });
   }
 
@@ -179,7 +184,7 @@ export class Tab {
    */
   #inTurn(change) {
     const done = this.#queue.then(change).finally(() => {
-      const rooms = [...this.visits.values()].map(({ wayIn, path }) => ({ wayIn, path }));
+      const rooms = [...this.visits.values()].map(({ id, wayIn, path }) => ({ id, wayIn, path }));
       sessionStorage.setItem(this.#storageKey, JSON.stringify({ pinned: this.pinned, rooms }));
       this.#changed();
     });
@@ -209,17 +214,20 @@ export class Tab {
 
   /**
    * @param {DatasetOptions} dataset
-   * @param {string} [path] That of before a reload. Otherwise the tab starts where the node is
-   *   already, so that entering moves nobody.
+   * @param {{id?: string, path?: string, availability?: Availability}} [start] With no path of before
+   *   a reload, the tab starts where the node is already, so that entering moves nobody.
    */
-  async #join(dataset, path) {
+  async #join(dataset, start = {}) {
     // Only the node can tell which room a ticket is for. It also dials the ticket's addresses.
     const scope = await this.node.open(dataset);
     try {
       const known = this.visits.get(scope.uri);
-      if (known) return known;
+      if (known) {
+        if (start.availability) await known.room.update({ availability: start.availability });
+        return known;
+      }
       const leader = this.directory.windowsIn(scope.uri).find((window) => window.leads);
-      const visit = await Visit.begin(this.node, dataset, { path, focus: path ? undefined : leader?.focus });
+      const visit = await Visit.begin(this.node, dataset, { ...start, focus: start.path ? undefined : leader?.focus });
       this.visits.set(visit.uri, visit);
       visit.room.onChange(this.#changed);
       visit.room.scope.onStatus(() => this.#review(visit));
@@ -231,19 +239,13 @@ export class Tab {
   }
 
   /** @param {Visit} visit */
-  #review({ uri, room }) {
-    const { removed, reason } = room.scope.status;
+  async #review(visit) {
     this.#changed();
-    if (!removed) return;
-    announce(
-      "You are no longer in ",
-      isolated(uri),
-      ": ",
-      isolated(reason, "whole"),
-      ". To come back, ask its owner for a new invitation.",
-    );
+    const why = await visit.ending();
+    if (!why) return;
+    announce("You are no longer in ", isolated(visit.uri), ": ", plain(why, MAX_REASON));
     // A new invitation opens only once every window has closed the room.
-    this.#inTurn(() => this.#drop(uri));
+    await this.#inTurn(() => this.#drop(visit.uri));
   }
 
   /** @param {string} uri */

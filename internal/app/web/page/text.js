@@ -6,6 +6,8 @@ import { h } from "./dom.js";
 /** @typedef {Pick<Peer, "agentId" | "member" | "custom">} Named */
 
 const MAX_CHARACTERS = 120;
+/** The most characters of the node's own explanations, which may quote a peer. */
+export const MAX_REASON = 600;
 const MAX_TOOLTIP = 1024;
 const MAX_LISTED = 3;
 const UNSAFE = /[\p{Cc}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069]/gu;

@@ -1,7 +1,15 @@
-import { holdsTicket } from "./address.js";
+import { holdsTicket, refuseSecret } from "./address.js";
 import { chosenName } from "./text.js";
 
-/** @import { Change, Cursors, DatasetOptions, Focus, Link, Peer, PresenceNode, Room, Seat } from "/client/index.js" */
+/** @import { Availability, Change, Cursors, DatasetOptions, Focus, Link, Peer, PresenceNode, Room, Seat } from "/client/index.js" */
+
+/**
+ * What a reload needs of a visit.
+ * @typedef {object} KeptVisit
+ * @property {string} id Ties the tab's history to it.
+ * @property {string} wayIn The ticket that leads back.
+ * @property {string} path
+ */
 
 /** A path shares the 4 KiB of a client's state with its name, calls and typing. */
 const MAX_PATH_BYTES = 1024;
@@ -15,8 +23,7 @@ const MAX_GONE = 64;
  */
 export function checkPath(path) {
   const bytes = new TextEncoder().encode(path).length;
-  if (holdsTicket(path))
-    throw new Error("That is a ticket, which everyone here would see as your path. Paste it under Add a room.");
+  refuseSecret(path, "path");
   if (bytes > MAX_PATH_BYTES) throw new Error(`That path is too long: ${bytes} bytes, limit ${MAX_PATH_BYTES}.`);
 }
 
@@ -35,6 +42,8 @@ export class Visit {
   links = [];
   /** @type {Seat[]} Those issued on this device, if the user owns the room. */
   seats = [];
+  /** When this node last went from the roster, by `performance.now`. */
+  hiddenAt = -Infinity;
 
   #node;
   #lastWent = -Infinity;
@@ -43,14 +52,14 @@ export class Visit {
    * Joins a room, or fails without staying in it.
    * @param {PresenceNode} node
    * @param {DatasetOptions} dataset
-   * @param {{focus?: Focus, path?: string}} start `focus` is published, and `path` only once the room is on show.
+   * @param {{focus?: Focus, availability?: Availability, id?: string, path?: string}} start `focus` is published, and `path` only once the room is on show.
    */
-  static async begin(node, dataset, { focus, path = focus?.path ?? "/" }) {
-    const room = await node.join(dataset, { focus, roomCustom: standInName(node) });
+  static async begin(node, dataset, { focus, availability, id = crypto.randomUUID(), path = focus?.path ?? "/" }) {
+    const room = await node.join(dataset, { focus, availability, roomCustom: standInName(node) });
     // What was pasted may hold a seat, or addresses, that the node's own ticket lacks.
     const wayIn = holdsTicket(dataset.uri) ? dataset.uri : room.scope.ticket;
     try {
-      return new Visit(node, room, await room.cursors(), { wayIn, path });
+      return new Visit(node, room, await room.cursors(), { id, wayIn, path });
     } catch (error) {
       await room.close();
       throw error;
@@ -61,12 +70,13 @@ export class Visit {
    * @param {PresenceNode} node
    * @param {Room} room
    * @param {Cursors} cursors
-   * @param {{wayIn: string, path: string}} kept `wayIn` is the ticket that leads back after a reload.
+   * @param {KeptVisit} kept
    */
-  constructor(node, room, cursors, { wayIn, path }) {
+  constructor(node, room, cursors, { id, wayIn, path }) {
     this.#node = node;
     this.room = room;
     this.cursors = cursors;
+    this.id = id;
     this.wayIn = wayIn;
     this.path = path;
     this.uri = room.scope.uri;
@@ -105,6 +115,23 @@ export class Visit {
     return Promise.all([this.room.update({ focus: {} }), this.room.clearActivity("typing")]);
   }
 
+  /**
+   * Says why the node is out of the room for good, if it is: its seat has ended, or it has restarted
+   * and could not open the room again.
+   * @returns {Promise<string | undefined>}
+   */
+  async ending() {
+    const { scope } = this.room;
+    if (scope.status.removed) return `${scope.status.reason}. To come back, ask its owner for a new invitation.`;
+    if (scope.status.status !== "disconnected") return;
+    const error = await scope.inspect().then(
+      () => undefined,
+      (error) => error,
+    );
+    if (error && error.kind !== "disconnected" && error.kind !== "closed")
+      return `${error.message}. To come back, add it by its ticket.`;
+  }
+
   /** Asks for what changes with no notification: the links, the ticket and the seats. */
   async refresh() {
     this.links = (await this.room.scope.inspect()).links;
@@ -113,6 +140,7 @@ export class Visit {
 
   /** @param {Change} change */
   #note({ added, removed }) {
+    if (removed.some((peer) => peer.self)) this.hiddenAt = performance.now();
     if (removed.length > 0) {
       if (performance.now() - this.#lastWent > TOGETHER_MS) this.gone = [];
       this.#lastWent = performance.now();

@@ -1,0 +1,63 @@
+// Remembering, forgetting and leaving a room. Each asks first if it would lose a way in.
+
+import { focusNextFrame } from "./dom.js";
+import { announce, confirmed } from "./messages.js";
+import { SIBLING_PATIENCE_MS } from "./siblings.js";
+import { isolated } from "./text.js";
+
+/** @import { Tab } from "./tab.js" */
+/** @import { Visit } from "./visit.js" */
+
+/**
+ * Whether the profile has this room, and not just another with its URI.
+ * @type {(tab: Tab, visit: Visit) => boolean}
+ */
+export const isRemembered = (tab, { uri, room }) => room.scope.remembered && tab.directory.recall(uri) !== undefined;
+
+/** @type {(tab: Tab, visit: Visit) => Promise<void>} */
+export async function remember(tab, visit) {
+  const { uri, wayIn } = visit;
+  // Another tab or process may have remembered it, which shows only at an open.
+  await (await tab.node.open(wayIn)).close();
+  await tab.refresh();
+  if (isRemembered(tab, visit)) return;
+  const text = "Your profile has another room with this URI. To get back into that one, you would need its ticket.";
+  if (
+    tab.directory.recall(uri) &&
+    !(await confirmed({ title: ["Replace ", isolated(uri), "?"], text, yes: "Replace" }))
+  )
+    return;
+  await (await tab.node.open({ uri: wayIn, remember: true })).close();
+  await tab.refresh();
+}
+
+/** @type {(tab: Tab, uri: string) => Promise<void>} */
+export async function forget(tab, uri) {
+  const room = tab.directory.recall(uri);
+  const text = room?.removed
+    ? "Your seat was removed or has expired. To come back, add the room with a new invitation."
+    : "Once you have left, you will need its ticket to come back.";
+  if (room?.private && !(await confirmed({ title: ["Forget ", isolated(uri), "?"], text, yes: "Forget" }))) return;
+  await tab.node.rooms.forget(uri);
+  announce();
+  await tab.refresh();
+}
+
+/** @type {(tab: Tab, visit: Visit) => Promise<void>} */
+export async function leave(tab, visit) {
+  const { uri } = visit;
+  const kept = !visit.private || isRemembered(tab, visit) || tab.directory.find(uri)?.command;
+  const text = "It is private and not remembered, so you will need its ticket to come back.";
+  if (!kept && !(await confirmed({ title: ["Leave ", isolated(uri), "?"], text, yes: "Leave" }))) return;
+  await tab.leave(uri);
+  // Off the button, which a second key press would take for the next room's.
+  focusNextFrame(tab.current ? "online" : "door-room");
+  setTimeout(() => {
+    const windows = tab.directory.windowsIn(uri);
+    if (windows.length === 0 || tab.visits.has(uri)) return;
+    const way = windows.some((window) => window.terminal)
+      ? "the command in the terminal. Quit that to leave."
+      : "another browser or program. Leave it there too.";
+    announce("This tab has left ", isolated(uri), `, but you are still in it through ${way}`);
+  }, SIBLING_PATIENCE_MS);
+}
