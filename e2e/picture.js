@@ -7,7 +7,7 @@ import { launch, REPO } from "./nodes.js";
 
 test("docs/page.png", async (t) => {
   const browser = await launchChromium();
-  const window = await browserWindow(t, browser, { deviceScaleFactor: 1.5 });
+  const window = await browserWindow(t, browser, { deviceScaleFactor: 1.5, viewport: { width: 1280, height: 900 } });
   t.after(() => browser.close());
   const mesh = await launch(t, ["mesh", "demo://lobby", "-n", "11", "--web", "--churn", "--json"]);
   const page = await window.open(mesh.url, { path: "/board" });

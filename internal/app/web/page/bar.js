@@ -78,8 +78,8 @@ export function startBar(tab) {
     };
     show(
       byId("rooms"),
-      ...[...uris].sort().map(chip),
       tab.answering && uris.size > 0 && h("button", add, "Add a room"),
+      ...[...uris].sort().map(chip),
     );
   };
 }

@@ -9,9 +9,7 @@ import { isolated, MAX_REASON, nameOf, plain } from "./text.js";
 /** @import { Tab } from "./tab.js" */
 /** @import { Visit } from "./visit.js" */
 
-const STOPPED =
-  "The node behind this page has stopped, so others no longer hear from you either. " +
-  "Start it again, and open the link that it prints.";
+const STOPPED = "The node behind this page has stopped. " + "Start it again, and open the link that it prints.";
 const SILENT =
   "The node behind this page is not answering, so what others see of you is unknown too. It may be suspended: " +
   "after Ctrl-Z, type fg in its terminal. This page goes on by itself when the node answers.";
