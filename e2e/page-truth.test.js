@@ -56,7 +56,7 @@ test("within 10 s of its node being suspended or stopped, a page on a phone says
   await page.clock.install();
   await page.reload();
   await wantOnline(page, 2);
-  await page.clock.pauseAt(await page.evaluate(() => Date.now() + 1000));
+  await page.clock.pauseAt(await page.evaluate(() => Date.now() + 3000));
   node.signal("SIGSTOP");
   await page.clock.runFor(3000);
   await page.clock.runFor(7000);
@@ -163,6 +163,7 @@ test("the pin holds after a reload and after Back, and the other tab says that i
   await page.getByLabel("Pin my focus").check();
   await wantSeen(page, /stays with this tab, which is pinned/);
   const second = await window.open(node.url, { path: "/other" });
+  await wantOnline(second, 2);
 
   const away = async () => {
     await page.goto(new URL("/healthz", node.url).href);
