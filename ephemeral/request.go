@@ -8,10 +8,8 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/internal/calls"
+	"github.com/presencenode/presence-node/internal/unwrap"
 )
-
-// stallTimeout ends a call that has no deadline, once it has made no progress for so long.
-const stallTimeout = 30 * time.Second
 
 // A RemoteError is how the handler of a request has failed. A handler may return one, to
 // give a Code.
@@ -59,8 +57,8 @@ func (c *Channel) Request(ctx context.Context, out Outgoing) (reply Message, err
 	return messageOf(outcome.From, "", outcome.Payload), nil
 }
 
-// A pulse passes on the progress of one call, in order and only while that lasts.
-type pulse struct {
+// A progressMeter passes on the progress of one call, in order and only while that lasts.
+type progressMeter struct {
 	report func(Progress) // may be nil
 	stall  *time.Timer    // nil if the call has a deadline
 	large  int            // a payload of no more has no progress
@@ -70,14 +68,14 @@ type pulse struct {
 	ended bool
 }
 
-func (p *pulse) note(now Progress) {
+func (p *progressMeter) note(now Progress) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.ended {
 		return
 	}
 	if p.stall != nil {
-		p.stall.Reset(stallTimeout)
+		p.stall.Reset(calls.StallTimeout)
 	}
 	// Of several recipients, the one that is furthest counts.
 	if p.report != nil && now.Total > p.large && (now.ID != p.last.ID || now.Done > p.last.Done) {
@@ -86,7 +84,7 @@ func (p *pulse) note(now Progress) {
 	}
 }
 
-func (p *pulse) end() {
+func (p *progressMeter) end() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.ended = true; p.stall != nil {
@@ -94,7 +92,7 @@ func (p *pulse) end() {
 	}
 }
 
-var errStalled = fmt.Errorf("no progress in %v: %w", stallTimeout, context.DeadlineExceeded)
+var errStalled = fmt.Errorf("no progress in %v: %w", calls.StallTimeout, context.DeadlineExceeded)
 
 // call makes a request, or sends a large message.
 func (s *sharedScope) call(ctx context.Context, head calls.Head, out Outgoing) (outcome calls.Outcome, err error) {
@@ -102,9 +100,9 @@ func (s *sharedScope) call(ctx context.Context, head calls.Head, out Outgoing) (
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(s.ctx, func() { cancel(nil) })()
-	p := &pulse{report: out.Progress, large: s.mux.limits.PayloadBytes}
+	p := &progressMeter{report: out.Progress, large: s.mux.limits.PayloadBytes}
 	if !hasDeadline {
-		p.stall = time.AfterFunc(stallTimeout, func() { cancel(errStalled) })
+		p.stall = time.AfterFunc(calls.StallTimeout, func() { cancel(errStalled) })
 	}
 	defer p.end()
 
@@ -171,15 +169,4 @@ func messageOf(from calls.Party, key string, payload []byte) Message {
 }
 
 // callerOf returns nil unless a transport, or one that it wraps, carries calls.
-func callerOf(transport Transport) calls.Transport {
-	for {
-		switch t := transport.(type) {
-		case calls.Transport:
-			return t
-		case interface{ Unwrap() Transport }:
-			transport = t.Unwrap()
-		default:
-			return nil
-		}
-	}
-}
+func callerOf(transport Transport) calls.Transport { return unwrap.To[calls.Transport](transport) }

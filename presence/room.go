@@ -17,6 +17,7 @@ import (
 	"github.com/presencenode/presence-node/internal/proto/timing"
 	"github.com/presencenode/presence-node/internal/tally"
 	"github.com/presencenode/presence-node/internal/tasks"
+	"github.com/presencenode/presence-node/internal/unwrap"
 )
 
 // A Room is one client's presence in one dataset, and its view of everyone's.
@@ -77,16 +78,7 @@ func overlayOf(scope *ephemeral.Scope) overlay.Transport {
 	if scope == nil {
 		return nil
 	}
-	for transport := scope.Transport(); ; {
-		switch t := transport.(type) {
-		case overlay.Transport:
-			return t
-		case interface{ Unwrap() ephemeral.Transport }:
-			transport = t.Unwrap()
-		default:
-			return nil
-		}
-	}
+	return unwrap.To[overlay.Transport](scope.Transport())
 }
 
 func open(scope *ephemeral.Scope, config Config, net overlay.Transport, entered bool) (*Room, error) {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/presencenode/presence-node/identity"
 )
@@ -16,6 +17,10 @@ const (
 	MaxText = 1024
 	MaxCode = 64
 )
+
+// StallTimeout ends a payload of which no piece has arrived or been acknowledged for so long,
+// and a call with no deadline that has made no progress.
+const StallTimeout = 30 * time.Second
 
 // A Transport is implemented by an ephemeral.Transport that carries calls.
 type Transport interface {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/calls"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 	// progressGap is the least time between two reports of progress.
 	progressGap = 50 * time.Millisecond
 	// siblingTimeout ends a request to another window that has no timeout of its own.
-	siblingTimeout = 30 * time.Second
+	siblingTimeout = calls.StallTimeout
 )
 
 // Reply is the result of channel.request.

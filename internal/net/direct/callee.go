@@ -137,7 +137,7 @@ func (l *line) take(ctx context.Context, frame *wirepb.Call, unused *time.Timer)
 }
 
 func (l *line) reply(payload []byte, w *watch, unused *time.Timer) error {
-	unused.Reset(stallTimeout)
+	unused.Reset(calls.StallTimeout)
 	inPieces, err := l.begin(&wirepb.Call{Kind: wirepb.Call_REPLY}, payload)
 	if err != nil || !inPieces {
 		return err

@@ -22,7 +22,7 @@ import (
 	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
-const lateMessage = lateAnswers + stallTimeout
+const lateMessage = lateAnswers + calls.StallTimeout
 
 var (
 	errTooOld = errors.New("it is of a release that takes no requests, and no messages in pieces")

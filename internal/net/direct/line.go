@@ -22,8 +22,6 @@ const CallProtocol protocol.ID = "/presence-node/call/1"
 
 const (
 	maxHelloBytes = envelope.MaxBadgeBytes + 128
-	// stallTimeout ends a payload of which no piece has arrived, or been acknowledged, for so long.
-	stallTimeout = 30 * time.Second
 )
 
 var (

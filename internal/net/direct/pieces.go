@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/presencenode/presence-node/internal/calls"
 	"github.com/presencenode/presence-node/internal/net/conns"
 	"github.com/presencenode/presence-node/internal/proto/transfer"
 	"github.com/presencenode/presence-node/internal/wirepb"
@@ -122,7 +123,7 @@ func (l *line) sendPieces(payload []byte, progress func(done int)) error {
 func (l *line) receivePieces(size int, progress func(done int)) ([]byte, error) {
 	payload := make([]byte, size)
 	for done := 0; ; {
-		_ = l.stream.SetWriteDeadline(time.Now().Add(stallTimeout))
+		_ = l.stream.SetWriteDeadline(time.Now().Add(calls.StallTimeout))
 		if err := l.send(&wirepb.Call{Kind: wirepb.Call_GOT, Size: uint64(done)}); err != nil {
 			return nil, err
 		}
@@ -148,6 +149,6 @@ func (l *line) receivePieces(size int, progress func(done int)) ([]byte, error) 
 
 // receiveSoon leaves a deadline on the stream.
 func (l *line) receiveSoon() (*wirepb.Call, error) {
-	_ = l.stream.SetReadDeadline(time.Now().Add(stallTimeout))
+	_ = l.stream.SetReadDeadline(time.Now().Add(calls.StallTimeout))
 	return l.receive()
 }
