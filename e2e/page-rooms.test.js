@@ -143,6 +143,7 @@ test("a private room and its ticket are marked, and no ticket stays in the addre
   const address = page.url();
   await button(page, "Leave room").click();
   await wantText(page, "#confirm", /you will need its ticket to come back/);
+  await inspect(page, "leave");
   await agree(page);
   await wantRooms(page, `*${TEAM}: 2 online`);
   const later = await window.open(address);

@@ -271,6 +271,7 @@ test("a window too many is told why", async (t) => {
   await assert.rejects(connect(node.rpcUrl), { kind: "busy", message: /257 windows, limit 256/ });
   const page = await (await browserWindow(t, browser)).open(node.url);
   await wantText(page, "#lost", /257 windows, limit 256/);
+  await inspect(page, "too-many-windows");
 });
 
 test("a call's button keeps the keyboard's focus, and takes a double click or a held key as one press", async (t) => {

@@ -34,7 +34,7 @@ export function startBar(tab) {
     if (!visit && windows.length === 0) return [directory.recall(uri) ? "remembered" : "not joined"];
     return [
       count(visit?.room ?? directory.rosterOf(uri)),
-      !visit && (windows.some((window) => window.terminal) ? "in the terminal" : "in another window"),
+      !visit && (directory.inTerminal(uri) ? "in the terminal" : "in another window"),
       visit !== tab.current &&
         windows.some(({ activities }) => activities.some(({ type }) => type === "call")) &&
         "in a call",

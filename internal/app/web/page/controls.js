@@ -1,7 +1,7 @@
 import { refuseSecret } from "./address.js";
 import { formById, inputById } from "./dom.js";
 import { attempt } from "./messages.js";
-import { chosenName } from "./text.js";
+import { ownName } from "./visit.js";
 
 /** @import { PresenceNode } from "/client/index.js" */
 /** @import { Tab } from "./tab.js" */
@@ -21,7 +21,7 @@ export function startName(node, field) {
   let editing = false;
   let writing = 0;
   function draw() {
-    const shown = chosenName(node.settings) ?? node.info.profile ?? "";
+    const shown = ownName(node) ?? "";
     if (!editing && writing === 0 && field.value !== shown) field.value = shown;
   }
   field.addEventListener("input", () => {

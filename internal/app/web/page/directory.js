@@ -46,6 +46,14 @@ export class Directory {
   }
 
   /**
+   * Whether the command itself is in a room, which it stays in when every tab has left.
+   * @param {string} uri
+   */
+  inTerminal(uri) {
+    return this.windowsIn(uri).some((window) => window.terminal);
+  }
+
+  /**
    * Returns who is in a room that only other windows are in.
    * @param {string} uri
    */

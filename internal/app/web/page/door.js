@@ -2,8 +2,8 @@ import { startName } from "./controls.js";
 import { byId, focusNextFrame, formById, inputById, show } from "./dom.js";
 import { announce, onSubmit } from "./messages.js";
 import { remember } from "./remembering.js";
-import { chosenName, isolated, nameOf } from "./text.js";
-import { standInName } from "./visit.js";
+import { isolated, nameOf } from "./text.js";
+import { ownName } from "./visit.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Tab } from "./tab.js" */
@@ -45,8 +45,7 @@ export function startDoor(tab) {
         `You have a room with the URI ${room} already. Choose another, or leave and forget that one first.`,
       );
     }
-    const made =
-      deed === "owned" && (await node.rooms.create(room, { name: chosenName(node.settings) ?? node.info.profile }));
+    const made = deed === "owned" && (await node.rooms.create(room, { name: ownName(node) }));
     const wantsRemembered = !made && form.remember.checked;
     await tab.enter(made ? made.ticket : room, {
       secret: deed === "private",
@@ -61,9 +60,9 @@ export function startDoor(tab) {
 
   /** @returns {Child[]} */
   function introduction() {
-    const { availability, custom } = node.settings;
+    const { availability } = node.settings;
     if (availability === "invisible" || form.unseen.checked) return ["You will enter invisible."];
-    const name = nameOf({ agentId: node.info.agentId, custom: standInName(node) ?? custom });
+    const name = nameOf({ agentId: node.info.agentId, custom: { name: ownName(node) } });
     return ["You will enter as ", isolated(name, "name"), `, ${availability}.`];
   }
 

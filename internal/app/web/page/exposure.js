@@ -44,15 +44,16 @@ export function exposure(tab, visit) {
   const [leader] = clients;
   if (!visit.self) return leader ? seenElsewhere(leader, clients) : hidden(visit);
 
-  const windows = tab.directory.windowsIn(visit.uri);
   const cursor = whyNoCursor(tab, visit) ? ", but not your cursor. " : ", and your cursor. ";
   return [
     AUDIENCES[verdictOn(visit, agentId).tone],
     ...portrait(leader, clients),
     tab.node.settings.autoAway && leader.self && "You show as away until you move or type. ",
     `They see when you type or join a call${cursor}`,
-    leader.self ? placeSetter(windows) : "Your place and availability come from another of your devices or programs. ",
-    keeper(windows),
+    leader.self
+      ? placeSetter(tab.directory.windowsIn(visit.uri))
+      : "Your place and availability come from another of your devices or programs. ",
+    keeper(tab.directory, visit.uri),
   ];
 }
 
@@ -106,9 +107,9 @@ function placeSetter(windows) {
   return `Your place comes from ${leader.terminal ? "the terminal" : "another tab"}, which you used last. `;
 }
 
-/** @param {readonly JoinedWindow[]} windows */
-function keeper(windows) {
-  if (windows.some((window) => window.terminal))
+/** @type {(directory: Tab["directory"], uri: string) => Child} */
+function keeper(directory, uri) {
+  if (directory.inTerminal(uri))
     return "If you close every tab, you stay online until you quit the command in the terminal.";
-  return windows.length > 1 && "If you close this tab, another keeps you online.";
+  return directory.windowsIn(uri).length > 1 && "If you close this tab, another keeps you online.";
 }

@@ -27,7 +27,7 @@ export function startHeading(tab) {
       h("span", { class: "quiet" }, meaning),
     );
     // An owner would lose the list of seats, which takes `room forget --force`.
-    byId("remember").hidden = !tab.node.info.profile || (visit.owned && isRemembered(tab, visit));
+    byId("remember").hidden = !tab.node.info.profile || (visit.isOwner && isRemembered(tab, visit));
     show(byId("remember"), isRemembered(tab, visit) ? "Forget" : "Remember");
     show(byId("seen"), ...exposure(tab, visit));
   };

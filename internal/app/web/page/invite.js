@@ -34,7 +34,7 @@ export function startInvite(tab) {
     const { scope, agents } = visit.room;
     if (!visit.private) return ["The ticket leads others to you. Anyone who knows the URI can enter too."];
     if (!scope.owner) return ["This ticket is a password: whoever has it can enter, for good. Send it privately."];
-    if (!visit.owned) {
+    if (!visit.isOwner) {
       const owner = agents.find((peer) => peer.agentId === scope.owner);
       return ["Only the owner", ...(owner ? [", ", isolated(nameOf(owner), "name"), ","] : []), " can invite people."];
     }
@@ -46,7 +46,7 @@ export function startInvite(tab) {
   /** @param {Visit} visit */
   function draw(visit) {
     const ticket = ticketOf(visit) ?? "";
-    form.hidden = !visit.owned;
+    form.hidden = !visit.isOwner;
     byId("ticket-row").hidden = !ticket;
     byId("ticket-about").classList.toggle("secret", visit.private && ticket !== "");
     if (field.value !== ticket) field.value = ticket;

@@ -1,6 +1,7 @@
 // What is known of a room, from its roster and its connection together, so that the two never disagree.
 
 import { listed, nameOf } from "./text.js";
+import { hasEnded } from "./visit.js";
 
 /** @import { Peer, Roster } from "/client/index.js" */
 /** @import { Child } from "./dom.js" */
@@ -126,10 +127,10 @@ const outOfReach = (peers) => ({
  * Says how an empty room gets company.
  * @type {(visit: Visit) => Child[]}
  */
-function company({ room, owned, seats }) {
+function company({ room, isOwner, seats }) {
   if (!room.scope.owner) return ["To bring someone in, send them the ticket under Invite."];
-  if (!owned) return ["Members will show here when they come. You need do nothing."];
-  const absent = seats.filter((seat) => seat.role !== "owner" && !seat.removed && !seat.expired);
+  if (!isOwner) return ["Members will show here when they come. You need do nothing."];
+  const absent = seats.filter((seat) => seat.role !== "owner" && !hasEnded(seat));
   if (absent.length === 0) return ["To bring someone in, give them a seat under Invite."];
   return [
     "Invited, but not here: ",

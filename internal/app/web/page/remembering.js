@@ -53,9 +53,8 @@ export async function leave(tab, visit) {
   // Off the button, which a second key press would take for the next room's.
   focusNextFrame(tab.current ? "online" : "door-room");
   setTimeout(() => {
-    const windows = tab.directory.windowsIn(uri);
-    if (windows.length === 0 || tab.visits.has(uri)) return;
-    const way = windows.some((window) => window.terminal)
+    if (tab.directory.windowsIn(uri).length === 0 || tab.visits.has(uri)) return;
+    const way = tab.directory.inTerminal(uri)
       ? "the command in the terminal. Quit that to leave."
       : "another browser or program. Leave it there too.";
     announce("This tab has left ", isolated(uri), `, but you are still in it through ${way}`);

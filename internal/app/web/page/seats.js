@@ -2,6 +2,7 @@ import { byId, h, onPress, show } from "./dom.js";
 import { announce, attempt, confirmed } from "./messages.js";
 import { asKnown } from "./outlook.js";
 import { isolated, plain } from "./text.js";
+import { hasEnded } from "./visit.js";
 
 /** @import { Seat } from "/client/index.js" */
 /** @import { Tab } from "./tab.js" */
@@ -31,13 +32,10 @@ export function startSeats(tab) {
   onPress("seats", "seat", (id) => attempt(() => tab.current && remove(tab.current, id)));
 
   return (visit) => {
-    byId("seats-card").hidden = !visit.owned;
-    show(byId("seats"), ...(visit.owned ? seatsOf(visit).map((seat) => row(visit, seat)) : []));
+    byId("seats-card").hidden = !visit.isOwner;
+    show(byId("seats"), ...(visit.isOwner ? seatsOf(visit).map((seat) => row(visit, seat)) : []));
   };
 }
-
-/** @param {Seat} seat */
-const hasEnded = ({ removed, expired }) => removed || expired === true;
 
 /**
  * Returns the seats issued on this device, and any in the roster that another of the owner's issued.

@@ -9,7 +9,7 @@ import { isolated, MAX_REASON, nameOf, plain } from "./text.js";
 /** @import { Tab } from "./tab.js" */
 /** @import { Visit } from "./visit.js" */
 
-const STOPPED = "The node behind this page has stopped. " + "Start it again, and open the link that it prints.";
+const STOPPED = "The node behind this page has stopped. Start it again, and open the link that it prints.";
 const SILENT =
   "The node behind this page is not answering, so what others see of you is unknown too. It may be suspended: " +
   "after Ctrl-Z, type fg in its terminal. This page goes on by itself when the node answers.";
@@ -40,9 +40,9 @@ export function drawStatus({ node, answering, current }) {
   }
   byId("lost").hidden = true;
   if (!current) return drawPill({ tone: "neutral", summary: ["No room shown"] });
-  // Each takes the elements of its verdict.
-  drawPill(verdictOn(current, node.info.agentId));
-  drawAdvice(verdictOn(current, node.info.agentId), current);
+  const verdict = verdictOn(current, node.info.agentId);
+  drawPill(verdict);
+  drawAdvice(verdict, current);
   const links = current.links.map((link) => linkRow(current, link));
   show(byId("links"), ...links, links.length === 0 && h("li", {}, "No link to another node"));
 }
@@ -60,7 +60,9 @@ function drawAdvice({ tone, summary, advice }, visit) {
   strip.dataset.tone = tone;
   const cause =
     cutOff(visit.room) && h("span", { class: "quiet" }, "The node reports: ", plain(causeOf(visit), MAX_REASON));
-  show(strip, h("strong", {}, ...summary, ". "), ...(advice ?? []), " ", cause);
+  // The pill has the summary's own elements.
+  const lead = summary.map((part) => (part instanceof Node ? part.cloneNode(true) : part));
+  show(strip, h("strong", {}, ...lead, ". "), ...(advice ?? []), " ", cause);
 }
 
 /** @type {(visit: Visit, link: Link) => HTMLElement} */

@@ -22,10 +22,19 @@ const MAX_GONE = 64;
  * @param {string} path
  */
 export function checkPath(path) {
-  const bytes = new TextEncoder().encode(path).length;
   refuseSecret(path, "path");
+  const bytes = new TextEncoder().encode(path).length;
   if (bytes > MAX_PATH_BYTES) throw new Error(`That path is too long: ${bytes} bytes, limit ${MAX_PATH_BYTES}.`);
 }
+
+/**
+ * Returns what the page calls the user: the display name, or else the profile's.
+ * @param {PresenceNode} node
+ */
+export const ownName = ({ settings, info }) => chosenName(settings) ?? info.profile;
+
+/** @param {Seat} seat */
+export const hasEnded = ({ removed, expired }) => removed || expired === true;
 
 /**
  * Stands in for a display name with the profile's, in this page's rooms alone.
@@ -81,7 +90,7 @@ export class Visit {
     this.path = path;
     this.uri = room.scope.uri;
     this.private = room.scope.private === true;
-    this.owned = room.scope.member?.role === "owner";
+    this.isOwner = room.scope.member?.role === "owner";
     room.onChange((change) => this.#note(change));
   }
 
@@ -135,7 +144,7 @@ export class Visit {
   /** Asks for what changes with no notification: the links, the ticket and the seats. */
   async refresh() {
     this.links = (await this.room.scope.inspect()).links;
-    if (this.owned) this.seats = await this.#node.rooms.members(this.uri);
+    if (this.isOwner) this.seats = await this.#node.rooms.members(this.uri);
   }
 
   /** @param {Change} change */
