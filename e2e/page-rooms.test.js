@@ -194,11 +194,17 @@ test("a profile's rooms are listed after a restart, and entered only when chosen
 });
 
 test("an owner makes a room, invites and removes by keyboard, and the removed member is told", async (t) => {
-  const { page } = await visitor(t, [...SERVE, "--as", "Ana", "--home", folder()]);
+  const { node, page } = await visitor(t, [...SERVE, "--as", "Ana", "--home", folder()]);
   await byKeyboard(page.getByLabel("Join one"), "ArrowRight", "ArrowRight", "Tab");
   await page.keyboard.insertText(TEAM);
   await page.keyboard.press("Enter");
   await wantText(page, "#advice", /give them a seat under Invite/);
+
+  await page.getByLabel("Name of the person to invite").fill(node.url);
+  await page.keyboard.press("Enter");
+  await wantText(page, "#problem", /access token/);
+  await page.getByLabel("Name of the person to invite").clear();
+  await button(page, "Dismiss").click();
 
   async function invite(name, ...keys) {
     await byKeyboard(page.getByLabel("Name of the person to invite"));

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/presencenode/presence-node/internal/net/ticket"
 	"github.com/presencenode/presence-node/presence"
 )
 
@@ -19,6 +20,9 @@ func CleanName(name string) (string, error) {
 	name = strings.TrimSpace(name)
 	if !utf8.ValidString(name) {
 		return "", invalidf("name: it is not UTF-8")
+	}
+	if ticket.HoldsSecret(name) {
+		return "", invalidf("name: it holds a ticket or the link to a node's page, which others must not see")
 	}
 	if length := utf8.RuneCountInString(name); length > maxName {
 		return "", invalidf("name: it is %d characters, limit %d", length, maxName)

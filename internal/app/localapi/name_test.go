@@ -64,6 +64,7 @@ func TestARefusedNameChangesNothing(t *testing.T) {
 			{"", "invalid", `"name" is missing`},
 			{`"name":7`, "invalid", "name"},
 			{named(maxName + 1), "invalid", "65 characters, limit 64"},
+			{`"name":"http://127.0.0.1:7420/?token=Q3JZ5M2XKD7WBN4TLV6RHCYAEF"`, "invalid", "link to a node's page"},
 			{named(maxName), "too-large", `does not fit in "demo://lobby"`},
 			{`"name":"Unlucky"`, "internal", "could not be saved: the disk is full"},
 		} {

@@ -6,6 +6,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"github.com/presencenode/presence-node/internal/net/ticket"
 	"github.com/presencenode/presence-node/presence"
 )
 
@@ -27,6 +28,7 @@ const (
 	shortHelp   = "Tab menu · Ctrl-C quit"
 	keylessHelp = "Ctrl-C quit"
 	notAChat    = "This is not a chat: typing sends nothing. Tab opens the menu, Ctrl-C quits."
+	notAPath    = "That holds a ticket or the link to a node's page, so it was not sent: others see your path."
 )
 
 func (m *model) pressed(key tea.KeyPressMsg) tea.Cmd {
@@ -80,6 +82,10 @@ func (m *model) edit(key string) {
 	switch key {
 	case "enter":
 		m.mode = watching
+		if ticket.HoldsSecret(m.draft) {
+			m.notice = tones[presence.ToneDanger].Render(notAPath)
+			return
+		}
 		m.write("focus", presence.Focus{Path: strings.TrimSpace(m.draft)})
 	case "esc":
 		m.mode = watching

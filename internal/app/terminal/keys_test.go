@@ -10,6 +10,8 @@ import (
 	"charm.land/lipgloss/v2"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/p2p"
 	"github.com/presencenode/presence-node/presence"
 )
 
@@ -93,6 +95,20 @@ func TestAPathCanBePasted(t *testing.T) {
 	m.press(tab, up, enter, '/', 'b')
 	m.Update(tea.PasteMsg{Content: "oard\n"})
 	m.wantText(t, "Go to path: /board▏")
+}
+
+func TestAPastedSecretIsNotSentAsAPath(t *testing.T) {
+	private := p2p.Ticket{Dataset: ephemeral.Dataset{URI: lobby, Secret: []byte("a secret of enough bytes")}}
+	for _, secret := range []string{private.String(), "http://127.0.0.1:7420/?token=Q3JZ5M2XKD7WBN4TLV6RHCYAEF"} {
+		m := newModel(self(""))
+		m.press(tab, up, enter)
+		m.Update(tea.PasteMsg{Content: secret})
+		m.press(enter)
+		m.wantText(t, "it was not sent")
+		if written := m.fake().written; len(written) > 0 {
+			t.Errorf("it wrote %q", written)
+		}
+	}
 }
 
 func TestTheMenuCopiesAndQuits(t *testing.T) {

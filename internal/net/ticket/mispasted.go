@@ -34,6 +34,13 @@ var (
 	nodeLink = regexp.MustCompile(`(?:http|ws)://(?:localhost|127[0-9.]+|\[::1\]):[0-9]+/[a-z]*\?token=[a-z0-9%+/=._~-]{16}`)
 )
 
+// HoldsSecret reports whether text holds a ticket, whole or not, or the link to a node's
+// own page or API. Neither belongs in text that peers see, such as a name or a path.
+func HoldsSecret(text string) bool {
+	text = strings.ToLower(text)
+	return longTicket.MatchString(text) || holdsTicketBody(lettersAndDigits(text)) || nodeLink.MatchString(text)
+}
+
 // mispasted says what text was meant to be, if it holds no whole ticket and is
 // no room's name either. Much text has the form of a URI, as "Ticket: …" does,
 // and would open an empty public room. Since any URI may be somebody's room, it

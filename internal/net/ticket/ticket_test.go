@@ -130,6 +130,28 @@ func TestAURIThatOnlyResemblesATicketStaysAURI(t *testing.T) {
 	}
 }
 
+func TestASecretIsToldFromANameOrAPath(t *testing.T) {
+	whole := readVectors().Ticket
+	for text, want := range map[string]bool{
+		whole:                          true,
+		readOwned().String():           true,
+		"/board" + whole:               true,
+		strings.ToUpper(whole):         true,
+		whole[:40]:                     true,
+		whole[4:]:                      true,
+		whole[:20] + "\n" + whole[20:]: true,
+		pageLink:                       true,
+		"Ana":                          false,
+		"/img/presence2x.png":          false,
+		"/docs/q3jz5m2xkd7wbn4tlv6rhc": false,
+		"http://127.0.0.1:5173/board":  false,
+	} {
+		if got := HoldsSecret(text); got != want {
+			t.Errorf("%q: got %v, want %v", text, got, want)
+		}
+	}
+}
+
 func TestTicketsToOneRoomAddUp(t *testing.T) {
 	v := readVectors()
 	want := Ticket{Dataset: v.dataset(), Addrs: v.TicketAddrs, Relays: v.TicketRelays}

@@ -1,3 +1,4 @@
+import { refuseSecret } from "./address.js";
 import { byId, focusNextFrame, formById, inputById, show } from "./dom.js";
 import { attempt, onSubmit } from "./messages.js";
 import { isolated, nameOf } from "./text.js";
@@ -58,6 +59,7 @@ export function startInvite(tab) {
     const name = form.holder.value.trim();
     if (!visit) return;
     if (!name) throw new Error("Type the name of the person to invite. Everyone in the room will see them under it.");
+    refuseSecret(name, "name");
     const expiresMs = Number(form.days.value) * DAY_MS || undefined;
     issued.set(visit, await tab.node.rooms.invite(visit.uri, { name, role: form.kind.value, expiresMs }));
     form.holder.value = "";
