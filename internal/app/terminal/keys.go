@@ -28,7 +28,7 @@ const (
 	shortHelp   = "Tab menu · Ctrl-C quit"
 	keylessHelp = "Ctrl-C quit"
 	notAChat    = "This is not a chat: typing sends nothing. Tab opens the menu, Ctrl-C quits."
-	notAPath    = "That holds a ticket or the link to a node's page, so it was not sent: others see your path."
+	notAPath    = "Not sent: that holds a ticket or the link to a node's page, and a path is shown to the whole room."
 )
 
 func (m *model) pressed(key tea.KeyPressMsg) tea.Cmd {

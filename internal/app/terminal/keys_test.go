@@ -104,7 +104,7 @@ func TestAPastedSecretIsNotSentAsAPath(t *testing.T) {
 		m.press(tab, up, enter)
 		m.Update(tea.PasteMsg{Content: secret})
 		m.press(enter)
-		m.wantText(t, "it was not sent")
+		m.wantText(t, "Not sent")
 		if written := m.fake().written; len(written) > 0 {
 			t.Errorf("it wrote %q", written)
 		}
