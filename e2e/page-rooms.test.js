@@ -83,6 +83,27 @@ test("rooms are added, switched and left by keyboard, with no reload, and their 
   await wantRooms(second);
 });
 
+test("a slow node's answer does not take the keyboard from a field that the user has gone on to", async (t) => {
+  const node = await launch(t, SERVE);
+  const window = await browserWindow(t, browser);
+  const slow = Promise.withResolvers();
+  await window.context.routeWebSocket(/rpc/, (socket) => {
+    const server = socket.connectToServer();
+    socket.onMessage(async (message) => {
+      if (JSON.parse(message).method === "dataset.status") await slow.promise;
+      server.send(message);
+    });
+  });
+  const page = await window.open(node.url);
+  await enter(page, URI);
+  await page.getByLabel("Path to go to").fill("/bo");
+  slow.resolve();
+  await eventually(() => page.locator("#door-room").inputValue(), "");
+  await page.evaluate(() => new Promise(requestAnimationFrame));
+  await page.keyboard.type("ard");
+  assert.equal(await page.getByLabel("Path to go to").inputValue(), "/board");
+});
+
 test("the door says what is wrong with what it is given, and keeps that", async (t) => {
   const ana = await launch(t, ["join", URI, "--private"]);
   const { node, window, page } = await visitor(t, SERVE);

@@ -1,4 +1,4 @@
-import { byId, h, inputById, onPress, show } from "./dom.js";
+import { byId, focusLater, h, onPress, show } from "./dom.js";
 import { attempt } from "./messages.js";
 import { cutOff, onlineIn } from "./outlook.js";
 import { forget } from "./remembering.js";
@@ -61,7 +61,10 @@ export function startBar(tab) {
   onPress("rooms", "room", (uri) =>
     attempt(() => (hasEnded(uri) ? forget(tab, uri) : tab.choose(uri, isPrivate(uri)))),
   );
-  onPress("rooms", "add", () => attempt(() => tab.openDoor().then(() => inputById("door-room").focus())));
+  onPress("rooms", "add", () => {
+    const moveFocus = focusLater();
+    void attempt(() => tab.openDoor().then(() => moveFocus("door-room")));
+  });
 
   return () => {
     // In order of URI, so that entering or leaving a room moves nothing from under the pointer.

@@ -81,10 +81,19 @@ export function keepingFocus(draw) {
 }
 
 /**
- * Gives an element the focus once the redraw that is due has shown it.
- * @param {string} id
+ * Call it before waiting for the node. What it returns gives an element the focus once the redraw
+ * that is due has shown it, unless the user has gone on to another control in the meantime.
+ * @returns {(id: string) => void}
  */
-export const focusNextFrame = (id) => requestAnimationFrame(() => byId(id).focus());
+export function focusLater() {
+  const before = document.activeElement;
+  return (id) =>
+    requestAnimationFrame(() => {
+      const now = document.activeElement;
+      const wentOn = now !== before && now instanceof HTMLElement && now.tabIndex >= 0;
+      if (!wentOn) byId(id).focus();
+    });
+}
 
 /**
  * Calls back with the value of a `data-` attribute when a button in a region that has one is pressed.

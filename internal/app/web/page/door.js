@@ -1,5 +1,5 @@
 import { startName } from "./controls.js";
-import { byId, focusNextFrame, formById, inputById, show } from "./dom.js";
+import { byId, focusLater, formById, inputById, show } from "./dom.js";
 import { announce, onSubmit } from "./messages.js";
 import { remember } from "./remembering.js";
 import { isolated, nameOf } from "./text.js";
@@ -39,6 +39,7 @@ export function startDoor(tab) {
     const room = field.value.trim();
     const deed = form.deed.value;
     field.focus();
+    const moveFocus = focusLater();
     if (!room) throw new Error(`Type a URI such as demo://lobby${deed === "join" ? ", or paste a ticket" : ""}.`);
     if (deed !== "join" && (tab.directory.find(room) || tab.directory.recall(room))) {
       throw new Error(
@@ -53,7 +54,7 @@ export function startDoor(tab) {
     });
     form.reset();
     announce();
-    focusNextFrame("online");
+    moveFocus("online");
     if (wantsRemembered && tab.current) await remember(tab, tab.current);
   });
   form.addEventListener("change", draw);

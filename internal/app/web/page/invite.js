@@ -1,5 +1,5 @@
 import { refuseSecret } from "./address.js";
-import { byId, focusNextFrame, formById, inputById, show } from "./dom.js";
+import { byId, focusLater, formById, inputById, show } from "./dom.js";
 import { attempt, onSubmit } from "./messages.js";
 import { isolated, nameOf } from "./text.js";
 
@@ -61,10 +61,11 @@ export function startInvite(tab) {
     if (!name) throw new Error("Type the name of the person to invite. Everyone in the room will see them under it.");
     refuseSecret(name, "name");
     const expiresMs = Number(form.days.value) * DAY_MS || undefined;
+    const moveFocus = focusLater();
     issued.set(visit, await tab.node.rooms.invite(visit.uri, { name, role: form.kind.value, expiresMs }));
     form.holder.value = "";
     await tab.refresh();
-    focusNextFrame("copy");
+    moveFocus("copy");
   });
 
   field.addEventListener("focus", () => field.select());

@@ -1,6 +1,6 @@
 // Remembering, forgetting and leaving a room. Each asks first if it would lose a way in.
 
-import { focusNextFrame } from "./dom.js";
+import { focusLater } from "./dom.js";
 import { announce, confirmed } from "./messages.js";
 import { SIBLING_PATIENCE_MS } from "./siblings.js";
 import { isolated } from "./text.js";
@@ -49,9 +49,10 @@ export async function leave(tab, visit) {
   const kept = !visit.private || isRemembered(tab, visit) || tab.directory.find(uri)?.command;
   const text = "It is private and not remembered, so you will need its ticket to come back.";
   if (!kept && !(await confirmed({ title: ["Leave ", isolated(uri), "?"], text, yes: "Leave" }))) return;
+  const moveFocus = focusLater();
   await tab.leave(uri);
   // Off the button, which a second key press would take for the next room's.
-  focusNextFrame(tab.current ? "online" : "door-room");
+  moveFocus(tab.current ? "online" : "door-room");
   setTimeout(() => {
     if (tab.directory.windowsIn(uri).length === 0 || tab.visits.has(uri)) return;
     const way = tab.directory.inTerminal(uri)
