@@ -27,6 +27,8 @@ const (
 	// and catchUpAgain later, when they will.
 	catchUpWait  = 2 * time.Second
 	catchUpAgain = 20 * time.Second
+	// For linkSettles after a link comes up, the neighbor may not yet forward to it.
+	linkSettles = 2 * time.Second
 	// rememberFor is how long an author with no values is known, to refuse its late ones.
 	rememberFor = 10 * time.Minute
 
@@ -75,7 +77,16 @@ func (m *Machine[A]) Follow(now time.Duration, tag string) {
 	}
 	f := &mirror[A]{tag: tag, sources: map[identity.ClientID]*source[A]{}, askAgainAt: timing.Never}
 	m.followed[tag] = f
+	m.askEveryone(now, f)
+}
+
+// askEveryone asks twice over a new link. Nothing else makes up for an answer that is lost
+// there, since the reader does not know of its author, who takes it to have arrived.
+func (m *Machine[A]) askEveryone(now time.Duration, f *mirror[A]) {
 	m.set(&f.askAllAt, now)
+	if now < m.settledAt {
+		m.set(&f.askAgainAt, m.settledAt+m.spread())
+	}
 }
 
 // Unfollow lets them go, with no changes.

@@ -53,6 +53,7 @@ type Machine[A any] struct {
 	config    Config
 	dice      *rand.Rand
 	connected bool
+	settledAt time.Duration // linkSettles after it became connected
 	concealed bool
 	revealAt  time.Duration
 	// online has the epochs of those in the roster, and missing of those who lately were.
@@ -125,8 +126,9 @@ func (m *Machine[A]) SetConnected(now time.Duration, connected bool) {
 			m.noteChange(now, s)
 		}
 	}
+	m.settledAt = now + linkSettles
 	for _, f := range inOrder(m.followed) {
-		m.set(&f.askAllAt, now)
+		m.askEveryone(now, f)
 	}
 }
 

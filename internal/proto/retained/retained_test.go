@@ -30,7 +30,7 @@ func newReader(heldBytes int) *reader {
 		Self: "self", PayloadBytes: 64 << 10, KeyBytes: 64, HeldBytes: heldBytes,
 		Dropped: func(reason string) { r.dropped = append(r.dropped, reason) },
 	})
-	r.SetConnected(0, true)
+	r.SetConnected(-time.Minute, true)
 	r.Follow(0, tag)
 	r.wait(0)
 	r.sent = Effects[struct{}]{}
@@ -144,6 +144,30 @@ func TestValuesGoAtOnceWithTheRunThatSetThem(t *testing.T) {
 	r.SetOnline(0, "bo", 2)
 	r.wait(0)
 	r.want(t, "x=1", "x=gone")
+}
+
+func TestAnAskOnANewLinkIsRepeatedOnce(t *testing.T) {
+	const other = "carets"
+	for name, c := range map[string]struct {
+		followAfter time.Duration // the link has come up
+		asks        int
+	}{"before the link": {-time.Second, 2}, "just after": {50 * time.Millisecond, 2}, "later": {5 * time.Second, 1}} {
+		r := newReader(1 << 20)
+		r.Unfollow(tag)
+		r.SetConnected(r.now, false)
+		if c.followAfter < 0 {
+			r.Follow(r.now, other)
+			r.wait(-c.followAfter)
+		}
+		r.SetConnected(r.now, true)
+		r.wait(max(c.followAfter, 0))
+		r.Follow(r.now, other)
+		r.wait(3 * time.Second)
+		soon := len(r.sent.Asks)
+		if r.wait(time.Hour); soon != c.asks || len(r.sent.Asks) != c.asks {
+			t.Errorf("%s: it asks %d times in 3 s and %d in all, want %d", name, soon, len(r.sent.Asks), c.asks)
+		}
+	}
 }
 
 func TestFullMemoryKeepsThoseWhoWereThereFirst(t *testing.T) {
