@@ -16,3 +16,7 @@ plugins:
       - presencenode.wire.v1.Direct
       - presencenode.wire.v1.Ack
       - presencenode.wire.v1.Call
+  # For the browser peer. Run `npm ci` first.
+  - local: node_modules/.bin/protoc-gen-es
+    out: browser/src/generated
+    opt: [target=js+dts, import_extension=js]

@@ -47,6 +47,7 @@ export { PresenceError } from "./error.js";
 /** @typedef {import("./types.js").Sender} Sender */
 /** @typedef {import("./types.js").Settings} Settings */
 /** @typedef {import("./types.js").Status} Status */
+/** @typedef {import("./types.js").Unsubscribe} Unsubscribe */
 /** @typedef {import("./window.js").AppWindow} AppWindow */
 
 /**

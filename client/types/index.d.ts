@@ -45,6 +45,7 @@ export type RequestOptions = import("./types.js").RequestOptions;
 export type Sender = import("./types.js").Sender;
 export type Settings = import("./types.js").Settings;
 export type Status = import("./types.js").Status;
+export type Unsubscribe = import("./types.js").Unsubscribe;
 export type AppWindow = import("./window.js").AppWindow;
 export type Channel<Payload = unknown, Request = unknown, Reply = unknown> = import("./channel.js").Channel<Payload, Request, Reply>;
 export type Cursors<Position = unknown, Custom = Record<string, unknown>> = import("./cursors.js").Cursors<Position, Custom>;
@@ -96,6 +97,7 @@ export type Update<Custom = Record<string, unknown>> = import("./types.js").Upda
 /** @typedef {import("./types.js").Sender} Sender */
 /** @typedef {import("./types.js").Settings} Settings */
 /** @typedef {import("./types.js").Status} Status */
+/** @typedef {import("./types.js").Unsubscribe} Unsubscribe */
 /** @typedef {import("./window.js").AppWindow} AppWindow */
 /**
  * @template [Payload=unknown]

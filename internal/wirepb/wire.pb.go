@@ -79,6 +79,7 @@ const (
 	Goodbye_LEFT     Goodbye_Reason = 0
 	Goodbye_SURPLUS  Goodbye_Reason = 1
 	Goodbye_REPLACED Goodbye_Reason = 2
+	Goodbye_FULL     Goodbye_Reason = 3 // to a leaf: I have no place for another
 )
 
 // Enum value maps for Goodbye_Reason.
@@ -87,11 +88,13 @@ var (
 		0: "LEFT",
 		1: "SURPLUS",
 		2: "REPLACED",
+		3: "FULL",
 	}
 	Goodbye_Reason_value = map[string]int32{
 		"LEFT":     0,
 		"SURPLUS":  1,
 		"REPLACED": 2,
+		"FULL":     3,
 	}
 )
 
@@ -527,6 +530,7 @@ type Peer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`       // binary peer id
 	Addrs         [][]byte               `protobuf:"bytes,2,rep,name=addrs,proto3" json:"addrs,omitempty"` // binary multiaddrs, without the final /p2p
+	Leaf          bool                   `protobuf:"varint,3,opt,name=leaf,proto3" json:"leaf,omitempty"`  // only from a relay: it registered as one
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -573,6 +577,13 @@ func (x *Peer) GetAddrs() [][]byte {
 		return x.Addrs
 	}
 	return nil
+}
+
+func (x *Peer) GetLeaf() bool {
+	if x != nil {
+		return x.Leaf
+	}
+	return false
 }
 
 // LinkFrame is one message on a link stream.
@@ -1543,6 +1554,7 @@ type Goodbye struct {
 	Turn  uint32 `protobuf:"varint,4,opt,name=turn,proto3" json:"turn,omitempty"`
 	// On a link with feeds, seen_seq leaves out values, and this is the latest of those.
 	SeenValue     uint64 `protobuf:"varint,5,opt,name=seen_value,json=seenValue,proto3" json:"seen_value,omitempty"`
+	Limit         uint32 `protobuf:"varint,6,opt,name=limit,proto3" json:"limit,omitempty"` // with FULL: how many leaves the sender takes
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1608,6 +1620,13 @@ func (x *Goodbye) GetTurn() uint32 {
 func (x *Goodbye) GetSeenValue() uint64 {
 	if x != nil {
 		return x.SeenValue
+	}
+	return 0
+}
+
+func (x *Goodbye) GetLimit() uint32 {
+	if x != nil {
+		return x.Limit
 	}
 	return 0
 }
@@ -2138,6 +2157,7 @@ type Meet struct {
 	Token         string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
 	Addrs         [][]byte               `protobuf:"bytes,2,rep,name=addrs,proto3" json:"addrs,omitempty"`
 	Leave         bool                   `protobuf:"varint,3,opt,name=leave,proto3" json:"leave,omitempty"`
+	Leaf          bool                   `protobuf:"varint,4,opt,name=leaf,proto3" json:"leaf,omitempty"` // I forward nothing: list me after those who do
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2189,6 +2209,13 @@ func (x *Meet) GetAddrs() [][]byte {
 func (x *Meet) GetLeave() bool {
 	if x != nil {
 		return x.Leave
+	}
+	return false
+}
+
+func (x *Meet) GetLeaf() bool {
+	if x != nil {
+		return x.Leaf
 	}
 	return false
 }
@@ -2374,10 +2401,11 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	" \x01(\bR\bretained\"2\n" +
 	"\x04Item\x12\x18\n" +
 	"\apayload\x18\x01 \x01(\fR\apayload\x12\x10\n" +
-	"\x03key\x18\x02 \x01(\fR\x03key\",\n" +
+	"\x03key\x18\x02 \x01(\fR\x03key\"@\n" +
 	"\x04Peer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x14\n" +
-	"\x05addrs\x18\x02 \x03(\fR\x05addrs\"\x9c\x04\n" +
+	"\x05addrs\x18\x02 \x03(\fR\x05addrs\x12\x12\n" +
+	"\x04leaf\x18\x03 \x01(\bR\x04leaf\"\x9c\x04\n" +
 	"\tLinkFrame\x123\n" +
 	"\x05hello\x18\x01 \x01(\v2\x1b.presencenode.wire.v1.HelloH\x00R\x05hello\x123\n" +
 	"\x05peers\x18\x02 \x01(\v2\x1b.presencenode.wire.v1.PeersH\x00R\x05peers\x12\x14\n" +
@@ -2448,18 +2476,20 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x1b\n" +
 	"\tafter_seq\x18\x02 \x01(\x04R\bafterSeq\"\x16\n" +
 	"\x04Pong\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x04R\x02id\"\xda\x01\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\"\xfa\x01\n" +
 	"\aGoodbye\x12<\n" +
 	"\x06reason\x18\x01 \x01(\x0e2$.presencenode.wire.v1.Goodbye.ReasonR\x06reason\x12\x19\n" +
 	"\bseen_seq\x18\x02 \x01(\x04R\aseenSeq\x12\x14\n" +
 	"\x05turns\x18\x03 \x01(\rR\x05turns\x12\x12\n" +
 	"\x04turn\x18\x04 \x01(\rR\x04turn\x12\x1d\n" +
 	"\n" +
-	"seen_value\x18\x05 \x01(\x04R\tseenValue\"-\n" +
+	"seen_value\x18\x05 \x01(\x04R\tseenValue\x12\x14\n" +
+	"\x05limit\x18\x06 \x01(\rR\x05limit\"7\n" +
 	"\x06Reason\x12\b\n" +
 	"\x04LEFT\x10\x00\x12\v\n" +
 	"\aSURPLUS\x10\x01\x12\f\n" +
-	"\bREPLACED\x10\x02\"k\n" +
+	"\bREPLACED\x10\x02\x12\b\n" +
+	"\x04FULL\x10\x03\"k\n" +
 	"\x06Direct\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1a\n" +
 	"\benvelope\x18\x02 \x01(\fR\benvelope\x12\x19\n" +
@@ -2509,11 +2539,12 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\x05addrs\x18\x05 \x03(\fR\x05addrs\x12\x16\n" +
 	"\x06direct\x18\x06 \x01(\bR\x06direct\"\x1f\n" +
 	"\x05Enter\x12\x16\n" +
-	"\x06proofs\x18\x01 \x03(\fR\x06proofs\"H\n" +
+	"\x06proofs\x18\x01 \x03(\fR\x06proofs\"\\\n" +
 	"\x04Meet\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x14\n" +
 	"\x05addrs\x18\x02 \x03(\fR\x05addrs\x12\x14\n" +
-	"\x05leave\x18\x03 \x01(\bR\x05leave\"o\n" +
+	"\x05leave\x18\x03 \x01(\bR\x05leave\x12\x12\n" +
+	"\x04leaf\x18\x04 \x01(\bR\x04leaf\"o\n" +
 	"\vRelayAnswer\x120\n" +
 	"\x05peers\x18\x01 \x03(\v2\x1a.presencenode.wire.v1.PeerR\x05peers\x12\x18\n" +
 	"\arefusal\x18\x02 \x01(\tR\arefusal\x12\x14\n" +
