@@ -22,11 +22,17 @@ const optional = (expected, matches) => (params, name) => {
 export const text = optional("a string", (value) => typeof value === "string");
 export const flag = optional("true or false", (value) => typeof value === "boolean");
 
-/** @type {(value: unknown) => value is number} */
+/**
+ * @param {unknown} value
+ * @returns {value is number}
+ */
 const isDuration = (value) => typeof value === "number" && value >= 0;
 export const millis = optional("a number of milliseconds, and not negative", isDuration);
 
-/** @type {(value: unknown) => value is Record<string, any>} */
+/**
+ * @param {unknown} value
+ * @returns {value is Record<string, any>}
+ */
 export const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
 export const object = optional("an object", isObject);
 
