@@ -23,9 +23,12 @@ type Config struct {
 	// ports if they are free. Identity then defaults to the profile's, and must have its
 	// agent. Nil means that nothing is written.
 	Rooms *Rooms
-	// Listen is the multiaddrs to listen on, over QUIC, TCP or WebSocket. Empty
-	// means QUIC and TCP on free ports of every interface.
+	// Listen is the multiaddrs to listen on, over QUIC, TCP, WebSocket or webrtc-direct.
+	// Empty means QUIC and TCP on free ports of every interface.
 	Listen []string
+	// Browsers lets browser tabs link to the node: it also listens on webrtc-direct, on the
+	// ports of QUIC, which needs no certificate.
+	Browsers bool
 	// Peers are multiaddrs, ending in /p2p/…, to look for in every dataset. They
 	// are redialled for as long as the node runs.
 	Peers []string
@@ -72,6 +75,8 @@ func (c Config) check() error {
 		return fmt.Errorf("%w inbound rate %d: it is negative", ephemeral.ErrInvalid, c.InboundRate)
 	case c.Host != nil && (len(c.Listen) > 0 || c.PortMap):
 		return fmt.Errorf("%w config: Listen and PortMap cannot be set with Host", ephemeral.ErrInvalid)
+	case c.Host != nil && c.Browsers:
+		return fmt.Errorf("%w config: Browsers cannot be set with Host", ephemeral.ErrInvalid)
 	}
 	return relaytoken.Check(c.RelayTokens)
 }

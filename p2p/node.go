@@ -107,7 +107,7 @@ func (n *Node) startHost() (chosen []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	n.host, err = reach.NewHost(reach.HostConfig{Identity: n.id, Listen: c.Listen, Last: last, Loopback: c.Loopback, PortMap: c.PortMap})
+	n.host, err = reach.NewHost(reach.HostConfig{Identity: n.id, Listen: c.Listen, Last: last, Loopback: c.Loopback, PortMap: c.PortMap, Browsers: c.Browsers})
 	if err != nil || len(c.Listen) > 0 {
 		return nil, err
 	}

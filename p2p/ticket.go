@@ -8,6 +8,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/presencenode/presence-node/ephemeral"
+	"github.com/presencenode/presence-node/internal/net/hostopts"
+	"github.com/presencenode/presence-node/internal/net/reach"
 	"github.com/presencenode/presence-node/internal/net/ticket"
 	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/proto/links"
@@ -64,10 +66,6 @@ func (n *Node) Ticket(uri string) (Ticket, error) {
 	}, nil
 }
 
-// companionAddrs is how many addresses of another member are passed on. Each lists its
-// likeliest first.
-const companionAddrs = 4
-
 // Whereabouts implements rooms.Live.
 func (r *room) Whereabouts() rooms.Whereabouts {
 	self, relays, tokens := r.search.Invitation()
@@ -76,8 +74,9 @@ func (r *room) Whereabouts() rooms.Whereabouts {
 	companions := r.links.Companions()
 	r.unlock()
 	for _, c := range companions {
-		c.Addrs = c.Addrs[:min(len(c.Addrs), companionAddrs)]
-		contact := rooms.Contact{Addrs: wire.Strings(wire.AddrInfo(c.Peer))}
+		member := wire.AddrInfo(c.Peer)
+		member.Addrs = hostopts.Cut(member.Addrs, reach.FirstAddrs)
+		contact := rooms.Contact{Addrs: wire.Strings(member)}
 		if c.Seat != nil {
 			contact.Seat = c.Seat.Seat
 		}

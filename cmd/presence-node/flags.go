@@ -45,6 +45,11 @@ func readEnvironment(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
+// isGiven reports whether the command line or the environment has set a flag.
+func isGiven(f *pflag.Flag) bool {
+	return f.Changed || slices.ContainsFunc(f.Annotations[envAnnotation], func(name string) bool { return strings.TrimSpace(os.Getenv(name)) != "" })
+}
+
 // addrList is a repeatable flag whose values may also be lists with commas.
 type addrList []string
 

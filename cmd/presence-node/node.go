@@ -25,6 +25,7 @@ type hostFlags struct {
 	profileFlags
 	listen            addrList
 	loopback, portMap bool
+	browsers          bool
 	logLevel          string
 }
 
@@ -32,6 +33,7 @@ func (f *hostFlags) add(cmd *cobra.Command) {
 	f.profileFlags.add(cmd, "use the profile `NAME`, which is made on first use")
 	addFromEnvironment(cmd, func(flags *pflag.FlagSet) {
 		flags.Var(&f.listen, "listen", "listen on this address (repeatable)")
+		flags.BoolVar(&f.browsers, "browsers", f.browsers, "let browser tabs in: also listen on webrtc-direct")
 		flags.BoolVar(&f.loopback, "loopback", false, "listen on and dial loopback only: no mDNS, no port mapping")
 		flags.BoolVar(&f.portMap, "port-map", false, "ask the router to forward a port, by UPnP or NAT-PMP")
 		flags.StringVar(&f.logLevel, "log-level", "", "the `LEVEL` of our logs and libp2p's: debug, info, warn or error")
@@ -103,7 +105,7 @@ func (f *nodeFlags) run(ctx context.Context, use func(context.Context, *node) er
 	if err != nil {
 		return err
 	}
-	config := p2p.Config{Listen: f.listen, Peers: f.peers, Relays: f.relays, RelayTokens: tokens, Loopback: f.loopback, PortMap: f.portMap, Limits: f.limits}
+	config := p2p.Config{Listen: f.listen, Peers: f.peers, Relays: f.relays, RelayTokens: tokens, Loopback: f.loopback, PortMap: f.portMap, Browsers: f.browsers, Limits: f.limits}
 	api := localapi.Config{Presence: f.presence, Secret: f.secret, Version: buildVersion(), Logger: log}
 	if profile != nil {
 		defer func() { err = errors.Join(err, profile.Close()) }()

@@ -22,7 +22,7 @@ type serverFlags struct {
 }
 
 func relayCommand() *cobra.Command {
-	f := serverFlags{hostFlags: hostFlags{profileFlags: profileFlags{name: "relay"}}}
+	f := serverFlags{hostFlags: hostFlags{profileFlags: profileFlags{name: "relay"}, browsers: true}}
 	cmd := &cobra.Command{
 		Use:   "relay",
 		Short: "Run a meeting point and circuit relay for peers behind NAT",
@@ -31,11 +31,16 @@ addresses to give to --relay, and the command that makes a room with them. It
 holds no roster and no room key. Without --token-file it serves anyone.
 
 Its address is stable: it keeps its key in a profile, and listens on port 4001
-(QUIC and TCP), 4002 (WebSocket) and with a certificate 443 (secure WebSocket),
-unless --listen or --loopback is given.`,
+(QUIC, TCP and for browsers webrtc-direct), 4002 (WebSocket) and with a
+certificate 443 (secure WebSocket), unless --listen or --loopback is given.`,
 		Example: "  presence-node relay --token-file relay.token --announce /dns/relay.example.org",
 		Args:    arguments,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if len(f.listen) > 0 && !isGiven(cmd.Flags().Lookup("browsers")) {
+				f.browsers = false
+			}
+			return f.run(cmd.Context())
+		},
 	}
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the ready notification")
 	addFromEnvironment(cmd, func(flags *pflag.FlagSet) {
@@ -50,6 +55,7 @@ unless --listen or --loopback is given.`,
 		flags.StringVar(&c.Metrics, "metrics", "", "serve /metrics and /healthz at `ADDR`, such as 127.0.0.1:9464")
 	})
 	f.add(cmd)
+	cmd.Flags().Lookup("browsers").DefValue = "unless --listen is given"
 	return cmd
 }
 
@@ -67,7 +73,7 @@ func (f *serverFlags) run(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, profile.Close()) }()
 	config.Identity, config.Logger = profile.Identity(), serverLog
-	config.Listen, config.Loopback, config.PortMap = f.listen, f.loopback, f.portMap
+	config.Listen, config.Loopback, config.PortMap, config.Browsers = f.listen, f.loopback, f.portMap, f.browsers
 	if config.TokenFile != "" {
 		if err := makeTokenFile(config.TokenFile); err != nil {
 			return err

@@ -23,7 +23,10 @@ func (t *Table) Dial(ctx context.Context, p peer.AddrInfo) (*Conn, error) {
 	if c := t.Best(p.ID); c != nil {
 		return c, nil
 	}
-	addrs := slices.Clone(p.Addrs)
+	var addrs []ma.Multiaddr
+	for _, addr := range p.Addrs {
+		addrs = append(addrs, hostopts.ForNodes(addr))
+	}
 	if t.Loopback {
 		addrs = slices.DeleteFunc(addrs, func(addr ma.Multiaddr) bool { return !hostopts.IsLoopback(addr) })
 		if len(addrs) == 0 && len(p.Addrs) > 0 {
@@ -84,6 +87,11 @@ func BriefCause(err error) error {
 		return links.ErrNoAnswer
 	}
 	if dialErr, ok := errors.AsType[*swarm.DialError](err); ok {
+		for _, attempt := range dialErr.DialErrors {
+			if !hostopts.IsWebRTC(attempt.Address) { // which a peer has told libp2p of, and was not tried
+				return attempt.Cause
+			}
+		}
 		if len(dialErr.DialErrors) > 0 {
 			return dialErr.DialErrors[0].Cause
 		}

@@ -34,11 +34,11 @@ import (
 
 // Common returns the options that do not depend on the transport: resource
 // limits, and none of the heuristics that would delay a redial.
-func Common() ([]libp2p.Option, error) { return common(nil) }
+func Common() ([]libp2p.Option, error) { return common(nil, false) }
 
-func common(manager network.ResourceManager) (_ []libp2p.Option, err error) {
+func common(manager network.ResourceManager, browsers bool) (_ []libp2p.Option, err error) {
 	if manager == nil {
-		if manager, err = resourceManager(); err != nil {
+		if manager, err = resourceManager(browsers); err != nil {
 			return nil, err
 		}
 	}
@@ -64,6 +64,8 @@ type Config struct {
 	Last []string
 	// Loopback confines listening and dialling to loopback addresses.
 	Loopback bool
+	// Browsers adds webrtc-direct, on QUIC's ports, unless Listen has some.
+	Browsers bool
 	Options  []libp2p.Option
 
 	// The rest is for a relay, and each may be unset. Resources replaces a node's limits, TLS
@@ -74,7 +76,7 @@ type Config struct {
 	Prepare   func(host.Host) error
 }
 
-// New starts a host with QUIC, TCP and WebSocket.
+// New starts a host with QUIC, TCP and WebSocket, which may also listen on webrtc-direct.
 func New(c Config) (host.Host, error) {
 	listen, err := parseListen(c.Listen, c.Loopback)
 	if err != nil {
@@ -84,7 +86,8 @@ func New(c Config) (host.Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	options, err := common(c.Resources)
+	browsers := c.Browsers || slices.ContainsFunc(listen, IsWebRTC)
+	options, err := common(c.Resources, browsers)
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +100,9 @@ func New(c Config) (host.Host, error) {
 		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
 		libp2p.Transport(websocket.New, websocket.WithTLSConfig(c.TLS)),
 		libp2p.Muxer(yamux.ID, muxer{}), libp2p.ConnectionGater(gater{c.Gates, c.Loopback}))
+	if browsers {
+		options = append(options, libp2p.Transport(newListenOnly))
+	}
 	h, err := libp2p.New(slices.Concat(options, c.Options)...)
 	if err != nil {
 		return nil, err
@@ -106,6 +112,9 @@ func New(c Config) (host.Host, error) {
 	}
 	if err == nil {
 		err = startListening(h, listen, c.Defaults, c.Last)
+	}
+	if err == nil && browsers {
+		err = listenForBrowsers(h, listen)
 	}
 	if err != nil {
 		return nil, errors.Join(err, h.Close())
@@ -142,7 +151,7 @@ func parseListen(texts []string, loopback bool) ([]ma.Multiaddr, error) {
 // startListening takes given addresses one by one, because libp2p reports a
 // failure only if every address of a call fails.
 func startListening(h host.Host, given []ma.Multiaddr, defaults, last []string) error {
-	for _, addr := range given {
+	for _, addr := range slices.DeleteFunc(slices.Clone(given), IsWebRTC) {
 		if err := h.Network().Listen(addr); err != nil {
 			return fmt.Errorf("listen on %s: %w", addr, err)
 		}
@@ -171,10 +180,11 @@ var portPattern = regexp.MustCompile(`/(udp|tcp)/[0-9]+`)
 // AnyPort returns a multiaddr with 0 for its port.
 func AnyPort(addr string) string { return portPattern.ReplaceAllString(addr, "/$1/0") }
 
-// Listening returns the multiaddrs with a port on which h listens.
+// Listening returns the multiaddrs with a port on which h listens, less webrtc-direct, which
+// takes its ports from those.
 func Listening(h host.Host) (addrs []string) {
 	for _, addr := range h.Network().ListenAddresses() {
-		if portPattern.MatchString(addr.String()) {
+		if portPattern.MatchString(addr.String()) && !IsWebRTC(addr) {
 			addrs = append(addrs, addr.String())
 		}
 	}

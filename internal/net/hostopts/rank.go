@@ -17,8 +17,9 @@ const (
 	// An address with this many signs of a container or virtual machine network
 	// is unlikely to lead anywhere. Any one of them can be found on a real LAN.
 	unlikely = 2
-	// fewAddrs is how many addresses are enough for a ticket, besides loopback.
-	fewAddrs = 8
+	// fewAddrs is how many addresses are enough for a ticket, besides loopback, and
+	// fewForBrowsers how many more of those that browsers dial.
+	fewAddrs, fewForBrowsers = 8, 4
 )
 
 var (
@@ -152,29 +153,30 @@ func (p places) tier(addr ma.Multiaddr) int {
 
 func (p places) rank(addrs []ma.Multiaddr) []ma.Multiaddr {
 	addrs = distinctDirect(addrs)
-	narrowness := func(addr ma.Multiaddr) int {
-		if manet.IsPublicAddr(addr) {
-			return 0
+	later := func(is bool) int {
+		if is {
+			return 1
 		}
-		return 1
+		return 0
 	}
 	slices.SortStableFunc(addrs, func(a, b ma.Multiaddr) int {
 		return cmp.Or(
 			cmp.Compare(p.tier(a), p.tier(b)),
 			cmp.Compare(p.of(a).doubts, p.of(b).doubts),
-			cmp.Compare(narrowness(a), narrowness(b)))
+			cmp.Compare(later(!manet.IsPublicAddr(a)), later(!manet.IsPublicAddr(b))),
+			cmp.Compare(later(IsWebRTC(a)), later(IsWebRTC(b))))
 	})
 	return addrs
 }
 
 func (p places) shortlist(ranked []ma.Multiaddr) []ma.Multiaddr {
 	anyLikely := slices.ContainsFunc(ranked, func(addr ma.Multiaddr) bool { return p.tier(addr) == tierLikely })
-	kept := 0
+	left := map[bool]int{false: fewAddrs, true: fewForBrowsers}
 	return slices.DeleteFunc(slices.Clone(ranked), func(addr ma.Multiaddr) bool {
 		if IsLoopback(addr) {
 			return false
 		}
-		kept++
-		return kept > fewAddrs || anyLikely && p.tier(addr) == tierUnlikely
+		left[ForBrowsers(addr)]--
+		return left[ForBrowsers(addr)] < 0 || anyLikely && p.tier(addr) == tierUnlikely
 	})
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/network"
 	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
+	webrtc "github.com/libp2p/go-libp2p/p2p/transport/webrtc"
 	"github.com/libp2p/go-libp2p/x/rate"
 )
 
@@ -20,9 +21,15 @@ const (
 	// streamsPerPeer leaves room for a link and a direct stream in each of 256
 	// shared datasets, for a peer that does not bundle them. QUIC stops at 256.
 	streamsPerPeer = 1024
+	// tabBytes is how much of a limit each webrtc-direct connection takes: libp2p sets 2.6 MB aside
+	// for it, at a priority that may use three fifths. It is used only while nothing is read.
+	tabBytes = 4400 << 10
+	// maxTabs is for how many of those a node has room, and maxArrivingTabs how many handshakes
+	// libp2p runs at once.
+	maxTabs, maxArrivingTabs = 512, webrtc.DefaultMaxInFlightConnections
 )
 
-func resourceManager() (network.ResourceManager, error) {
+func resourceManager(browsers bool) (network.ResourceManager, error) {
 	whole := rcmgr.ResourceLimits{
 		Conns: maxConns, ConnsInbound: maxConns * 3 / 4, ConnsOutbound: maxConns, FD: maxConns,
 		Streams: 16 * maxConns, StreamsInbound: 8 * maxConns, StreamsOutbound: 16 * maxConns, Memory: 1 << 30,
@@ -31,12 +38,16 @@ func resourceManager() (network.ResourceManager, error) {
 		Conns: 16, ConnsInbound: 16, ConnsOutbound: 16, FD: 16,
 		Streams: 2 * streamsPerPeer, StreamsInbound: streamsPerPeer, StreamsOutbound: streamsPerPeer, Memory: 256 << 20,
 	}
+	system, transient := whole, rcmgr.ResourceLimits{
+		Conns: 512, ConnsInbound: 384, ConnsOutbound: 512, FD: 512,
+		Streams: 4096, StreamsInbound: 2048, StreamsOutbound: 4096, Memory: 256 << 20,
+	}
+	if browsers {
+		system.Memory += maxTabs * tabBytes
+		transient.Memory += maxArrivingTabs * tabBytes
+	}
 	limits := rcmgr.PartialLimitConfig{
-		System: whole, ServiceDefault: whole, ProtocolDefault: whole,
-		Transient: rcmgr.ResourceLimits{
-			Conns: 512, ConnsInbound: 384, ConnsOutbound: 512, FD: 512,
-			Streams: 4096, StreamsInbound: 2048, StreamsOutbound: 4096, Memory: 256 << 20,
-		},
+		System: system, Transient: transient, ServiceDefault: whole, ProtocolDefault: whole,
 		PeerDefault: perPeer, ProtocolPeerDefault: perPeer, ServicePeerDefault: perPeer,
 	}.Build(rcmgr.DefaultLimits.Scale(0, 0))
 

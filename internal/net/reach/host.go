@@ -13,6 +13,9 @@ import (
 	"github.com/presencenode/presence-node/internal/net/wire"
 )
 
+// FirstAddrs is how many addresses of another member go into a ticket. Each lists its likeliest first.
+const FirstAddrs = 4
+
 // Self returns where anyone can dial the node, the likeliest to be reached first.
 func (s *Service) Self() peer.AddrInfo { return s.selfWith(nil) }
 
@@ -37,10 +40,11 @@ func (s *Service) hostAddrs() (direct, relayed []ma.Multiaddr) {
 	return s.ranker.Rank(addrs), relayed
 }
 
-// addrInfo keeps as many addresses as a peer does, up to half of them relayed.
+// addrInfo keeps as many addresses as a peer does, up to half of them relayed. What
+// browsers can dial is among the first few, which is all that some peers pass on.
 func (s *Service) addrInfo(direct, relayed []ma.Multiaddr) peer.AddrInfo {
-	relayed = relayed[:min(len(relayed), wire.MaxAddrs/2)]
-	direct = direct[:min(len(direct), wire.MaxAddrs-len(relayed))]
+	relayed = hostopts.Cut(relayed, wire.MaxAddrs/2)
+	direct = hostopts.Cut(wire.MergeAddrs(hostopts.Cut(direct, FirstAddrs), direct), wire.MaxAddrs-len(relayed))
 	return peer.AddrInfo{ID: s.host.ID(), Addrs: slices.Concat(direct, relayed)}
 }
 
@@ -53,11 +57,13 @@ type HostConfig struct {
 	Last []string
 	// Loopback confines the host to this machine, and PortMap asks the router for a port.
 	Loopback, PortMap bool
+	// Browsers is as in [hostopts.Config].
+	Browsers bool
 }
 
 // NewHost starts a host of the node's own.
 func NewHost(c HostConfig) (host.Host, error) {
-	config := hostopts.Config{Key: c.Identity.DeviceKey(), Listen: c.Listen, Last: c.Last, Loopback: c.Loopback}
+	config := hostopts.Config{Key: c.Identity.DeviceKey(), Listen: c.Listen, Last: c.Last, Loopback: c.Loopback, Browsers: c.Browsers}
 	if c.Loopback {
 		config.Defaults = []string{"/ip4/127.0.0.1/udp/0/quic-v1", "/ip4/127.0.0.1/tcp/0"}
 		return hostopts.New(config)

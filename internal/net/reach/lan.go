@@ -64,7 +64,9 @@ func (l *lan) peers() []peer.AddrInfo {
 
 // addrs returns the node's addresses that the LAN can dial.
 func (l *lan) addrs() []ma.Multiaddr {
-	return slices.DeleteFunc(l.service.ranker.DirectAddrs(l.service.host), hostopts.IsLoopback)
+	return slices.DeleteFunc(l.service.ranker.DirectAddrs(l.service.host), func(addr ma.Multiaddr) bool {
+		return hostopts.IsLoopback(addr) || hostopts.IsWebRTC(addr)
+	})
 }
 
 func (l *lan) run(ctx context.Context) {

@@ -14,6 +14,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
 
+	"github.com/presencenode/presence-node/internal/net/hostopts"
 	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/proto/links"
 )
@@ -75,7 +76,9 @@ func (p *puncher) observe(e event.EvtPeerIdentificationCompleted) {
 }
 
 func (p *puncher) publicAddrs() []ma.Multiaddr {
-	addrs := slices.DeleteFunc(p.service.ranker.DirectAddrs(p.service.host), func(addr ma.Multiaddr) bool { return !manet.IsPublicAddr(addr) })
+	addrs := slices.DeleteFunc(p.service.ranker.DirectAddrs(p.service.host), func(addr ma.Multiaddr) bool {
+		return !manet.IsPublicAddr(addr) || hostopts.IsWebRTC(addr)
+	})
 	for c, addr := range *p.seenAs.Load() {
 		if !c.IsClosed() && !ma.Contains(addrs, addr) {
 			addrs = append(addrs, addr)

@@ -28,6 +28,7 @@ const (
 	tcp
 	webSocket
 	secureWebSocket
+	webRTC
 )
 
 var kindPatterns = map[kind]*regexp.Regexp{
@@ -35,6 +36,7 @@ var kindPatterns = map[kind]*regexp.Regexp{
 	tcp:             regexp.MustCompile(`^/tcp/\d+$`),
 	webSocket:       regexp.MustCompile(`^/tcp/\d+/ws$`),
 	secureWebSocket: regexp.MustCompile(`^/tcp/\d+/(wss|tls(/sni/[^/]+)?/ws)$`),
+	webRTC:          regexp.MustCompile(`^/udp/\d+/webrtc-direct(/certhash/[^/]+)?$`),
 }
 
 func kindOf(addr ma.Multiaddr) kind {

@@ -14,6 +14,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/presencenode/presence-node/internal/net/conns"
+	"github.com/presencenode/presence-node/internal/net/hostopts"
 	"github.com/presencenode/presence-node/internal/net/meeting"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
 	"github.com/presencenode/presence-node/internal/proto/slots"
@@ -80,6 +81,10 @@ func (d *door) connected(_ network.Network, conn network.Conn) {
 	defer d.mu.Unlock()
 	n := d.nodes[conn.RemotePeer()]
 	if n == nil {
+		// Over webrtc-direct, libp2p gives nothing to close until the handshake is over.
+		if hostopts.IsWebRTC(conn.LocalMultiaddr()) {
+			d.lobby.add(conn)
+		}
 		return
 	}
 	d.lobby.remove(conn)

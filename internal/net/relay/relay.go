@@ -43,6 +43,8 @@ type Config struct {
 	// on 4002 and with a certificate secure WebSocket on 443, on every interface; or free ports
 	// with Loopback.
 	Listen []string
+	// Browsers adds webrtc-direct, on the ports of QUIC.
+	Browsers bool
 	// Announce replaces the addresses that the relay gives out. One that is only a host, such
 	// as /dns/relay.example.org, stands for every port that the relay listens on.
 	Announce []string
@@ -152,7 +154,7 @@ func (r *Relay) start() (err error) {
 	}
 	r.parts = append(r.parts, resources)
 	config := hostopts.Config{
-		Key: c.Identity.DeviceKey(), Listen: c.listen(), Loopback: c.Loopback, Resources: resources,
+		Key: c.Identity.DeviceKey(), Listen: c.listen(), Loopback: c.Loopback, Browsers: c.Browsers, Resources: resources,
 		Gates: hostopts.Gates{Accepted: r.door.lobby.add, MayDial: r.door.mayServe},
 		// It is nobody's client, so no connection reaches it through another relay.
 		Options: []libp2p.Option{libp2p.DisableRelay(), libp2p.AddrsFactory(r.announcer.addrs)},

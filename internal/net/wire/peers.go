@@ -19,10 +19,10 @@ const MaxAddrs = links.MaxAddrs
 
 const maxAddrBytes = 400
 
-// EncodeAddrs returns the wire form of the first [MaxAddrs] addresses.
+// EncodeAddrs returns the wire form of up to [MaxAddrs] addresses.
 func EncodeAddrs(addrs []ma.Multiaddr) [][]byte {
 	var raw [][]byte
-	for _, addr := range addrs[:min(len(addrs), MaxAddrs)] {
+	for _, addr := range hostopts.Cut(addrs, MaxAddrs) {
 		raw = append(raw, addr.Bytes())
 	}
 	return raw
@@ -79,7 +79,7 @@ func MergeAddrs(first, rest []ma.Multiaddr) []ma.Multiaddr {
 			merged = append(merged, addr)
 		}
 	}
-	return merged[:min(len(merged), MaxAddrs)]
+	return hostopts.Cut(merged, MaxAddrs)
 }
 
 // ParsePeers groups full multiaddrs by peer, in the order given. Its errors call them
