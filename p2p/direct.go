@@ -148,6 +148,9 @@ func (r *room) receiveFind(author string, d ephemeral.Delivery) {
 	p := peer.AddrInfo{ID: wire.PeerOfDevice(author), Addrs: wire.DecodeAddrs(find.GetAddrs())}
 	switch {
 	case d.Direct, find.GetClient() == "" && find.GetAgent() == "":
+		if find.GetLeaf() && r.direct.Seeks(find.GetId(), d.From) {
+			r.Learn(links.FoundLeaf, p) // before Located takes it for a node
+		}
 		r.direct.TakeAnswer(find.GetId(), d.From, p)
 	case find.GetClient() == string(self.Client),
 		find.GetAgent() == string(self.Agent) && r.inbox.Answers(find.GetTag()):
@@ -162,6 +165,9 @@ func (r *room) answer(question *wirepb.Find, author string, asker peer.AddrInfo)
 	r.lock()
 	allowed := r.gate.MayAnswer(r.now, author)
 	shown := r.links.Shows(self)
+	if allowed && question.GetLeaf() {
+		r.links.Learn(r.now, links.FoundLeaf, wire.Contact(asker))
+	}
 	r.unlock()
 	switch {
 	case !allowed:

@@ -41,7 +41,7 @@ func (w *world) registered(relay host.Host, d ephemeral.Dataset) int {
 	w.check(visitor.Connect(w.Context(), addrsOf(relay)))
 	conn, token := visitor.Network().ConnsToPeer(relay.ID())[0], envelope.DeriveKeys(d).Token
 	defer func() { w.check(meeting.Leave(w.Context(), conn, token)) }()
-	return len(must(meeting.Meet(w.Context(), conn, token, nil)))
+	return len(must(meeting.Meet(w.Context(), conn, token, nil)).Full)
 }
 
 func TestATicketsRelayServesOnlyItsDatasetWhileThatIsOpen(t *testing.T) {

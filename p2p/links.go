@@ -46,7 +46,11 @@ func (r *room) Learn(from links.Source, peers ...peer.AddrInfo) {
 }
 
 // Lonely implements reach.Seeker.
-func (r *room) Lonely() bool { return r.countLinks() == 0 }
+func (r *room) Lonely() bool {
+	r.lock()
+	defer r.unlock()
+	return r.links.Lonely()
+}
 
 func (r *room) countLinks() int {
 	r.lock()
@@ -179,7 +183,7 @@ func (r *room) establish(ctx context.Context, s *link.Stream) (serve func(), err
 		stopWatching()
 	}
 
-	if err := r.vet(ctx, l); errors.Is(err, links.ErrUnseated) {
+	if err := r.letIn(ctx, l); errors.Is(err, links.ErrUnseated) || errors.Is(err, links.ErrFull) {
 		<-s.Done() // when its goodbye has had time to arrive
 		end()
 		return nil, err
@@ -193,7 +197,7 @@ func (r *room) establish(ctx context.Context, s *link.Stream) (serve func(), err
 		end()
 		return nil, fmt.Errorf("linking: %w", err)
 	}
-	stopCarrying := sync.OnceFunc(r.topic.Carry(c))
+	stopCarrying := sync.OnceFunc(r.topic.Carry(c, l.Leaf()))
 	r.lock()
 	if w.stopCarrying = stopCarrying; l.Barred() {
 		r.mu.Later(stopCarrying)
@@ -210,6 +214,19 @@ func (r *room) establish(ctx context.Context, s *link.Stream) (serve func(), err
 		s.Read(r.node.config.InboundRate, func(frame links.Frame) { r.receiveFrame(l, frame) })
 		end()
 	}, nil
+}
+
+// letIn fails if a proved link may not be made ready.
+func (r *room) letIn(ctx context.Context, l *links.Link) error {
+	if err := r.vet(ctx, l); err != nil {
+		return err
+	}
+	r.lock()
+	defer r.unlock()
+	if l.TurnedAway() {
+		return links.ErrFull
+	}
+	return nil
 }
 
 func (n *Node) directPathOpened(id peer.ID) {

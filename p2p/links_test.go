@@ -187,6 +187,7 @@ func TestANewAddressNeedNotWaitForADialToADeadOne(t *testing.T) {
 type roster struct{ links atomic.Int64 }
 
 func (r *roster) Linked(identity.ClientID)              { r.links.Add(1) }
+func (*roster) LeafLinked(identity.ClientID)            {}
 func (*roster) Unlinked(identity.ClientID)              {}
 func (*roster) Shed(identity.ClientID)                  {}
 func (*roster) SeatsEnded()                             {}

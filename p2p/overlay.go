@@ -24,7 +24,7 @@ func (r *room) Listen(listener overlay.Listener) (func(), error) {
 	}
 	r.listener = listener
 	for _, l := range r.links.Neighbors() {
-		r.report(overlay.Listener.Linked, l.Peer)
+		r.reportLinked(l)
 	}
 	return sync.OnceFunc(func() {
 		r.mu.Lock()

@@ -227,7 +227,7 @@ func (r *room) apply(e links.Effect) {
 		r.mu.Later(e.Dial.Wire.(context.CancelFunc))
 	case links.Linked:
 		r.gate.Linked(r.now, peerOf(e.Link))
-		r.report(overlay.Listener.Linked, e.Link.Peer)
+		r.reportLinked(e.Link)
 		r.changed.Raise()
 	case links.Unlinked:
 		r.gate.Unlinked(r.now, peerOf(e.Link))
@@ -258,6 +258,14 @@ func (r *room) apply(e links.Effect) {
 func (r *room) report(event func(overlay.Listener, identity.ClientID), neighbor identity.ClientID) {
 	if listener := r.listener; listener != nil {
 		r.mu.Later(func() { event(listener, neighbor) })
+	}
+}
+
+func (r *room) reportLinked(l *links.Link) {
+	if l.Leaf() {
+		r.report(overlay.Listener.LeafLinked, l.Peer)
+	} else {
+		r.report(overlay.Listener.Linked, l.Peer)
 	}
 }
 

@@ -79,6 +79,10 @@ func (in *inbox) Linked(neighbor identity.ClientID) {
 	in.changeLink(neighbor, true, (*machine).Linked)
 }
 
+func (in *inbox) LeafLinked(neighbor identity.ClientID) {
+	in.changeLink(neighbor, true, (*machine).LeafLinked)
+}
+
 func (in *inbox) Unlinked(neighbor identity.ClientID) {
 	in.changeLink(neighbor, false, (*machine).Unlinked)
 }

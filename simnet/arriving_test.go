@@ -133,6 +133,7 @@ func (w *world) recorder(node *simnet.Node) *recorder {
 }
 
 func (*recorder) Linked(identity.ClientID)       {}
+func (*recorder) LeafLinked(identity.ClientID)   {}
 func (*recorder) Unlinked(identity.ClientID)     {}
 func (*recorder) Shed(identity.ClientID)         {}
 func (*recorder) SeatsEnded()                    {}

@@ -78,9 +78,10 @@ func (m *member) Close() error {
 // network's lock, so they queue what they have for the inbox and the listener.
 type user struct{ *member }
 
-func (u user) Linked(neighbor identity.ClientID)   { u.report(overlay.Listener.Linked, neighbor) }
-func (u user) Unlinked(neighbor identity.ClientID) { u.report(overlay.Listener.Unlinked, neighbor) }
-func (u user) Shed(neighbor identity.ClientID)     { u.report(overlay.Listener.Shed, neighbor) }
+func (u user) Linked(neighbor identity.ClientID)     { u.report(overlay.Listener.Linked, neighbor) }
+func (u user) LeafLinked(neighbor identity.ClientID) { u.report(overlay.Listener.LeafLinked, neighbor) }
+func (u user) Unlinked(neighbor identity.ClientID)   { u.report(overlay.Listener.Unlinked, neighbor) }
+func (u user) Shed(neighbor identity.ClientID)       { u.report(overlay.Listener.Shed, neighbor) }
 
 func (u user) report(change func(overlay.Listener, identity.ClientID), neighbor identity.ClientID) {
 	if l := u.listener; l != nil {

@@ -44,6 +44,8 @@ type Listener interface {
 	// Linked reports a new neighbor. It can come again with no Unlinked
 	// between, when a link is replaced.
 	Linked(neighbor identity.ClientID)
+	// LeafLinked comes instead of Linked for a neighbor that forwards nothing.
+	LeafLinked(neighbor identity.ClientID)
 	// Unlinked reports that the link to a neighbor has closed or died.
 	Unlinked(neighbor identity.ClientID)
 	// Shed comes instead of Unlinked when the link was closed as one too many,
@@ -69,7 +71,7 @@ type Seating interface {
 // Transport is implemented by an [ephemeral.Transport] that has neighbors. Its
 // methods are safe for concurrent use, and only Farewell waits on the network.
 type Transport interface {
-	// Listen attaches l until stop is called, and first calls Linked for every
+	// Listen attaches l until stop is called, and first reports every
 	// current neighbor. It fails with [ephemeral.ErrBusy] if one is attached.
 	// What arrives with no listener is dropped, though broadcasts are still
 	// forwarded.

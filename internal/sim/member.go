@@ -187,7 +187,11 @@ func (m *Member) apply(effect *links.Effect) {
 		m.user.Told(l.Peer, effect.Frame.Tell)
 	case links.Linked:
 		m.linkChanged("links to", l)
-		m.user.Linked(l.Peer)
+		if l.Leaf() {
+			m.user.LeafLinked(l.Peer)
+		} else {
+			m.user.Linked(l.Peer)
+		}
 	case links.Unlinked:
 		m.linkChanged("unlinks from", l)
 		m.user.Unlinked(l.Peer)

@@ -2030,6 +2030,7 @@ type Find struct {
 	Tag           string                 `protobuf:"bytes,4,opt,name=tag,proto3" json:"tag,omitempty"`
 	Addrs         [][]byte               `protobuf:"bytes,5,rep,name=addrs,proto3" json:"addrs,omitempty"`    // the author's
 	Direct        bool                   `protobuf:"varint,6,opt,name=direct,proto3" json:"direct,omitempty"` // the answer may come as a direct message
+	Leaf          bool                   `protobuf:"varint,7,opt,name=leaf,proto3" json:"leaf,omitempty"`     // the author is one: its addresses are not for links
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2102,6 +2103,13 @@ func (x *Find) GetAddrs() [][]byte {
 func (x *Find) GetDirect() bool {
 	if x != nil {
 		return x.Direct
+	}
+	return false
+}
+
+func (x *Find) GetLeaf() bool {
+	if x != nil {
+		return x.Leaf
 	}
 	return false
 }
@@ -2530,14 +2538,15 @@ const file_wirepb_wire_proto_rawDesc = "" +
 	"\x06values\x18\x01 \x03(\v2\x1a.presencenode.wire.v1.ItemR\x06values\x12\x17\n" +
 	"\anext_ms\x18\x02 \x01(\x04R\x06nextMs\"\"\n" +
 	"\x06Recall\x12\x18\n" +
-	"\aclients\x18\x01 \x03(\tR\aclients\"\x84\x01\n" +
+	"\aclients\x18\x01 \x03(\tR\aclients\"\x98\x01\n" +
 	"\x04Find\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x16\n" +
 	"\x06client\x18\x03 \x01(\tR\x06client\x12\x10\n" +
 	"\x03tag\x18\x04 \x01(\tR\x03tag\x12\x14\n" +
 	"\x05addrs\x18\x05 \x03(\fR\x05addrs\x12\x16\n" +
-	"\x06direct\x18\x06 \x01(\bR\x06direct\"\x1f\n" +
+	"\x06direct\x18\x06 \x01(\bR\x06direct\x12\x12\n" +
+	"\x04leaf\x18\a \x01(\bR\x04leaf\"\x1f\n" +
 	"\x05Enter\x12\x16\n" +
 	"\x06proofs\x18\x01 \x03(\fR\x06proofs\"\\\n" +
 	"\x04Meet\x12\x14\n" +

@@ -75,13 +75,24 @@ func ParseFind(b ephemeral.Batch) (find *wirepb.Find, ok bool) {
 	return find, len(b.Items) == 1 && proto.Unmarshal(b.Items[0].Payload, find) == nil
 }
 
-// TakeAnswer passes on that from is at p, if the question with that id seeks it.
-// Anyone can answer, so from must be proved.
-func (s *Sender) TakeAnswer(id uint64, from ephemeral.Sender, p peer.AddrInfo) {
+// Seeks reports whether the question with that id is open, and about from.
+func (s *Sender) Seeks(id uint64, from ephemeral.Sender) bool { return s.questionAbout(id, from) != nil }
+
+func (s *Sender) questionAbout(id uint64, from ephemeral.Sender) *question {
 	s.mu.Lock()
 	q := s.questions[id]
 	s.mu.Unlock()
 	if q == nil || q.find.GetClient() != string(from.Client) && (from.Agent == "" || q.find.GetAgent() != string(from.Agent)) {
+		return nil
+	}
+	return q
+}
+
+// TakeAnswer passes on that from is at p, if the question with that id seeks it.
+// Anyone can answer, so from must be proved.
+func (s *Sender) TakeAnswer(id uint64, from ephemeral.Sender, p peer.AddrInfo) {
+	q := s.questionAbout(id, from)
+	if q == nil {
 		return
 	}
 	s.config.Room.Located(p) // first, for the send that the answer starts

@@ -136,7 +136,7 @@ func TestContractOurEventAndNothingElseStartsAPeer(t *testing.T) {
 		ctx, cancel := context.WithTimeout(w.Context(), time.Millisecond)
 		defer cancel()
 		w.check(w.topic.Offer(ctx, ana.conn))
-		defer w.topic.Carry(ana.conn)()
+		defer w.topic.Carry(ana.conn, false)()
 		w.check(w.topic.Publish(w.Context(), []byte("at once")))
 		want := &pubsubpb.RPC{Subscriptions: subscriptions(lobby), Publish: messages(lobby, "at once")}
 		if got := ana.received(); !proto.Equal(got, want) || ana.streamsOpened() != 1 {

@@ -31,9 +31,12 @@ type lane struct {
 	scheduled bool
 }
 
-func (o *outbound) openLane() *lane {
+func (o *outbound) openLane(leaf bool) *lane {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if leaf {
+		return &lane{out: o, queue: o.backlog.OpenLeaf()}
+	}
 	return &lane{out: o, queue: o.backlog.Open()}
 }
 

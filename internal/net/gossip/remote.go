@@ -84,12 +84,12 @@ func (p *remote) ready(topic string) (bool, <-chan struct{}) {
 }
 
 // carry has a topic's broadcasts sent on the connection until stop is called.
-func (p *remote) carry(topic string, out *outbound) (stop func()) {
+func (p *remote) carry(topic string, out *outbound, leaf bool) (stop func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	l := p.lanes[topic]
 	if l == nil {
-		l = out.openLane()
+		l = out.openLane(leaf)
 		p.lanes[topic] = l
 	}
 	l.links++

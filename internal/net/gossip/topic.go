@@ -93,8 +93,9 @@ func (t *Topic) Offer(ctx context.Context, c *conns.Conn) error {
 }
 
 // Carry has the topic's messages sent on c until stop is called. Calls can overlap.
-func (t *Topic) Carry(c *conns.Conn) (stop func()) {
-	return t.router.remoteOn(c).carry(t.name, t.outbound)
+// Leaf is true if the peer forwards none of them.
+func (t *Topic) Carry(c *conns.Conn, leaf bool) (stop func()) {
+	return t.router.remoteOn(c).carry(t.name, t.outbound, leaf)
 }
 
 // Publish queues a message for every connection that carries the topic.

@@ -131,7 +131,7 @@ func (w *world) neighbor(key crypto.PrivKey) *visitor {
 	ctx, cancel := context.WithTimeout(w.Context(), time.Minute)
 	defer cancel()
 	w.check(w.topic.Offer(ctx, v.conn))
-	w.Cleanup(w.topic.Carry(v.conn))
+	w.Cleanup(w.topic.Carry(v.conn, false))
 	return v
 }
 

@@ -26,6 +26,7 @@ func encode(f links.Frame) *wirepb.LinkFrame {
 		g := f.Goodbye
 		frame.Kind = &wirepb.LinkFrame_Goodbye{Goodbye: &wirepb.Goodbye{
 			Reason: wirepb.Goodbye_Reason(g.Reason), SeenSeq: g.SeenSeq, SeenValue: g.SeenValue, Turn: g.Turn, Turns: g.Turns,
+			Limit: g.Limit,
 		}}
 	case links.WantPeersFrame:
 		frame.Kind = &wirepb.LinkFrame_WantPeers{WantPeers: &wirepb.Empty{}}
@@ -57,7 +58,7 @@ func decode(frame *wirepb.LinkFrame, keys envelope.Keys) links.Frame {
 		g := kind.Goodbye
 		return links.Frame{Kind: links.GoodbyeFrame, Goodbye: links.Goodbye{
 			Reason: links.Reason(g.GetReason()), SeenSeq: g.GetSeenSeq(), SeenValue: g.GetSeenValue(),
-			Turn: g.GetTurn(), Turns: g.GetTurns(),
+			Turn: g.GetTurn(), Turns: g.GetTurns(), Limit: g.GetLimit(),
 		}}
 	case *wirepb.LinkFrame_WantPeers:
 		return links.Frame{Kind: links.WantPeersFrame}

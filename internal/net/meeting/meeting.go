@@ -48,9 +48,15 @@ func Enter(ctx context.Context, conn network.Conn, tokens []string) error {
 	return err
 }
 
+// A Listing is a random sample of the others under a token.
+type Listing struct {
+	// Full is those that forward, and Leaves those that wait for one of them.
+	Full, Leaves []peer.AddrInfo
+}
+
 // Meet registers addrs, or as many of the first as fit, under token for as long
-// as conn lasts, and returns a random sample of the others there.
-func Meet(ctx context.Context, conn network.Conn, token string, addrs []ma.Multiaddr) ([]peer.AddrInfo, error) {
+// as conn lasts, and returns others there.
+func Meet(ctx context.Context, conn network.Conn, token string, addrs []ma.Multiaddr) (Listing, error) {
 	request := &wirepb.Meet{Token: token, Addrs: wire.EncodeAddrs(addrs)}
 	for len(request.Addrs) > 0 && proto.Size(request) > maxRequestBytes {
 		request.Addrs = request.Addrs[:len(request.Addrs)-1]
@@ -64,24 +70,32 @@ func Leave(ctx context.Context, conn network.Conn, token string) error {
 	return err
 }
 
-func call(ctx context.Context, conn network.Conn, id protocol.ID, request proto.Message) ([]peer.AddrInfo, error) {
+func call(ctx context.Context, conn network.Conn, id protocol.ID, request proto.Message) (listing Listing, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	raw, err := wire.Open(ctx, conn, id)
 	if err != nil {
-		return nil, err
+		return listing, err
 	}
 	context.AfterFunc(ctx, func() { _ = raw.Reset() })
 	s := wire.Framed(raw)
 	if err := s.Send(request); err != nil {
-		return nil, err
+		return listing, err
 	}
 	var answer wirepb.RelayAnswer
 	if err := s.Receive(&answer, maxAnswerBytes+answerSlack); err != nil {
-		return nil, err
+		return listing, err
 	}
 	if reason := answer.GetRefusal(); reason != "" {
 		err = slots.Refusal{Reason: slots.Reason(reason), Limit: int(answer.GetLimit())}
 	}
-	return wire.DecodePeers(answer.GetPeers()), err
+	var full, leaves []*wirepb.Peer
+	for _, p := range answer.GetPeers() {
+		if p.GetLeaf() {
+			leaves = append(leaves, p)
+		} else {
+			full = append(full, p)
+		}
+	}
+	return Listing{wire.DecodePeers(full), wire.DecodePeers(leaves)}, err
 }

@@ -49,7 +49,7 @@ func meet(t *testing.T, conn network.Conn, token string, addrs ...ma.Multiaddr) 
 	if err != nil {
 		t.Fatal(err)
 	}
-	return others
+	return others.Full
 }
 
 func wantMet(t *testing.T, conn network.Conn, token string, want ...network.Conn) {

@@ -89,7 +89,7 @@ func (p *Point) handle(id peer.ID, request *wirepb.Meet) (others []*wirepb.Peer,
 	if p.byToken[token] == nil {
 		p.byToken[token] = map[peer.ID]struct{}{}
 	}
-	entry := &wirepb.Peer{Id: []byte(id), Addrs: wire.EncodeAddrs(wire.DecodeAddrs(request.GetAddrs()))}
+	entry := &wirepb.Peer{Id: []byte(id), Addrs: wire.EncodeAddrs(wire.DecodeAddrs(request.GetAddrs())), Leaf: request.GetLeaf()}
 	if v.bytes+proto.Size(entry) > maxAddrBytesPerPeer {
 		entry.Addrs, err = nil, errAddressBytes
 	}
@@ -98,18 +98,27 @@ func (p *Point) handle(id peer.ID, request *wirepb.Meet) (others []*wirepb.Peer,
 	return others, err
 }
 
-// sample picks as many of a token's peers as an answer holds. It needs p.mu.
+// sample picks as many of a token's peers as an answer holds, leaves last. It needs p.mu.
 func (p *Point) sample(token string) []*wirepb.Peer {
-	var others []*wirepb.Peer
+	var full, leaves []*wirepb.Peer
 	for other := range p.byToken[token] {
-		others = append(others, p.byPeer[other].byToken[token])
+		if entry := p.byPeer[other].byToken[token]; entry.GetLeaf() {
+			leaves = append(leaves, entry)
+		} else {
+			full = append(full, entry)
+		}
 	}
-	rand.Shuffle(len(others), func(i, j int) { others[i], others[j] = others[j], others[i] })
+	others := append(shuffled(full), shuffled(leaves)...)
 	answer := &wirepb.Peers{Peers: others[:min(len(others), answerSize)]}
 	for proto.Size(answer) > maxAnswerBytes {
-		answer.Peers = answer.Peers[1:]
+		answer.Peers = answer.Peers[:len(answer.Peers)-1]
 	}
 	return answer.Peers
+}
+
+func shuffled(peers []*wirepb.Peer) []*wirepb.Peer {
+	rand.Shuffle(len(peers), func(i, j int) { peers[i], peers[j] = peers[j], peers[i] })
+	return peers
 }
 
 func (p *Point) forgetIfGone(h host.Host, id peer.ID) {

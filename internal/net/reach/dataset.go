@@ -19,7 +19,7 @@ import (
 type Seeker interface {
 	// Learn takes peers that may be members.
 	Learn(from links.Source, peers ...peer.AddrInfo)
-	// Lonely reports whether it has no neighbor, in which case searches come sooner.
+	// Lonely reports whether it has no neighbor but leaves, in which case searches come sooner.
 	Lonely() bool
 }
 

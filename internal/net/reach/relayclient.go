@@ -259,14 +259,15 @@ func (c *relayClient) meet(ctx context.Context, datasets []*Dataset) error {
 		if !hostopts.IsLoopback(c.conn.RemoteMultiaddr()) {
 			addrs = slices.DeleteFunc(addrs, hostopts.IsLoopback)
 		}
-		peers, err := meeting.Meet(ctx, c.conn.Conn, d.token, addrs)
+		listing, err := meeting.Meet(ctx, c.conn.Conn, d.token, addrs)
 		if c.isGone(ctx, err) {
 			return err
 		}
 		c.service.mu.Lock()
 		c.visits[d] = visit{time.Now(), err}
 		c.service.mu.Unlock()
-		d.seeker.Learn(links.Discovered, peers...)
+		d.seeker.Learn(links.Discovered, listing.Full...)
+		d.seeker.Learn(links.ListedLeaf, listing.Leaves...)
 		d.changed.Raise()
 	}
 	return nil

@@ -170,7 +170,8 @@ func newHost(t *testing.T, id *identity.Identity) host.Host {
 func (v visitor) enter(tokens ...string) error { return meeting.Enter(v.t.Context(), v.conn, tokens) }
 
 func (v visitor) meet(room string, addrs ...ma.Multiaddr) ([]peer.AddrInfo, error) {
-	return meeting.Meet(v.t.Context(), v.conn, room, addrs)
+	listing, err := meeting.Meet(v.t.Context(), v.conn, room, addrs)
+	return listing.Full, err
 }
 
 func (v visitor) reserve() error {

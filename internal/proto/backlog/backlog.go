@@ -3,7 +3,8 @@
 //
 // Each neighbor has a lane, in which authors take turns. The node's own sending
 // keeps pace with its fastest lane, and a lane that falls too far behind loses the
-// oldest broadcasts of its loudest author.
+// oldest broadcasts of its loudest author. A leaf passes nothing on, so its lane sets
+// the pace only if there is no other kind.
 //
 // The package is pure: its callers pass the time in, and hold the lock.
 package backlog
@@ -19,9 +20,10 @@ const (
 	// broadcasts.
 	congestedBytes = 512 << 10
 	// A lane holds at most laneBytes, and less where that would take all lanes
-	// together past datasetBytes.
+	// together past datasetBytes. Those of leaves share leafBytes instead.
 	laneBytes    = 16 << 20
 	datasetBytes = 128 << 20
+	leafBytes    = 64 << 20
 	// An author's broadcasts beyond its latest keptBytes wait for maxAge at most.
 	maxAge    = 5 * time.Second
 	keptBytes = 128 << 10
@@ -34,6 +36,7 @@ type Backlog[M any] struct {
 	self    string
 	dropped func()
 	lanes   []*Lane[M]
+	leaves  int // among the lanes
 }
 
 // New returns a backlog with no lanes. Self is the node's name as an author, and
@@ -51,6 +54,7 @@ type Lane[M any] struct {
 	// behind is true from when the lane loses one of the node's own broadcasts
 	// until it has sent the rest. Being shorter for that does not make it fast.
 	behind bool
+	leaf   bool
 }
 
 type queue[M any] struct {
@@ -72,9 +76,20 @@ func (b *Backlog[M]) Open() *Lane[M] {
 	return l
 }
 
+// OpenLeaf adds the lane of a leaf.
+func (b *Backlog[M]) OpenLeaf() *Lane[M] {
+	l := b.Open()
+	l.leaf = true
+	b.leaves++
+	return l
+}
+
 // Close removes the lane, with all that waits in it.
 func (l *Lane[M]) Close() {
 	l.backlog.lanes = slices.DeleteFunc(l.backlog.lanes, func(other *Lane[M]) bool { return other == l })
+	if l.leaf {
+		l.backlog.leaves--
+	}
 	clear(l.byAuthor)
 	l.turns, l.bytes = nil, 0
 	for _, other := range l.backlog.lanes {
@@ -90,7 +105,7 @@ func (b *Backlog[M]) Congested() bool { return len(b.lanes) > 0 && b.shortestWai
 func (b *Backlog[M]) shortestWait() int {
 	bytes := math.MaxInt32
 	for _, l := range b.lanes {
-		if !l.behind {
+		if !l.behind && (!l.leaf || b.leaves == len(b.lanes)) {
 			bytes = min(bytes, l.ownBytes())
 		}
 	}
@@ -120,13 +135,21 @@ func (l *Lane[M]) Push(now time.Time, author string, m M, size int) {
 	l.bytes += e.bytes
 
 	l.expire(now, q)
-	for l.bytes > min(laneBytes, datasetBytes/len(l.backlog.lanes)) {
+	for l.bytes > l.capacity() {
 		loudest := l.loudest()
 		if loudest == nil {
 			return
 		}
 		l.drop(loudest)
 	}
+}
+
+func (l *Lane[M]) capacity() int {
+	b := l.backlog
+	if l.leaf {
+		return min(laneBytes, leafBytes/b.leaves)
+	}
+	return min(laneBytes, datasetBytes/(len(b.lanes)-b.leaves))
 }
 
 // Pop returns the next broadcast of the author whose turn it is.

@@ -37,6 +37,10 @@ const (
 	// is tried at once. It is then looked for as one of hearsay is, except that a client
 	// with no link does not give it up.
 	Remembered
+	// ListedLeaf is a leaf that waits at a relay for a link. It is dialled once.
+	ListedLeaf
+	// FoundLeaf is from a leaf itself. Its addresses serve only for direct messages.
+	FoundLeaf
 	// Invited is from a ticket. The peer is pinned, which means never forgotten.
 	Invited
 	// Configured is from the node's settings. The peer is pinned, and redialled
@@ -57,6 +61,9 @@ type contact struct {
 	linking  int   // proved links that are not yet ready
 	// remembered is true until it has been a neighbor; see [Remembered].
 	remembered bool
+	// leaf is true of one, as was last learned at leafAt.
+	leaf   bool
+	leafAt time.Duration
 	// introducer is the neighbor that first named it, if that is how it came to be known.
 	introducer identity.ClientID
 	// seat is the one that its last link showed, in an owned room.
@@ -110,6 +117,9 @@ func (c *contact) unreachable() bool {
 
 func (c *contact) linked(l *Link) {
 	c.link, c.met, c.remembered, c.seat, c.search = l, true, false, l.Seat, notSought
+	if c.leaf = l.Leaf(); c.leaf {
+		c.pin = Hearsay
+	}
 }
 
 // found stops looking for c beyond what the links need.
@@ -140,7 +150,11 @@ func newBook(dice *rand.Rand) book { return book{dice: dice, byID: map[identity.
 // Learn takes peers that may be members.
 func (m *Machine) Learn(now time.Duration, from Source, peers ...Peer) {
 	for _, p := range peers {
-		if p.ID != m.config.Self {
+		switch {
+		case p.ID == m.config.Self:
+		case from == ListedLeaf, from == FoundLeaf:
+			m.learnLeaf(now, from, p)
+		default:
 			m.learn(now, from, p)
 		}
 	}
@@ -162,11 +176,11 @@ type Companion struct {
 	Seat *admission.Seat
 }
 
-// Companions returns the neighbors that are in the roster and have given addresses, oldest
-// link first. An address that has been dialled comes before the others.
+// Companions returns the neighbors that are no leaves, are in the roster and have given
+// addresses, oldest link first. An address that has been dialled comes before the others.
 func (m *Machine) Companions() (companions []Companion) {
 	for _, l := range m.neighbors {
-		if c := l.contact; m.roster[c.ID] && len(c.Addrs) > 0 {
+		if c := l.contact; l.forwards() && m.roster[c.ID] && len(c.Addrs) > 0 {
 			addrs := c.Addrs
 			if l.Dialled && slices.Contains(addrs, l.Addr) {
 				addrs = mergeAddrs([]Addr{l.Addr}, addrs)
@@ -188,6 +202,15 @@ func (m *Machine) learn(now time.Duration, from Source, p Peer) *contact {
 			// Spread out, and usually called off by hearing the peer meanwhile.
 			c.due = now + RedialEvery + m.book.upTo(4*RedialEvery)
 		}
+	}
+	if c.leaf && from >= Invited && c.link == nil {
+		c.leaf = false // until its hello says so again
+	}
+	if c.leaf {
+		if from == FirstHand {
+			c.Addrs = mergeAddrs(p.Addrs, c.Addrs)
+		}
+		return c
 	}
 	if from == Remembered && c.link == nil && !c.barred {
 		c.remembered, c.due = true, min(c.due, now)
@@ -261,7 +284,7 @@ func (b *book) sample(peers []Peer, asker identity.ClientID) []Peer {
 	start, seen := len(peers), 0
 	peers = slices.Grow(peers, min(len(b.all), SampleSize))
 	for _, c := range b.all {
-		if c.ID == asker || len(c.Addrs) == 0 || c.err != nil || c.lost() || c.absent() || c.barred {
+		if c.ID == asker || c.leaf || len(c.Addrs) == 0 || c.err != nil || c.lost() || c.absent() || c.barred {
 			continue
 		}
 		seen++

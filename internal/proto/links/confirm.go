@@ -21,9 +21,10 @@ func (s Seqs) latest() uint64 { return max(s.Topic, s.Values) }
 
 // confirmations is how far this client's own broadcasts are known to have left it.
 type confirmations struct {
-	// confirmed is the latest that any neighbor has, with all before it.
-	confirmed   uint64
-	lastOnTopic uint64
+	// confirmed is the latest that any neighbor has, with all before it, apart from leaves,
+	// and atLeaf the same for those.
+	confirmed, atLeaf uint64
+	lastOnTopic       uint64
 	// overtakable is the latest on the topic that a value followed before it was confirmed.
 	overtakable uint64
 }
@@ -74,8 +75,12 @@ func (m *Machine) Confirm(now time.Duration, seq uint64) (confirmed, pending boo
 }
 
 // Confirmed reports whether a neighbor has acknowledged this client's broadcast
-// seq or a later one, and asks nobody.
-func (m *Machine) Confirmed(seq uint64) bool { return m.confirmed >= seq }
+// seq or a later one, and asks nobody. A leaf passes nothing on, so its word counts only
+// if no other kind of neighbor was sent the broadcast.
+func (m *Machine) Confirmed(seq uint64) bool {
+	sentOnward := func(l *Link) bool { return l.forwards() && l.published.latest() >= seq }
+	return m.confirmed >= seq || m.atLeaf >= seq && !slices.ContainsFunc(m.neighbors, sentOnward)
+}
 
 func (m *Machine) confirmByGoodbye(l *Link, g Goodbye) {
 	if l.feeds.Plain() {
@@ -94,7 +99,11 @@ func (m *Machine) confirmByGoodbye(l *Link, g Goodbye) {
 
 func (m *Machine) confirm(l *Link, seq uint64) {
 	l.confirmed = max(l.confirmed, min(seq, l.published.latest()))
-	if !m.mayAnswerEarly(l) {
+	switch {
+	case m.mayAnswerEarly(l):
+	case l.Leaf():
+		m.atLeaf = max(m.atLeaf, l.confirmed)
+	default:
 		m.confirmed = max(m.confirmed, l.confirmed)
 	}
 	m.emit(Progressed, nil)
@@ -105,6 +114,6 @@ func (m *Machine) confirm(l *Link, seq uint64) {
 // have passed it a value that overtook the topic.
 func (m *Machine) mayAnswerEarly(l *Link) bool {
 	return l.feeds.Plain() && m.overtakable > m.confirmed && slices.ContainsFunc(m.neighbors, func(other *Link) bool {
-		return !other.feeds.Plain() && other.published.Topic >= m.overtakable
+		return other.forwards() && !other.feeds.Plain() && other.published.Topic >= m.overtakable
 	})
 }

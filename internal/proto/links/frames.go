@@ -30,9 +30,15 @@ const (
 	Bundles
 	// Feeds means that it takes coalesced broadcasts on the link, by package feeds.
 	Feeds
+	// Leaf means that it forwards nothing.
+	Leaf
+	// Leaves means that it is no leaf, and keeps to the rules for neighbors that are.
+	Leaves
+	// Carries means that it is a circuit relay for its leaves.
+	Carries
 
-	// AllFeatures is those of this version.
-	AllFeatures = Stamps | Bundles | Feeds
+	// AllFeatures is those that every node of this version has.
+	AllFeatures = Stamps | Bundles | Feeds | Leaves
 )
 
 // A Hello is what each end says first, besides its proof of the dataset's key.
@@ -89,6 +95,8 @@ type Goodbye struct {
 	// Turns counts the neighbors that wait for one that has left, and Turn is the
 	// receiver's place among them.
 	Turn, Turns uint32
+	// Limit is how many leaves the sender takes, with [Full].
+	Limit uint32
 }
 
 // A Reason is why a link is ended. The numbers are those on the wire, and any
@@ -102,4 +110,6 @@ const (
 	Surplus
 	// Replaced means that another link between the two takes its place.
 	Replaced
+	// Full means that the receiver is a leaf, and the sender has no place for another.
+	Full
 )

@@ -65,8 +65,8 @@ type Link struct {
 	peersOwed       int  // lists of contacts that we expect
 	contactTalk     timing.Allowance
 	// introduction is the first contacts for the peer, while they are held back.
-	introduction []Peer
-	barred       bool
+	introduction       []Peer
+	barred, turnedAway bool
 
 	resyncAt, resyncedAt time.Duration
 	pings
@@ -118,10 +118,14 @@ func (m *Machine) Proved(now time.Duration, h Handshake, own []Addr) *Link {
 		Handshake: h, contact: c, provedAt: now, closeAt: timing.Never, peersOwed: 1,
 		resyncAt: timing.Never, resyncedAt: timing.LongAgo, pings: newPings(now, h.RTT),
 	}
+	if l.Leaf() && c.link == nil {
+		m.book.markLeaf(now, c)
+	}
 	m.startCarrying(l)
 	m.others = append(m.others, l)
 	if m.admission == nil {
 		m.send(l, Frame{Kind: PeersFrame, Peers: peers})
+		m.limitLeaves(now, l)
 	} else {
 		m.vet(now, l, peers)
 	}
@@ -141,7 +145,7 @@ func (m *Machine) Ready(now time.Duration, l *Link) {
 	switch old := m.LinkTo(l.Peer); {
 	case old != nil && !m.replaces(l, old):
 		m.dismiss(now, l, Goodbye{Reason: Replaced})
-	case old == nil && len(m.neighbors) >= MaxLinks:
+	case l.forwards() && (old == nil || old.Leaf()) && m.fullLinks() >= MaxLinks:
 		m.config.Dropped("link-limit")
 		l.contact.notBefore = now + SurplusRest
 		m.dismiss(now, l, Goodbye{Reason: Surplus})
@@ -250,7 +254,7 @@ func (m *Machine) toldGoodbye(now time.Duration, l *Link, goodbye Goodbye) {
 func (m *Machine) unlink(now time.Duration, l *Link, goodbye *Goodbye) {
 	m.neighbors, m.others = without(m.neighbors, l), append(m.others, l)
 	m.stopCarrying(l)
-	m.book.unlinked(now, l, goodbye, len(m.neighbors) == 0)
+	m.book.unlinked(now, l, goodbye, m.Lonely())
 	m.replan()
 	if goodbye != nil && goodbye.Reason == Surplus {
 		m.emit(Shed, l)
@@ -319,7 +323,7 @@ func (m *Machine) Received(now time.Duration, l *Link, f Frame) (intake feeds.In
 			m.send(l, Frame{Kind: PeersFrame, Peers: m.book.sample(nil, l.Peer)})
 		}
 	case CrowdedFrame:
-		if !l.crowded {
+		if !l.crowded && l.forwards() {
 			l.crowded = true
 			m.replan()
 		}

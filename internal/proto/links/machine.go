@@ -18,12 +18,13 @@
 // In an owned room the hellos also show seats. The end that is dialled answers with what
 // [Machine.Refuses] returns, if anything, which the other gives to [Machine.Refused]. After
 // Proved the driver reads frames while the link is [Link.Vetting], and takes step 3 only if
-// it is not then [Link.Barred].
+// it is not then [Link.Barred]. In any room it skips that step for a link that has been
+// [Link.TurnedAway].
 //
 // The address book is in book.go, how many links to have in plan.go, when to dial
 // again in redial.go, the life of one link in link.go, when it takes the values of
-// package feeds in values.go, what seats change in seats.go, and the end of them all in
-// leave.go.
+// package feeds in values.go, what seats change in seats.go, what leaves change in
+// leaves.go, and the end of them all in leave.go.
 package links
 
 import (
@@ -164,7 +165,7 @@ func (m *Machine) replan() { m.wakeAt = timing.LongAgo }
 
 func (m *Machine) emit(kind EffectKind, l *Link) { m.out = append(m.out, Effect{Kind: kind, Link: l}) }
 
-// Neighbors returns the link to each neighbor, oldest first. The slice is the
+// Neighbors returns the link to each neighbor, leaf or not, oldest first. The slice is the
 // machine's own, and valid until the next call of any other method.
 func (m *Machine) Neighbors() []*Link { return m.neighbors }
 

@@ -86,10 +86,7 @@ func (m *Machine) toldPong(now time.Duration, l *Link, id uint64) {
 	} else {
 		m.confirm(l, ping.confirms)
 	}
-	if count := l.sentPings[i].removals; count > m.removalsReceipted {
-		m.removalsReceipted = count
-		m.emit(Progressed, nil)
-	}
+	m.receiptRemovals(l, l.sentPings[i].removals)
 	if id == l.receipt {
 		m.toldReceipt(now, l)
 	}
@@ -105,13 +102,13 @@ func (m *Machine) MeasureRoundTrips(now time.Duration) {
 	}
 }
 
-// Probe checks every link, and looks for others in place of those that do not
+// Probe checks every link that forwards, and looks for others in place of those that do not
 // answer. A dead connection takes 30 s to time out, and until then the members on one
 // side of a partition, whose links may all have crossed it, would not look for each
 // other.
 func (m *Machine) Probe(now time.Duration) {
 	for _, l := range m.neighbors {
-		if l.probedAt == timing.Never {
+		if l.forwards() && l.probedAt == timing.Never {
 			l.probedAt = now
 			m.ping(now, l, 0, 0)
 			m.wakeAt = min(m.wakeAt, l.silentAt())

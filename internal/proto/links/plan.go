@@ -93,16 +93,13 @@ func (m *Machine) runLinkTimers(now time.Duration) {
 	}
 }
 
-// keeper reports whether l answers, and neither side has asked to end it.
-func (l *Link) keeper(now time.Duration) bool { return !l.crowded && !l.nudged && now < l.silentAt() }
+// keeper reports whether l forwards and answers, and neither side has asked to end it.
+func (l *Link) keeper(now time.Duration) bool {
+	return l.forwards() && !l.crowded && !l.nudged && now < l.silentAt()
+}
 
-func (m *Machine) keepers(now time.Duration) (count int) {
-	for _, l := range m.neighbors {
-		if l.keeper(now) {
-			count++
-		}
-	}
-	return count
+func (m *Machine) keepers(now time.Duration) int {
+	return count(m.neighbors, func(l *Link) bool { return l.keeper(now) })
 }
 
 // shed asks surplus neighbors to go, and leaves those that asked us once we have
@@ -118,7 +115,7 @@ func (m *Machine) shed(now time.Duration) {
 	}
 	for _, l := range slices.Backward(m.neighbors) {
 		// A client that is full must leave some first, or it could never get others.
-		if l.crowded && (keepers >= MinLinks || len(m.neighbors) > MaxLinks-MinLinks) {
+		if l.crowded && (keepers >= MinLinks || m.fullLinks() > MaxLinks-MinLinks) {
 			m.dismiss(now, l, Goodbye{Reason: Surplus})
 		}
 	}
@@ -151,14 +148,20 @@ func (m *Machine) Keep(neighbor identity.ClientID, kept bool) {
 
 // dial starts the dials that are due, and as many more as links are short.
 func (m *Machine) dial(now time.Duration) {
-	keepers := m.keepers(now)
+	keepers, lonely := m.keepers(now), m.Lonely()
 	short, dials := MinLinks-keepers, 0
-	stranded := len(m.neighbors) == 0 || slices.ContainsFunc(m.neighbors, func(l *Link) bool { return now >= l.silentAt() })
-	var due, spare []*contact
+	stranded := lonely || slices.ContainsFunc(m.neighbors, func(l *Link) bool { return now >= l.silentAt() })
+	var due, spare, leaves []*contact
 	for _, c := range m.book.all {
 		// With no link, or one that is silent, those that had too many are tried too.
 		eager := stranded && c.err == nil && c.due > now
 		switch {
+		case c.leaf && c.dial != nil:
+			dials++
+		case c.leaf:
+			if m.wantsDial(now, c) {
+				leaves = append(leaves, c)
+			}
 		case c.dial != nil:
 			dials++
 			if c.link == nil && !c.lost() && m.await(now, c.dial.startedAt+dialPatience) {
@@ -171,7 +174,7 @@ func (m *Machine) dial(now time.Duration) {
 			}
 		case c.linking > 0:
 			short--
-		case c.barred, c.givenUp(now) && (!c.remembered || len(m.neighbors) > 0):
+		case c.barred, c.givenUp(now) && (!c.remembered || !lonely):
 		case !eager && m.await(now, c.notBefore):
 		case m.await(now, c.due):
 			if keepers < MinLinks {
@@ -190,6 +193,7 @@ func (m *Machine) dial(now time.Duration) {
 	// Those that have failed least come first.
 	slices.SortStableFunc(spare, func(a, b *contact) int { return a.failures - b.failures })
 	due = append(due, spare[:max(0, min(short, len(spare)))]...)
+	due = append(due, leaves...)
 	for _, c := range due[:max(0, min(len(due), maxDials-dials))] {
 		m.startDial(now, c)
 	}
@@ -199,7 +203,8 @@ func (m *Machine) dial(now time.Duration) {
 }
 
 func (m *Machine) startDial(now time.Duration, c *contact) {
-	c.dial = &Dial{To: c.Peer, Timeout: c.dialTimeout(len(m.neighbors) == 0), WantPeers: len(m.book.all) < wantContacts, startedAt: now}
+	known := count(m.book.all, func(other *contact) bool { return !other.leaf })
+	c.dial = &Dial{To: c.Peer, Timeout: c.dialTimeout(m.Lonely()), WantPeers: known < wantContacts, startedAt: now}
 	m.out = append(m.out, Effect{Kind: StartDial, Dial: c.dial})
 	if !c.lost() {
 		m.await(now, now+dialPatience)
@@ -207,14 +212,18 @@ func (m *Machine) startDial(now time.Duration, c *contact) {
 }
 
 func (m *Machine) askForContacts(now time.Duration) {
-	a := &m.asking
-	if len(m.neighbors) != a.links {
-		*a = asking{at: now + FirstRetry, every: FirstRetry, links: len(m.neighbors)}
+	// Leaves are asked only for want of others. One may know a node that this client does not.
+	a, asked := &m.asking, m.neighbors
+	if full := m.fullLinks(); full > 0 && full < len(asked) {
+		asked = slices.DeleteFunc(slices.Clone(asked), (*Link).Leaf)
+	}
+	if len(asked) != a.links {
+		*a = asking{at: now + FirstRetry, every: FirstRetry, links: len(asked)}
 	}
 	if a.links == 0 || m.await(now, a.at) {
 		return
 	}
-	l := m.neighbors[m.dice.IntN(a.links)]
+	l := asked[m.dice.IntN(a.links)]
 	l.peersOwed++
 	m.send(l, Frame{Kind: WantPeersFrame})
 	a.every = min(4*a.every, maxAskEvery)

@@ -63,7 +63,7 @@ func (s *storm) someFrame() Frame {
 	return Frame{
 		Kind: FrameKind(s.dice.IntN(int(FeedsFrame) + 2)), Peers: s.somePeers(), Feeds: &feeds.Frame{Mute: []uint64{s.dice.Uint64()}},
 		Ping:    Ping{s.dice.Uint64N(4), s.dice.Uint64N(4)},
-		Goodbye: Goodbye{Reason(s.dice.IntN(5) - 1), s.dice.Uint64(), s.dice.Uint64(), s.dice.Uint32(), pick(s, 0, 3, s.dice.Uint32())},
+		Goodbye: Goodbye{Reason(s.dice.IntN(5) - 1), s.dice.Uint64(), s.dice.Uint64(), s.dice.Uint32(), pick(s, 0, 3, s.dice.Uint32()), MaxLeaves},
 	}
 }
 

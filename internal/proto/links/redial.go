@@ -78,11 +78,15 @@ func (a absence) next(now, longest time.Duration) time.Duration {
 }
 
 // unlinked schedules the next dial to a former neighbor, by how it went. Lonely
-// is true if the link was the room's last.
+// is true if no link that forwards is left.
 func (b *book) unlinked(now time.Duration, l *Link, goodbye *Goodbye, lonely bool) {
 	c := l.contact
 	c.link, c.notBefore = nil, now+FirstRetry+b.upTo(FirstRetry)
 	c.kept = false
+	if l.Leaf() {
+		b.markLeaf(now, c) // it does its own redialling, and was the way to nobody
+		return
+	}
 	switch {
 	case !l.QuickDial:
 		c.patience = 0
@@ -95,7 +99,7 @@ func (b *book) unlinked(now time.Duration, l *Link, goodbye *Goodbye, lonely boo
 	case goodbye.Reason == Replaced:
 		c.due = now // in case the link that replaces it never comes up
 		return
-	case goodbye.Reason == Surplus:
+	case goodbye.Reason == Surplus, goodbye.Reason == Full:
 		c.notBefore = now + SurplusRest
 		if c.pinned() {
 			c.resting, c.due = true, now+PinnedRest+b.upTo(PinnedRest)
@@ -143,15 +147,19 @@ func (m *Machine) Dialed(now time.Duration, d *Dial, err error) {
 	if c == nil || c.dial != d {
 		return
 	}
-	c.dial = nil
+	if c.dial = nil; c.leaf {
+		c.due = timing.Never
+	}
 	switch {
 	case m.leaving:
 		m.emit(Progressed, nil)
 	case err == nil || errors.Is(err, ErrAbandoned) || c.barred:
+	case c.leaf:
+		c.err = err
 	case c.link != nil:
 		c.notBefore = now + slowRedial // it stays on the link that it has
 	default:
-		m.book.failed(now, c, d, err, len(m.neighbors) == 0)
+		m.book.failed(now, c, d, err, m.Lonely())
 	}
 }
 

@@ -33,8 +33,9 @@ type seating struct {
 	ending string
 	// nextExpiry is the first of its own seat and those of its links.
 	nextExpiry time.Duration
-	// removalsReceipted is the most removals that any neighbor has acknowledged.
-	removalsReceipted int
+	// removalsReceipted is the most removals that any neighbor has acknowledged, apart from
+	// leaves, and removalsAtLeaf the same for those.
+	removalsReceipted, removalsAtLeaf int
 }
 
 // SetClock says what the wall clock shows now. In an owned room each turn starts with it,
@@ -102,16 +103,17 @@ func (m *Machine) vet(now time.Duration, l *Link, introduction []Peer) {
 		m.send(l, Frame{Kind: RemovalsFrame, Removals: roll.Removals()})
 	}
 	if l.introduction = introduction; !differs {
-		m.introduce(l)
+		m.introduce(now, l)
 	}
 	m.replan() // for its expiry
 }
 
-func (m *Machine) introduce(l *Link) {
+func (m *Machine) introduce(now time.Duration, l *Link) {
 	// A contact may have been barred since the list was made.
 	peers := slices.DeleteFunc(l.introduction, func(p Peer) bool { return m.book.byID[p.ID] != nil && m.book.byID[p.ID].barred })
 	l.introduction = nil
 	m.send(l, Frame{Kind: PeersFrame, Peers: peers})
+	m.limitLeaves(now, l)
 }
 
 // toldRemovals takes a frame of them, and reports whether it held a forgery.
@@ -122,7 +124,7 @@ func (m *Machine) toldRemovals(now time.Duration, l *Link, removals []admission.
 	case forged:
 		m.Ended(now, l)
 	default:
-		m.introduce(l)
+		m.introduce(now, l)
 	}
 	return forged
 }
@@ -182,8 +184,10 @@ func (m *Machine) bar(now time.Duration, l *Link, refusal *admission.Refusal) {
 		m.neighbors, m.others = without(m.neighbors, l), append(m.others, l)
 		m.stopCarrying(l)
 		l.contact.link, l.contact.kept = nil, false
-		m.book.rouse(now, len(m.neighbors) == 0)
-		m.book.reachPast(now, l.Peer)
+		if l.forwards() {
+			m.book.rouse(now, m.Lonely())
+			m.book.reachPast(now, l.Peer)
+		}
 		m.emit(Unlinked, l)
 	case l.stage == proved:
 		l.contact.linking--
@@ -218,15 +222,29 @@ func (c *contact) bar() {
 
 // ConfirmRemovals reports whether a neighbor has acknowledged the roll as it was when it had
 // so many removals, and if not asks those that have not been asked. [Progressed] follows.
+// A leaf's word counts only if there is no other neighbor.
 func (m *Machine) ConfirmRemovals(now time.Duration, count int) bool {
-	if m.removalsReceipted >= count {
+	lonely := m.Lonely()
+	if m.removalsReceipted >= count || lonely && m.removalsAtLeaf >= count {
 		return true
 	}
 	for _, l := range m.neighbors {
-		if !slices.ContainsFunc(l.sentPings, func(p sentPing) bool { return p.removals >= count }) {
+		if (lonely || l.forwards()) && !slices.ContainsFunc(l.sentPings, func(p sentPing) bool { return p.removals >= count }) {
 			m.ping(now, l, 0, 0) // frames are read in order
 			l.sentPings[len(l.sentPings)-1].removals = count
 		}
 	}
 	return false
+}
+
+// receiptRemovals takes a pong that acknowledges so many.
+func (m *Machine) receiptRemovals(l *Link, count int) {
+	most := &m.removalsReceipted
+	if l.Leaf() {
+		most = &m.removalsAtLeaf
+	}
+	if count > *most {
+		*most = count
+		m.emit(Progressed, nil)
+	}
 }

@@ -23,7 +23,7 @@ type anchors struct {
 func (a *anchors) attach(chains groups, self int) {
 	candidates := a.neighbors.appendMatching(nil, func(n *neighbor) bool {
 		e := a.roster.online(n.key)
-		return e != nil && e.promise > 0
+		return e != nil && e.promise > 0 && !e.leaf() && !n.leaf
 	})
 	slices.SortStableFunc(candidates, func(x, y *neighbor) int { return cmp.Compare(y.shownAt, x.shownAt) })
 	var found []*neighbor

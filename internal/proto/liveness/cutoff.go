@@ -7,6 +7,7 @@ import (
 
 // cutoff ends every promise when no neighbor has pulsed or answered for as long as
 // a doubt stands for, since this client would then not hear if others were doubted.
+// Leaves do not count, since no doubt comes by way of them.
 type cutoff struct {
 	env    *env
 	roster *roster
@@ -35,7 +36,11 @@ func (c *cutoff) woke() {
 
 func (c *cutoff) advance() {
 	at := c.at
-	if c.env.due(&c.at) && slices.ContainsFunc(c.roster.agenda, (*entry).believed) {
+	if c.env.due(&c.at) && slices.ContainsFunc(c.roster.agenda, c.takenOnTrust) {
 		c.doubts.callRoll(at - c.env.timings.doubtAfter())
 	}
 }
+
+// takenOnTrust reports whether e has a promise that only another's doubt would end. A leaf
+// that pulses this client has none, so a room of one node and its leaves calls no roll.
+func (c *cutoff) takenOnTrust(e *entry) bool { return e.believed() && (!e.leaf() || !e.watched) }

@@ -21,7 +21,7 @@ type doubts struct {
 	unsent map[key]bool // raised here, and not yet broadcast by anyone
 	sendAt time.Duration
 
-	raised         map[key]bool // here, since the last roll call
+	raised         map[key]bool // here, since the last roll call; no leaves
 	rollCallAt     time.Duration
 	lastRollCallAt time.Duration
 	forgotAt       time.Duration // when the old ones were last dropped
@@ -53,11 +53,16 @@ func (d *doubts) settle(client key) {
 }
 
 // raise doubts a client that has been silent for too long, and with it its other
-// watchers: if they do not answer either, more than one client is lost.
+// watchers: if they do not answer either, more than one client is lost. A leaf
+// is lost by itself, and often: it watched nobody, and its watchers have their own.
 func (d *doubts) raise(e *entry) {
 	d.sendAt = min(d.sendAt, d.env.now+d.pickDelay(e))
 	d.partners.chooseSoon()
 	d.raiseOne(e, e.silentSince())
+	if e.leaf() {
+		return
+	}
+	d.raiseLeavesOf(e)
 	for _, client := range e.watchers {
 		if other := d.roster.entries[client]; other != nil && !other.watched {
 			d.raiseOne(other, d.env.now-other.timings.doubtAfter())
@@ -65,9 +70,23 @@ func (d *doubts) raise(e *entry) {
 	}
 }
 
+// raiseLeavesOf doubts the leaves that name a silent client. They may have gone with it,
+// as on one machine, and no beat but their own names them.
+func (d *doubts) raiseLeavesOf(watcher *entry) {
+	for _, e := range d.roster.snapshot() {
+		if e.leaf() && e.believed() && !e.watched && slices.Contains(e.watchers, watcher.key) {
+			d.sendAt = min(d.sendAt, d.env.now+d.pickDelay(watcher))
+			d.raiseOne(e, d.env.now-e.timings.doubtAfter())
+		}
+	}
+}
+
 func (d *doubts) raiseOne(e *entry, since time.Duration) {
-	if d.endPromise(e, since) {
-		d.unsent[e.key] = true
+	if !d.endPromise(e, since) {
+		return
+	}
+	d.unsent[e.key] = true
+	if !e.leaf() {
 		d.raised[e.key] = true
 	}
 }

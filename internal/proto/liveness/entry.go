@@ -50,6 +50,9 @@ type entry struct {
 
 func (e *entry) doubted() bool { return e.doubtedSince != Never }
 
+// leaf reports whether the client promises and yet watches nobody, as only a leaf does.
+func (e *entry) leaf() bool { return e.promise > 0 && !e.pulses }
+
 // lacksState reports whether the latest beat stands for a state that was missed.
 func (e *entry) lacksState() bool { return e.state == nil || e.stateHash != e.wantHash }
 

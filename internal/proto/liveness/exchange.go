@@ -169,7 +169,7 @@ func (x *exchange) compare(n *neighbor, theirs *pb.Item) (reply *pb.Item, send b
 	ourClock, ourSilenceMs := x.items.held(client)
 	switch {
 	case theirClock.after(ourClock):
-		if x.requests.claim(n, client, theirClock) {
+		if x.items.takesFrom(n, client) && x.requests.claim(n, client, theirClock) {
 			reply = x.items.of(client)
 		}
 	case e == nil && x.roster.saidBye(client):

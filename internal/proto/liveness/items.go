@@ -24,6 +24,13 @@ func (it *items) mayTakeBack(client key) bool {
 	return buried && !g.left && !g.removed
 }
 
+// takesFrom reports whether a client's records are taken from n. A leaf speaks only for
+// itself, or it would show each of two parts of a room members that it cannot hear. A
+// joiner takes any, since leaves may be all that it has.
+func (it *items) takesFrom(n *neighbor, client key) bool {
+	return !n.leaf || client == n.key || !it.greeting.synced
+}
+
 // held returns the clock that this client claims to hold of one client, and how long
 // that one has been silent if it is doubted.
 func (it *items) held(client key) (c clock, silenceMs uint32) {

@@ -68,13 +68,27 @@ func (m *Machine[S]) Bye(now time.Duration) (r overlay.Record, owed bool) {
 }
 
 // Linked takes a new neighbor, or a new link to one.
-func (m *Machine[S]) Linked(now time.Duration, id identity.ClientID) {
+func (m *Machine[S]) Linked(now time.Duration, id identity.ClientID) { m.link(now, id, false) }
+
+// LeafLinked is Linked for a neighbor that forwards nothing.
+func (m *Machine[S]) LeafLinked(now time.Duration, id identity.ClientID) { m.link(now, id, true) }
+
+func (m *Machine[S]) link(now time.Duration, id identity.ClientID, leaf bool) {
 	m.env.now = now
-	first := m.neighbors.none()
+	if n := m.neighbors.find(id); n != nil && n.leaf != leaf {
+		m.Unlinked(now, id)
+	}
+	// Among leaves alone, a client has heard nothing of the rest of the room.
+	firstOnward := !leaf && m.neighbors.noneForwards()
+	first := firstOnward || m.neighbors.none()
 	n := m.neighbors.find(id)
 	if n == nil {
 		n = m.neighbors.add(id)
+		n.leaf = leaf
 		m.budgets.linked(n)
+	}
+	if firstOnward {
+		m.cutoff.gotFirstLink()
 	}
 	// One that links too often gets no summary. It catches up when digests differ.
 	welcome := !m.env.direct || m.budgets.spendOnSummary(n)
@@ -100,17 +114,22 @@ func (m *Machine[S]) gotFirstLink(welcome bool) {
 	case !m.debut.start():
 		m.beat() // at once, so that the first summary has this client in it
 	}
-	m.cutoff.gotFirstLink()
 	m.greeting.start()
 }
 
 // Shed takes the end of a link that was one too many. Both ends are still in the
-// room, and each finds other partners.
+// room, and each finds other partners. A leaf stays under watch while it names this
+// client, since the room takes any one of its watchers for enough.
 func (m *Machine[S]) Shed(now time.Duration, id identity.ClientID) {
 	m.env.now = now
-	if n := m.neighbors.find(id); n != nil {
-		m.partners.part(n)
-		m.unlink(n)
+	n := m.neighbors.find(id)
+	if n == nil {
+		return
+	}
+	m.partners.part(n)
+	m.unlink(n)
+	if e := m.roster.entries[n.key]; e != nil && e.leaf() && m.partners.namedBy(e) {
+		m.partners.watch(e, now)
 	}
 }
 
@@ -133,8 +152,10 @@ func (m *Machine[S]) unlink(n *neighbor) {
 	m.partners.unlinked(n)
 	m.requests.unlinked(n)
 	m.budgets.unlinked(n)
-	if m.neighbors.none() {
+	if !n.leaf && m.neighbors.noneForwards() {
 		m.cutoff.lostLastLink()
+	}
+	if m.neighbors.none() {
 		m.greeting.lostLastLink()
 	}
 }
@@ -206,6 +227,9 @@ func (m *Machine[S]) toldPulse(n *neighbor, p pulse) {
 		m.anchors.answeredPoll(n, p.digest)
 	default:
 		return
+	}
+	if n.leaf {
+		return // it shows no way to the room, and starts its own comparisons
 	}
 	m.cutoff.putOff(timings)
 	m.exchange.toldDigest(n, p.digest)
@@ -296,6 +320,9 @@ func (m *Machine[S]) stepLadder(e *entry) {
 	}
 	if silence >= t.doubtAfter() && e.believed() {
 		m.doubts.raise(e)
+	}
+	if e.promise == 0 && e.pulses && silence >= t.doubtAfter() && silence < t.lostAfter() {
+		m.doubts.raiseLeavesOf(e) // it has no promise to end, but theirs rest on it
 	}
 	if silence >= t.inquireAfter() && silence < t.IdleAfter {
 		m.offers.add(e.key)

@@ -28,7 +28,7 @@ func (ms *mainstays) advance() {
 	ours := ms.among(ms.own.watchers)
 	for _, n := range ms.neighbors.all {
 		e := ms.roster.online(n.key)
-		kept := n.partner && (n.key == ours || e != nil && ms.among(e.watchers) == ms.env.self)
+		kept := n.partner && !n.leaf && (n.key == ours || e != nil && ms.among(e.watchers) == ms.env.self)
 		if kept != n.kept {
 			n.kept = kept
 			ms.changes.add(Keep{n.id, kept})
@@ -44,7 +44,7 @@ func (ms *mainstays) arrange(watchers []key) []key {
 	}
 	var burdens [maxWatchers]int
 	for _, e := range ms.roster.agenda {
-		if n := len(e.watchers); n > 0 {
+		if n := len(e.watchers); n > 0 && !e.leaf() {
 			if i := slices.Index(watchers, e.watchers[n-1]); i >= 0 {
 				burdens[i]++
 			}

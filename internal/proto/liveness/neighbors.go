@@ -12,6 +12,8 @@ type neighbor struct {
 	id     identity.ClientID
 	key    key
 	toldAt time.Duration // when it last sent anything directly
+	// leaf is true if it forwards nothing. It is watched, and relied on for nothing.
+	leaf bool
 
 	// partner is true while it is pulsed, which began at partnerAt.
 	partner   bool
@@ -41,6 +43,9 @@ type neighbors struct {
 }
 
 func (ns *neighbors) none() bool { return len(ns.all) == 0 }
+
+// noneForwards reports whether there are only leaves, if any.
+func (ns *neighbors) noneForwards() bool { return !ns.any(func(n *neighbor) bool { return !n.leaf }) }
 
 // find returns nil for a client that is no neighbor.
 func (ns *neighbors) find(id identity.ClientID) *neighbor {

@@ -17,7 +17,7 @@ const (
 
 // partners is whom this client pulses and watches. Partners pulse each other once
 // a heartbeat, and each doubts the other when that stops. A partnership lasts as
-// long as its link.
+// long as its link. A leaf is pulsed and watched too, but is not counted or named.
 type partners struct {
 	env        *env
 	own        *own
@@ -37,9 +37,9 @@ func (p *partners) enabled() bool { return p.env.direct && !p.env.plain && p.own
 // wantsEveryNeighbor reports whether the room is small enough for that.
 func (p *partners) wantsEveryNeighbor() bool { return p.roster.size() <= allPartnersRoom }
 
-// answering reports whether n is a partner that is heard from.
+// answering reports whether n is a partner that is heard from, and no leaf.
 func (p *partners) answering(n *neighbor) bool {
-	return n.partner && p.roster.recent(n.key, n.pulsedAt)
+	return n.partner && !n.leaf && p.roster.recent(n.key, n.pulsedAt)
 }
 
 // mayAnswer reports whether n is a partner that is heard from, or too new to be.
@@ -76,9 +76,9 @@ func (p *partners) chooseSoon() {
 // choose takes partners until there are enough that answer, or may yet. It also
 // takes each neighbor that is watched, whose pulses will spare it a doubt.
 func (p *partners) choose() {
-	have := p.neighbors.count(p.mayAnswer)
+	have := p.neighbors.count(func(n *neighbor) bool { return !n.leaf && p.mayAnswer(n) })
 	for _, n := range p.neighbors.inRandomOrder() {
-		if n.partner || !p.roster.takesPartners(n.key) {
+		if n.partner || n.leaf || !p.roster.takesPartners(n.key) {
 			continue
 		}
 		if have < wantPartners || p.wantsEveryNeighbor() || p.roster.entries[n.key].watched {
@@ -160,7 +160,9 @@ func (p *partners) pulsedBy(n *neighbor) Timings {
 		e.pulsedAt = now
 		p.roster.place(e)
 	}
-	n.lateAt = now + t.pulseLateAfter()
+	if !n.leaf { // whose silence says nothing of the other links
+		n.lateAt = now + t.pulseLateAfter()
+	}
 	return t
 }
 

@@ -58,14 +58,16 @@ func (p *polls) pollInPlaceOfPartners() {
 func (p *polls) listCandidates() []*neighbor {
 	p.candidates = p.neighbors.appendMatching(p.candidates[:0], p.shouldAnswer)
 	if len(p.candidates) == 0 {
-		p.candidates = p.neighbors.appendMatching(p.candidates, (*neighbor).speaks)
+		p.candidates = p.neighbors.appendMatching(p.candidates, func(n *neighbor) bool { return n.speaks() && !n.leaf })
 	}
 	slices.SortStableFunc(p.candidates, func(a, b *neighbor) int { return cmp.Compare(b.toldAt, a.toldAt) })
 	return p.candidates
 }
 
 // shouldAnswer reports whether n is known to answer polls and to be online.
-func (p *polls) shouldAnswer(n *neighbor) bool { return n.speaks() && p.roster.takesPartners(n.key) }
+func (p *polls) shouldAnswer(n *neighbor) bool {
+	return n.speaks() && !n.leaf && p.roster.takesPartners(n.key)
+}
 
 func (p *polls) isLiveAnchor(n *neighbor) bool { return n.anchor && p.roster.takesPartners(n.key) }
 

@@ -101,7 +101,7 @@ func (t *transfer) take(n *neighbor, record *pb.Record) error {
 	if client == n.key {
 		t.anchors.showedItself(n)
 	}
-	if client == t.env.self || !t.items.behind(client, itemClock(item)) {
+	if client == t.env.self || !t.items.takesFrom(n, client) || !t.items.behind(client, itemClock(item)) {
 		return nil
 	}
 	if !t.roster.known(client) && !t.budgets.affordsNewcomer(n) {

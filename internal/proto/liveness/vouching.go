@@ -70,10 +70,12 @@ func (v *vouching) traceChains(brokenAt time.Duration) {
 	v.tracedAt = v.env.now
 	entries := v.roster.snapshot()
 	chains, self := v.chains(), len(entries)
+	places := v.placesOfLeavesWatchers()
 	v.anchors.attach(chains, self)
+	chained := func(i int) bool { return chains.together(i, self) }
 	for i, e := range entries {
 		since := Never
-		if !chains.together(i, self) {
+		if !chained(i) && !hangsFrom(e, places, chained) {
 			since = min(e.unvouchedSince, max(brokenAt, e.heardAt))
 		}
 		if e.believed() && since != e.unvouchedSince {
@@ -84,7 +86,8 @@ func (v *vouching) traceChains(brokenAt time.Duration) {
 }
 
 // chains groups the entries, by their places in the agenda, and after them this
-// client, which is with those that pulse it.
+// client, which is with those that pulse it. No chain leads through a leaf, which would
+// pass on no doubt.
 func (v *vouching) chains() groups {
 	entries := v.roster.agenda
 	self := len(entries)
@@ -95,7 +98,7 @@ func (v *vouching) chains() groups {
 	chains := newGroups(self + 1)
 	for i, e := range entries {
 		for _, client := range e.watchers {
-			if w := v.roster.entries[client]; w != nil && w.pulses && backed[i] && backed[w.index] {
+			if w := v.roster.entries[client]; w != nil && w.pulses && !e.leaf() && backed[i] && backed[w.index] {
 				chains.join(i, w.index)
 			}
 		}
@@ -104,6 +107,31 @@ func (v *vouching) chains() groups {
 		}
 	}
 	return chains
+}
+
+// placesOfLeavesWatchers returns where in the agenda each client is that a leaf names, if it
+// is there to watch.
+func (v *vouching) placesOfLeavesWatchers() map[key]int {
+	places := map[key]int{}
+	for _, e := range v.roster.agenda {
+		if !e.leaf() {
+			continue
+		}
+		for _, client := range e.watchers {
+			if v.roster.takesPartners(client) {
+				places[client] = v.roster.entries[client].index
+			}
+		}
+	}
+	return places
+}
+
+// hangsFrom reports whether e is a leaf, and a chain leads to one of its watchers.
+func hangsFrom(e *entry, places map[key]int, chained func(place int) bool) bool {
+	return e.leaf() && e.rung == Online && slices.ContainsFunc(e.watchers, func(client key) bool {
+		place, watches := places[client]
+		return watches && chained(place)
+	})
 }
 
 // canWatch reports whether a client, which may be this one, is there to watch others.

@@ -146,6 +146,11 @@ func (m *Machine[S, P]) Linked(now time.Duration, neighbor identity.ClientID) {
 	m.liveness.Linked(now, neighbor)
 }
 
+// LeafLinked is Linked for a neighbor that forwards nothing.
+func (m *Machine[S, P]) LeafLinked(now time.Duration, neighbor identity.ClientID) {
+	m.liveness.LeafLinked(now, neighbor)
+}
+
 // Unlinked takes the end of a link that closed or died.
 func (m *Machine[S, P]) Unlinked(now time.Duration, neighbor identity.ClientID) {
 	m.liveness.Unlinked(now, neighbor)

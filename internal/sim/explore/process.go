@@ -126,6 +126,8 @@ func (p *process) Linked(neighbor identity.ClientID) {
 	p.machine.Linked(p.now(), neighbor)
 }
 
+func (p *process) LeafLinked(neighbor identity.ClientID) { p.machine.LeafLinked(p.now(), neighbor) }
+
 func (p *process) Unlinked(neighbor identity.ClientID) { p.machine.Unlinked(p.now(), neighbor) }
 func (p *process) Shed(neighbor identity.ClientID)     { p.machine.Shed(p.now(), neighbor) }
 

@@ -1071,6 +1071,13 @@ export declare type Find = Message<"presencenode.wire.v1.Find"> & {
    * @generated from field: bool direct = 6;
    */
   direct: boolean;
+
+  /**
+   * the author is one: its addresses are not for links
+   *
+   * @generated from field: bool leaf = 7;
+   */
+  leaf: boolean;
 };
 
 /**
