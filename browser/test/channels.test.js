@@ -270,7 +270,7 @@ test("closing an empty room does not wait for a neighbor", async () => {
   const { hall, ana } = pair();
   ana.setStatus("alone");
   const answer = ana.call("publish", { tag, payload: 1 });
-  await hall.after(0, ana.leave());
+  await hall.after(HOP_MS, ana.leave());
   await assert.rejects(answer, { kind: "unreachable" });
 });
 
