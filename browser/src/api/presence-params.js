@@ -1,0 +1,62 @@
+// Reads the parameters of the presence methods, in which null resets a field and an absent one is kept.
+
+import { holdsSecret } from "presence-node/peer";
+import { AVAILABILITIES, FOCUS_DEPTHS } from "../core/session/choices.js";
+import { readState } from "../presence/codec.js";
+import { quoted, trimSpace } from "../wire/uri.js";
+import { invalid, millis, object, text } from "./params.js";
+
+/** @import { Fields } from "../core/session/choices.js" */
+/** @import { Own } from "../presence/session.js" */
+/** @import { Params } from "./window.js" */
+
+const MAX_NAME = 64;
+const MAX_MS = 2 ** 31 - 1;
+
+/**
+ * Splits an update into the settings and what is for one room. Each has only the fields that were given.
+ * @type {(params: Params, uri: string) => {fields: Partial<Omit<Fields, "name">>, own: Own}}
+ */
+export function readUpdate(params, uri) {
+  const { focus, via, custom } = readState({ focus: params.focus, via: params.via, custom: params.custom }, uri);
+  const availability = oneOf(params, "availability", AVAILABILITIES) ?? "available";
+  const focusDepth = oneOf(params, "focusDepth", FOCUS_DEPTHS) ?? "precise";
+  /** @param {object} values */
+  const given = (values) => Object.fromEntries(Object.entries(values).filter(([name]) => name in params));
+  return {
+    fields: given({ availability, focusDepth, via, custom }),
+    own: given({ focus, roomCustom: object(params, "roomCustom") }),
+  };
+}
+
+/**
+ * An empty value is refused, since taking it for the default would disclose more than was meant.
+ * @type {(params: Params, name: string, values: string[]) => string | undefined}
+ */
+function oneOf(params, name, values) {
+  const value = text(params, name);
+  if (value === undefined || values.includes(value)) return value;
+  throw invalid(`invalid ${name} ${quoted(value)}: want one of ${values.join(", ")}`);
+}
+
+/** @type {(params: Params, name: string) => number | undefined} */
+export function duration(params, name) {
+  const ms = millis(params, name);
+  if (ms !== undefined && ms > MAX_MS) throw invalid(`invalid ${name} ${ms}: want 0 to ${MAX_MS}`);
+  return ms;
+}
+
+/**
+ * Returns a display name as it is shown and kept, which is empty for none.
+ * @param {Params} params
+ */
+export function readName(params) {
+  if (!("name" in params)) throw invalid('invalid params: "name" is missing; to remove the name, give ""');
+  const name = trimSpace(text(params, "name") ?? "").toWellFormed();
+  if (holdsSecret(name)) {
+    throw invalid("invalid name: it holds a ticket or the link to a node's page, which others must not see");
+  }
+  const { length } = [...name];
+  if (length > MAX_NAME) throw invalid(`invalid name: it is ${length} characters, limit ${MAX_NAME}`);
+  return name;
+}
