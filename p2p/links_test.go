@@ -280,4 +280,7 @@ func TestFeaturesHaveTheirDocumentedBits(t *testing.T) {
 	if links.Stamps != 1 || links.Bundles != 2 {
 		t.Errorf("stamps is %d and bundles %d", links.Stamps, links.Bundles)
 	}
+	if links.Leaf != 8 || links.Leaves != 16 || links.Carries != 32 {
+		t.Errorf("leaf is %d, leaves %d and carries %d", links.Leaf, links.Leaves, links.Carries)
+	}
 }

@@ -103,7 +103,7 @@ func (m *Member) hear(f *flood, via *end) {
 	m.links.Heard(m.host.Now(), f.From.Client)
 	if f.value != nil {
 		m.links.Take(m.host.Now(), f.value, via.link.Peer)
-	} else {
+	} else if !m.links.IsLeaf() {
 		m.forward(f, via)
 	}
 	if f.batch != nil {

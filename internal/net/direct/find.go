@@ -76,7 +76,9 @@ func ParseFind(b ephemeral.Batch) (find *wirepb.Find, ok bool) {
 }
 
 // Seeks reports whether the question with that id is open, and about from.
-func (s *Sender) Seeks(id uint64, from ephemeral.Sender) bool { return s.questionAbout(id, from) != nil }
+func (s *Sender) Seeks(id uint64, from ephemeral.Sender) bool {
+	return s.questionAbout(id, from) != nil
+}
 
 func (s *Sender) questionAbout(id uint64, from ephemeral.Sender) *question {
 	s.mu.Lock()

@@ -43,6 +43,8 @@ const (
 type Config struct {
 	// Seed sets when in each second the client makes its offers.
 	Seed uint64
+	// Leaf makes the client pass on no value of another.
+	Leaf bool
 	// Dropped is told of all that is discarded.
 	Dropped func(reason string)
 }
@@ -150,6 +152,9 @@ func (m *Machine) take(now time.Duration, v *Value, via *Link, own bool) {
 	restsAt, before := f.at+restAfter, f.newest
 	f.fedBy(now, v.Feed, via)
 	f.newest, f.at = v, now
+	if m.config.Leaf && !own {
+		return
+	}
 
 	for _, l := range m.links {
 		if l.plain {

@@ -159,6 +159,9 @@ func (m *Machine) Ready(now time.Duration, l *Link) {
 		l.contact.linked(l)
 		m.others, m.neighbors = without(m.others, l), append(m.neighbors, l)
 		m.emit(Linked, l)
+		if m.IsLeaf() {
+			m.introduceAsLeaf(l)
+		}
 		if m.admission != nil {
 			m.emit(Progressed, nil) // it can confirm removals
 		}

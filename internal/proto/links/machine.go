@@ -134,7 +134,7 @@ func New(now time.Duration, config Config) *Machine {
 	return &Machine{
 		config: config, dice: dice, book: newBook(dice), roster: map[identity.ClientID]bool{},
 		openedAt: now, status: ephemeral.Status{State: ephemeral.Connecting}, wakeAt: timing.LongAgo,
-		feeds: feeds.New(feeds.Config{Seed: config.Seed, Dropped: config.Dropped}), carryAt: timing.Never,
+		feeds: feeds.New(feeds.Config{Seed: config.Seed, Leaf: config.Features&Leaf != 0, Dropped: config.Dropped}), carryAt: timing.Never,
 		seating: seating{admission: config.Admission, nextExpiry: timing.Never},
 	}
 }

@@ -45,7 +45,11 @@ type asking struct {
 func (m *Machine) plan(now time.Duration) {
 	m.reviewSeats(now)
 	m.runLinkTimers(now)
-	if !m.leaving {
+	switch {
+	case m.leaving:
+	case m.IsLeaf():
+		m.shedAsLeaf(now)
+	default:
 		m.shed(now)
 	}
 	m.wakeAt = timing.Never
@@ -149,7 +153,7 @@ func (m *Machine) Keep(neighbor identity.ClientID, kept bool) {
 // dial starts the dials that are due, and as many more as links are short.
 func (m *Machine) dial(now time.Duration) {
 	keepers, lonely := m.keepers(now), m.Lonely()
-	short, dials := MinLinks-keepers, 0
+	short, dials := m.wantLinks()-keepers, 0
 	stranded := lonely || slices.ContainsFunc(m.neighbors, func(l *Link) bool { return now >= l.silentAt() })
 	var due, spare, leaves []*contact
 	for _, c := range m.book.all {
@@ -177,10 +181,10 @@ func (m *Machine) dial(now time.Duration) {
 		case c.barred, c.givenUp(now) && (!c.remembered || !lonely):
 		case !eager && m.await(now, c.notBefore):
 		case m.await(now, c.due):
-			if keepers < MinLinks {
+			if keepers < m.wantLinks() {
 				spare = append(spare, c)
 			}
-		case c.resting && m.roster[c.ID] && keepers >= MinLinks:
+		case c.resting && m.roster[c.ID] && keepers >= m.wantLinks():
 			// It is in the room, and a new link would only displace another.
 			c.due = now + SurplusRest
 			m.await(now, c.due)

@@ -33,6 +33,9 @@ func runStorm(t *testing.T, seed, machineSeed uint64) []string {
 	if seed%8 == 7 {
 		s.open = s.acceptCrowd(MaxLinks)
 	}
+	if seed%8 == 6 {
+		s.open = s.acceptLeaves(MaxLeaves)
+	}
 	for range 500 {
 		s.event()
 		s.check()
@@ -71,7 +74,7 @@ func (s *storm) event() {
 	p, coin := pick(s, s.peers...), func() bool { return s.dice.IntN(2) == 0 }
 	switch roll := s.dice.IntN(20); {
 	case roll < 3:
-		h := Handshake{Peer: p.ID, Hello: Hello{Epoch: s.dice.Uint64N(2), WantPeers: coin()}, Dialled: coin(), Relayed: coin()}
+		h := Handshake{Peer: p.ID, Hello: Hello{Epoch: s.dice.Uint64N(2), WantPeers: coin(), Features: pick(s, 0, 0, Leaf)}, Dialled: coin(), Relayed: coin()}
 		l := s.Proved(s.now, h, nil)
 		s.proved, s.open = append(s.proved, l), append(s.open, l)
 	case roll < 6 && len(s.proved) > 0:
@@ -89,7 +92,7 @@ func (s *storm) event() {
 		s.dials = without(s.dials, dial)
 		s.Dialed(s.now, dial, pick(s, nil, ErrNoAnswer, ErrNoAnswer, ErrDeclined, ErrAbandoned))
 	case roll == 14:
-		s.Learn(s.now, pick(s, Hearsay, Discovered, FirstHand), s.somePeers()...)
+		s.Learn(s.now, pick(s, Hearsay, Discovered, FirstHand, ListedLeaf, FoundLeaf), s.somePeers()...)
 	case roll == 15:
 		s.Learn(s.now, pick(s, Invited, Configured), pick(s, s.peers[:2]...))
 	case roll == 16:
@@ -110,7 +113,7 @@ func (s *storm) check() {
 	}
 	s.log = nil
 	s.require(s.Contacts() <= MaxContacts, "the book is bounded")
-	s.require(len(s.Neighbors()) <= MaxLinks, "links are bounded")
+	s.require(s.fullLinks() <= MaxLinks && len(s.Neighbors())-s.fullLinks() <= MaxLeaves, "links are bounded")
 	s.require(len(s.Neighbors()) == len(s.linked), "effects tell how many neighbors there are")
 	s.require(s.leaving || s.Status().Neighbors == len(s.linked), "so does the status")
 	for _, l := range s.Neighbors() {
@@ -119,6 +122,8 @@ func (s *storm) check() {
 	dials, lost := 0, 0
 	for _, c := range s.book.all {
 		s.require(c.ID != self && len(c.Addrs) <= MaxAddrs, "a contact is another client, with few addresses")
+		s.require(!c.leaf || !c.lost() && !c.pinned(), "a leaf is not looked for")
+		s.require(c.link == nil || c.leaf == c.link.Leaf(), "a neighbor is what its hello says")
 		if c.dial != nil {
 			dials++
 		}

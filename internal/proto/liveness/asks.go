@@ -65,6 +65,9 @@ func (a *asks) advance() {
 
 // send asks the clients named, or with none everyone.
 func (a *asks) send(clients []key) {
+	if a.env.leaf && a.neighbors.any((*neighbor).speaks) {
+		return // the exchange will bring it
+	}
 	a.out.flood(&pb.Frame{Kind: &pb.Frame_Ask{Ask: &pb.Ask{Clients: clients}}})
 	clear(a.missing)
 }

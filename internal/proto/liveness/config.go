@@ -25,7 +25,9 @@ type Config[S any] struct {
 	// Neighbors is true if tells are carried and records can be passed on.
 	Neighbors bool
 	// Plain makes the client broadcast every heartbeat, and take no partners.
-	Plain  bool
+	Plain bool
+	// Leaf makes it one, as asleaf.go says. It is for simulations.
+	Leaf   bool
 	Seed   uint64
 	Notary Notary
 	// Remaining is [overlay.Seating.Remaining], or nil if the room has no owner.
@@ -80,7 +82,8 @@ type Event[S any] struct {
 func New[S any](config Config[S]) *Machine[S] {
 	env := &env{
 		dice: rand.New(rand.NewPCG(config.Seed, 0)), self: KeyOf(config.Self), timings: config.Timings,
-		maxClients: config.Clients, direct: config.Neighbors, plain: config.Plain, dropped: config.Dropped,
+		maxClients: config.Clients, direct: config.Neighbors, plain: config.Plain, leaf: config.Leaf,
+		dropped: config.Dropped,
 	}
 	decode := func(state []byte) (decoded, error) {
 		s, err := config.Decode(state)

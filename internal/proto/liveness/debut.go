@@ -28,7 +28,7 @@ func (d *debut) start() bool {
 	if !d.partners.enabled() || d.own.announced() {
 		return false
 	}
-	d.largeRoom = false
+	d.largeRoom = d.env.leaf // which waits in any room
 	d.beats.draft(d.env.now + d.env.timings.debutTime())
 	return true
 }

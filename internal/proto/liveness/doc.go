@@ -27,6 +27,9 @@
 // neighbors whose digests differ compare summaries and send each other the signed
 // beats and byes, called records, that one of them lacks.
 //
+// A leaf is a neighbor that forwards nothing. It pulses and promises like any other, but
+// watches nobody: it is no partner to count on, and every chain ends at it.
+//
 // # The parts
 //
 // The [Machine] only passes events to its parts and runs their timers in order.
@@ -59,5 +62,6 @@
 //	exchange    comparing rosters with a neighbor
 //	sleep       noticing that this client has not been running
 //
-// Every time that follows from the heartbeat is named in times.go.
+// Every time that follows from the heartbeat is named in times.go, and what changes
+// when this client is itself a leaf is in asleaf.go.
 package liveness

@@ -56,6 +56,10 @@ func (d *doubts) settle(client key) {
 // watchers: if they do not answer either, more than one client is lost. A leaf
 // is lost by itself, and often: it watched nobody, and its watchers have their own.
 func (d *doubts) raise(e *entry) {
+	if d.env.leaf {
+		d.raiseAsLeaf(e)
+		return
+	}
 	d.sendAt = min(d.sendAt, d.env.now+d.pickDelay(e))
 	d.partners.chooseSoon()
 	d.raiseOne(e, e.silentSince())

@@ -32,14 +32,17 @@ type entry struct {
 
 	// What can cut its promise short; see silentSince. The times are Never
 	// while they do not apply.
-	doubtedSince   time.Duration
-	unvouchedSince time.Duration
-	watched        bool // by this client
+	doubtedSince     time.Duration
+	unvouchedSince   time.Duration
+	doubtedPrivately bool // only by a leaf
+	watched          bool // by this client
 	// A watch counts silence from watchedAt at the earliest. Unlike pulsedAt, that
 	// is no sign of life, so it does not put off another's doubt.
 	watchedAt, pulsedAt time.Duration
 	inquiredAt          time.Duration // when a neighbor's doubt of it last led to an inquiry
 	excusedUntil        time.Duration // no silence counts before it, since this client slept
+
+	chained bool // whether the last trace found a chain to it
 
 	rung   Rung
 	shown  bool // in the roster

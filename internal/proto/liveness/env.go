@@ -15,10 +15,10 @@ type env struct {
 
 	self    key
 	timings Timings
-	// maxClients, direct and plain are Clients, Neighbors and Plain of [Config].
-	maxClients    int
-	direct, plain bool
-	dropped       func(reason string, cause error)
+	// maxClients, direct, plain and leaf are Clients, Neighbors, Plain and Leaf of [Config].
+	maxClients          int
+	direct, plain, leaf bool
+	dropped             func(reason string, cause error)
 }
 
 // due reports whether a timer has run out, and if so stops it.

@@ -132,7 +132,7 @@ func (in *intake) takeSignOfLife(e *entry, beat *pb.Beat, h hearsay) {
 	e.pulses = beat.GetPulses()
 	e.heardAt = max(now-h.age, earliest-e.promise)
 
-	e.doubtedSince = Never
+	e.doubtedSince, e.doubtedPrivately = Never, false
 	in.doubts.settle(e.key)
 	if h.silence > 0 && e.promise > 0 {
 		e.doubtedSince = max(now-h.silence, earliest)

@@ -14,6 +14,11 @@ type items struct {
 // client then claims to hold nothing of it, so as to be sent the same record again.
 // That is done once, or two neighbors that differ would have it change its mind forever.
 func (it *items) mayTakeBack(client key) bool {
+	if it.env.leaf {
+		if e := it.roster.entries[client]; e != nil && e.doubtedPrivately {
+			return true
+		}
+	}
 	if !it.greeting.rejoining() {
 		return false
 	}
@@ -24,11 +29,11 @@ func (it *items) mayTakeBack(client key) bool {
 	return buried && !g.left && !g.removed
 }
 
-// takesFrom reports whether a client's records are taken from n. A leaf speaks only for
-// itself, or it would show each of two parts of a room members that it cannot hear. A
-// joiner takes any, since leaves may be all that it has.
+// takesFrom reports whether a client's records are taken from n. A leaf keeps only itself
+// alive, or each of two parts of a room would go on showing members that it cannot hear.
+// It may introduce a stranger, whose promise may name this client from before a restart.
 func (it *items) takesFrom(n *neighbor, client key) bool {
-	return !n.leaf || client == n.key || !it.greeting.synced
+	return !n.leaf || client == n.key || !it.roster.known(client)
 }
 
 // held returns the clock that this client claims to hold of one client, and how long

@@ -128,6 +128,9 @@ func (m *Machine[S]) Shed(now time.Duration, id identity.ClientID) {
 	}
 	m.partners.part(n)
 	m.unlink(n)
+	if m.env.leaf && m.own.names(n) {
+		m.beats.sendSoon(0)
+	}
 	if e := m.roster.entries[n.key]; e != nil && e.leaf() && m.partners.namedBy(e) {
 		m.partners.watch(e, now)
 	}
@@ -208,6 +211,9 @@ func (m *Machine[S]) Told(now time.Duration, from identity.ClientID, payload []b
 
 func (m *Machine[S]) heardFrom(n *neighbor) {
 	n.toldAt = m.env.now
+	if m.env.leaf && !n.leaf && m.cutoff.at == Never {
+		m.cutoff.putOff(m.env.timings) // it may get a roster and never a pulse
+	}
 	m.sleep.heardSomeone()
 }
 
@@ -321,7 +327,7 @@ func (m *Machine[S]) stepLadder(e *entry) {
 	if silence >= t.doubtAfter() && e.believed() {
 		m.doubts.raise(e)
 	}
-	if e.promise == 0 && e.pulses && silence >= t.doubtAfter() && silence < t.lostAfter() {
+	if !m.env.leaf && e.promise == 0 && e.pulses && silence >= t.doubtAfter() && silence < t.lostAfter() {
 		m.doubts.raiseLeavesOf(e) // it has no promise to end, but theirs rest on it
 	}
 	if silence >= t.inquireAfter() && silence < t.IdleAfter {
@@ -353,7 +359,7 @@ func (m *Machine[S]) advancePartners() {
 }
 
 func (m *Machine[S]) beat() {
-	m.beats.send(m.partners.enabled(), m.mainstays.arrange(m.partners.watchers()))
+	m.beats.send(m.partners.enabled() && !m.env.leaf, m.mainstays.arrange(m.partners.watchers()))
 	m.mainstays.reviewSoon()
 	m.exchange.beaten()
 }

@@ -54,6 +54,10 @@ func (d *doubts) forgetOld() {
 // callRoll doubts everyone, this client included, from since if that is earlier
 // than a doubt stands for.
 func (d *doubts) callRoll(since time.Duration) {
+	if d.env.leaf {
+		d.doubtAllAsLeaf(since)
+		return
+	}
 	d.out.flood(&pb.Frame{Kind: &pb.Frame_Doubt{Doubt: &pb.Doubt{}}})
 	d.endAllPromises(since)
 	d.beats.sendSoon(d.env.upTo(d.beats.spread()))

@@ -70,12 +70,13 @@ func (v *vouching) traceChains(brokenAt time.Duration) {
 	v.tracedAt = v.env.now
 	entries := v.roster.snapshot()
 	chains, self := v.chains(), len(entries)
-	places := v.placesOfLeavesWatchers()
 	v.anchors.attach(chains, self)
-	chained := func(i int) bool { return chains.together(i, self) }
 	for i, e := range entries {
+		e.chained = chains.together(i, self)
+	}
+	for _, e := range entries {
 		since := Never
-		if !chained(i) && !hangsFrom(e, places, chained) {
+		if !e.chained && (!e.leaf() || !slices.ContainsFunc(e.watchers, v.upholdsLeaves)) {
 			since = min(e.unvouchedSince, max(brokenAt, e.heardAt))
 		}
 		if e.believed() && since != e.unvouchedSince {
@@ -109,29 +110,11 @@ func (v *vouching) chains() groups {
 	return chains
 }
 
-// placesOfLeavesWatchers returns where in the agenda each client is that a leaf names, if it
-// is there to watch.
-func (v *vouching) placesOfLeavesWatchers() map[key]int {
-	places := map[key]int{}
-	for _, e := range v.roster.agenda {
-		if !e.leaf() {
-			continue
-		}
-		for _, client := range e.watchers {
-			if v.roster.takesPartners(client) {
-				places[client] = v.roster.entries[client].index
-			}
-		}
-	}
-	return places
-}
-
-// hangsFrom reports whether e is a leaf, and a chain leads to one of its watchers.
-func hangsFrom(e *entry, places map[key]int, chained func(place int) bool) bool {
-	return e.leaf() && e.rung == Online && slices.ContainsFunc(e.watchers, func(client key) bool {
-		place, watches := places[client]
-		return watches && chained(place)
-	})
+// upholdsLeaves reports whether a client's doubt of a leaf would arrive: a chain leads to it,
+// or it promises nothing, so that its own beats show the way.
+func (v *vouching) upholdsLeaves(client key) bool {
+	e := v.roster.online(client)
+	return e != nil && e.pulses && (e.chained || e.promise == 0)
 }
 
 // canWatch reports whether a client, which may be this one, is there to watch others.

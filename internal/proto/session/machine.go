@@ -44,6 +44,7 @@ type Config[S, P any] struct {
 	Clients   int
 	Neighbors bool
 	Plain     bool
+	Leaf      bool
 	Seed      uint64
 	Notary    liveness.Notary
 	Remaining func(*admission.Seat) time.Duration
@@ -116,7 +117,7 @@ func New[S, P any](config Config[S, P]) *Machine[S, P] {
 		codec: config.Codec, claims: newClaims(config.Self.Client, config.Timings),
 		liveness: liveness.New(liveness.Config[P]{
 			Self: config.Self.Client, Timings: config.Timings, Clients: config.Clients,
-			Neighbors: config.Neighbors, Plain: config.Plain, Seed: config.Seed,
+			Neighbors: config.Neighbors, Plain: config.Plain, Leaf: config.Leaf, Seed: config.Seed,
 			Notary: config.Notary, Remaining: config.Remaining, Decode: config.Codec.Decode, Dropped: config.Dropped,
 		}),
 	}

@@ -44,6 +44,8 @@ func Generate(seed uint64, smallest, largest int) History {
 	}
 	a.dice = rand.New(rand.NewPCG(seed, 2))
 	a.addResting()
+	a.dice = rand.New(rand.NewPCG(seed, 3))
+	a.addLeaves()
 	h.Steps = slices.DeleteFunc(a.steps, func(s Step) bool { return s.At >= eventful })
 	slices.SortStableFunc(h.Steps, func(x, y Step) int { return int(x.At - y.At) })
 	return h

@@ -7,7 +7,7 @@
 // A [Room] plays the steps. What it checks is in rosters.go (all the time),
 // holders.go (claims), values.go, ordered.go and resting.go (channels), doors.go and removals.go
 // (owned rooms), and quiet.go and idle.go (at the end). What is really so is in truth.go,
-// and what a client keeps between runs in profiles.go.
+// and what a client keeps between runs in profiles.go. Browser tabs are added in leaves.go.
 package explore
 
 import (
@@ -82,7 +82,9 @@ const (
 	JoinsPlain Verb = "joins-plain"
 	// JoinsFlooding has no feeds, as a node of the first release.
 	JoinsFlooding Verb = "joins-flooding"
-	Observes      Verb = "observes"
+	// JoinsLeaf is a browser tab.
+	JoinsLeaf Verb = "joins-leaf"
+	Observes  Verb = "observes"
 	// Returns has no ticket, but only the members that it remembers.
 	Returns Verb = "returns"
 )
@@ -160,7 +162,7 @@ const (
 )
 
 func (v Verb) starts() bool {
-	return v == Joins || v == JoinsConfigured || v == JoinsPlain || v == JoinsFlooding || v == Observes || v == Returns
+	return v == Joins || v == JoinsConfigured || v == JoinsPlain || v == JoinsFlooding || v == JoinsLeaf || v == Observes || v == Returns
 }
 
 func (v Verb) needsOwner() bool {

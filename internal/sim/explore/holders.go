@@ -76,8 +76,8 @@ func (r *Room) watchContest() {
 	}
 	c.changes = r.net.Changes()
 	linked, part := r.linkedGroups(), Nobody
-	sizes := make([]int, len(linked))
-	for _, group := range linked {
+	sizes := make([]int, len(r.machines))
+	for _, group := range linked.roots {
 		if sizes[group]++; sizes[group] == 2 {
 			c.split, part = part != Nobody, group
 		}
@@ -133,7 +133,7 @@ func (v *view) bidsFor(key string, held bool) bool {
 }
 
 // checkOneHolder fails unless each key that is wanted in a part of the room has one holder there.
-func (r *Room) checkOneHolder(linked groups) {
+func (r *Room) checkOneHolder(linked *groups) {
 	for p := range r.processes {
 		for _, w := range p.wants {
 			var holders []Client

@@ -37,7 +37,7 @@ func (r *Room) excessTraffic(while time.Duration) string {
 	if changes = r.net.Changes() - changes; changes > 0 {
 		return fmt.Sprintf("links change %d times", changes)
 	}
-	heartbeats, chained := int(while/ladder.Heartbeat)+1, r.chainsReachEveryone()
+	heartbeats, chained := int(while/ladder.Heartbeat)+1, r.chainsReachEveryone() && !r.leafSpansParts(r.linkedGroups())
 	for p := range r.processes {
 		tally, links := p.member.Tally, len(p.member.Links().Neighbors())
 		beats := 0
@@ -67,8 +67,8 @@ func (r *Room) excessTraffic(while time.Duration) string {
 	return ""
 }
 
-// watches reports whether the process takes partners.
-func (p *process) watches() bool { return p.visible() && !p.plain }
+// watches reports whether the process takes partners, and can be one.
+func (p *process) watches() bool { return p.visible() && !p.plain && !p.leaf }
 
 // watcherBeside returns any neighbor that takes partners, or nil.
 func (r *Room) watcherBeside(p *process) (watcher *process) {
@@ -89,16 +89,21 @@ func (r *Room) chainsReachEveryone() bool {
 		p.member.Flowing(func(host *sim.Host) {
 			if other := r.machines[host.Index()].process; p.watches() && other.watches() {
 				chains.join(p.self, other.self)
+			} else if p.visible() && p.leaf && other.watches() {
+				chains.link(p, other)
 			}
 		})
 	}
 	for promiser := range r.processes {
-		if !promiser.watches() || r.watcherBeside(promiser) == nil {
+		if !promiser.visible() || promiser.plain || r.watcherBeside(promiser) == nil {
 			continue
 		}
 		for p := range r.processes {
-			reached := !linked.together(p.self, promiser.self)
-			p.member.Flowing(func(host *sim.Host) { reached = reached || chains.together(Client(host.Index()), promiser.self) })
+			reached := !linked.together(p.self, promiser.self) || p.watches() && chains.together(p.self, promiser.self)
+			p.member.Flowing(func(host *sim.Host) {
+				neighbor := r.machines[host.Index()].process
+				reached = reached || neighbor.watches() && chains.together(neighbor.self, promiser.self)
+			})
 			if !reached {
 				return false
 			}

@@ -27,15 +27,15 @@ const (
 // A process is one run of a client: the driver of its session machine, as a room of
 // package presence is, and what the checks keep about it.
 type process struct {
-	room      *Room
-	self      Client
-	host      *sim.Host
-	sim       *sim.Process
-	member    *sim.Member
-	machine   *session.Machine[state, document]
-	plain     bool
-	epoch     uint64
-	startedAt time.Duration
+	room        *Room
+	self        Client
+	host        *sim.Host
+	sim         *sim.Process
+	member      *sim.Member
+	machine     *session.Machine[state, document]
+	plain, leaf bool
+	epoch       uint64
+	startedAt   time.Duration
 
 	wallLead time.Duration // of the network's clock over the host's, at the start
 	woken    bool          // whether it has yet to read both clocks after a halt
@@ -63,7 +63,7 @@ func (r *Room) newProcess(c Client, verb Verb) *process {
 	m.epoch++
 	m.version++
 	p := &process{
-		room: r, self: c, host: m.host, sim: m.host.Start(m.epoch), plain: verb == JoinsPlain,
+		room: r, self: c, host: m.host, sim: m.host.Start(m.epoch), plain: verb == JoinsPlain, leaf: verb == JoinsLeaf,
 		epoch: m.epoch, startedAt: r.net.Now(), wallLead: r.net.Now() - m.host.Now(), views: make([]view, len(r.machines)),
 	}
 	for i := range p.views {
@@ -72,10 +72,13 @@ func (r *Room) newProcess(c Client, verb Verb) *process {
 	if verb == JoinsFlooding {
 		p.sim.Features &^= links.Feeds
 	}
+	if p.leaf {
+		p.sim.Features = links.Stamps | links.Feeds | links.Leaf
+	}
 	p.member = p.sim.Join("room", p.sit(), p)
 	config := session.Config[state, document]{
 		Self: m.host.Self, Codec: codec{}, State: state{version: m.version, hidden: verb == Observes}, Entered: true,
-		Status: ephemeral.Connecting, Timings: ladder, Clients: rosterLimit, Neighbors: true, Plain: p.plain,
+		Status: ephemeral.Connecting, Timings: ladder, Clients: rosterLimit, Neighbors: true, Plain: p.plain, Leaf: p.leaf,
 		Seed: p.member.Seed(), Notary: p.member, Dropped: p.dropped,
 	}
 	if r.owned {
@@ -126,7 +129,10 @@ func (p *process) Linked(neighbor identity.ClientID) {
 	p.machine.Linked(p.now(), neighbor)
 }
 
-func (p *process) LeafLinked(neighbor identity.ClientID) { p.machine.LeafLinked(p.now(), neighbor) }
+func (p *process) LeafLinked(neighbor identity.ClientID) {
+	p.checkLinks()
+	p.machine.LeafLinked(p.now(), neighbor)
+}
 
 func (p *process) Unlinked(neighbor identity.ClientID) { p.machine.Unlinked(p.now(), neighbor) }
 func (p *process) Shed(neighbor identity.ClientID)     { p.machine.Shed(p.now(), neighbor) }

@@ -40,17 +40,21 @@ func (r *Room) settle() {
 	r.checkRemovalsSettled(linked)
 }
 
-func (r *Room) checkOneRoom(linked groups) {
+func (r *Room) checkOneRoom(linked *groups) {
 	for p := range r.processes {
 		for other := range r.processes {
-			if p.views[other.self].known == other && p.admits(other) && other.admits(p) && !linked.together(p.self, other.self) {
+			switch {
+			case other.leaf || p.views[other.self].known != other || !p.admits(other) || !other.admits(p):
+			case p.leaf:
+				p.checkLeafLinked(other)
+			case !linked.together(p.self, other.self):
 				r.fail("one room", "%v knew of %v and can reach it, but they are apart", p.self, other.self)
 			}
 		}
 	}
 }
 
-func (r *Room) checkRostersTrue(linked groups) {
+func (r *Room) checkRostersTrue(linked *groups) {
 	for p := range r.processes {
 		for c, v := range p.views {
 			other := r.machines[c].process

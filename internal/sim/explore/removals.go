@@ -73,7 +73,7 @@ func (p *process) checkProofArrives(to *sim.Host, seat *admission.Seat) {
 
 // checkRemovalsSettled fails if linked members differ in their removals, or a process has not
 // learned of its own from a member that it knew.
-func (r *Room) checkRemovalsSettled(linked groups) {
+func (r *Room) checkRemovalsSettled(linked *groups) {
 	if !r.owned {
 		return
 	}
@@ -83,7 +83,7 @@ func (r *Room) checkRemovalsSettled(linked groups) {
 			if linked.together(p.self, other.self) && !slices.Equal(ours, theirs) {
 				r.fail("same removals", "%v has %v, and %v has %v", p.self, ours, other.self, theirs)
 			}
-			if p.views[other.self].known == other && !p.unseated && !other.unseated && !other.admits(p) {
+			if p.views[other.self].known == other && !other.leaf && !p.unseated && !other.unseated && !other.admits(p) {
 				r.fail("told", "%v has not been shown its removal by %v, which it knew and can reach", p.self, other.self)
 			}
 		}

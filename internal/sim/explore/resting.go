@@ -172,7 +172,7 @@ func (r *Room) idleUpkeep(while time.Duration) (broadcasts int) {
 
 // checkAtRest fails unless each reader has just the values of those that it is linked to. Where
 // broadcasts were missed, that can take until they are renewed.
-func (r *Room) checkAtRest(linked groups) {
+func (r *Room) checkAtRest(linked *groups) {
 	if r.retains && r.restingFault(linked) != "" && r.failure == nil {
 		if r.quality.Miss > 0 {
 			r.runUntil(r.net.Now() + time.Duration(len(r.machines)+2)*30*time.Second)
@@ -184,7 +184,7 @@ func (r *Room) checkAtRest(linked groups) {
 	}
 }
 
-func (r *Room) restingFault(linked groups) string {
+func (r *Room) restingFault(linked *groups) string {
 	for p := range r.processes {
 		want := map[cursor]uint64{}
 		for other := range r.processes {

@@ -25,14 +25,7 @@ func (f *Failure) Error() string { return fmt.Sprintf("%s, at %v: %s", f.Check, 
 // Play runs a history until its room is quiet, and returns the first failure or
 // nil. Trace, unless nil, is given a line for everything that happens.
 func Play(h History, trace func(line string)) *Failure {
-	size := 0
-	for _, step := range h.Steps {
-		size = max(size, int(step.Other)+1)
-		for _, c := range step.Who {
-			size = max(size, int(c)+1)
-		}
-	}
-	r := newRoom(h.Seed, h.Quality, size, trace)
+	r := newRoom(h.Seed, h.Quality, clientsIn(h.Steps), trace)
 	r.retains = slices.ContainsFunc(h.Steps, func(s Step) bool { return s.Verb == Retains })
 	if h.Owned {
 		r.seatEveryone()
@@ -44,6 +37,17 @@ func Play(h History, trace func(line string)) *Failure {
 	r.runUntil(eventful)
 	r.settle()
 	return r.failure
+}
+
+// clientsIn counts the clients up to the last that a step names.
+func clientsIn(steps []Step) (size int) {
+	for _, step := range steps {
+		size = max(size, int(step.Other)+1)
+		for _, c := range step.Who {
+			size = max(size, int(c)+1)
+		}
+	}
+	return size
 }
 
 // A Room is clients on a simulated network, and the checks on them.

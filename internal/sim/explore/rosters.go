@@ -41,7 +41,7 @@ func (p *process) see(event liveness.Event[document]) {
 		v.shown = event.State
 	}
 	v.left, v.seat = event.Left, event.Seat
-	r.byeHeard = r.byeHeard || event.Left && c != p.self
+	r.byeHeard = r.byeHeard || event.Left && c != p.self && !p.leaf
 	if r.net.Tracing() {
 		p.host.Tracef("shows %v %s: %v", c, rungNames[v.rung], v.shown)
 	}

@@ -115,7 +115,7 @@ func withCleanerNetwork(h History, i int) (History, bool) {
 }
 
 var plainerVerbs = map[Verb]Verb{
-	JoinsConfigured: Joins, JoinsPlain: Joins, JoinsFlooding: Joins, Observes: Joins,
+	JoinsConfigured: Joins, JoinsPlain: Joins, JoinsFlooding: Joins, JoinsLeaf: Joins, Observes: Joins,
 	Resets: Crashes, Sleeps: Pauses, Types: Moves, Teases: Withholds,
 }
 

@@ -147,7 +147,7 @@ func (s *Step) parseSentence(who string, verb Verb, object string) (err error) {
 		s.Who = append(s.Who, c)
 	}
 	switch s.Verb = verb; verb {
-	case Joins, JoinsConfigured, JoinsPlain, JoinsFlooding, Observes:
+	case Joins, JoinsConfigured, JoinsPlain, JoinsFlooding, JoinsLeaf, Observes:
 		if object != "" {
 			s.Other, err = parseClient(object)
 		}

@@ -41,7 +41,7 @@ type truth struct {
 	wholeAt time.Duration
 	// troubled is whether anything but a first start has disturbed the room.
 	troubled bool
-	// byeHeard is whether a bye has arrived anywhere since the last disturbance.
+	// byeHeard is whether a bye has arrived at any node since the last disturbance.
 	byeHeard bool
 	// tickets has every seat of an owned room, by its id.
 	tickets map[string]*ticket
@@ -148,26 +148,38 @@ func clearBothWays(p, other *process) bool {
 }
 
 // acquaintedGroups puts together those that could dial each other, or have others who could.
-func (r *Room) acquaintedGroups() groups {
-	return r.groupBy(func(p, other *process) bool {
-		return p.views[other.self].known == other && clearBothWays(p, other) && !p.doomed() && !other.doomed()
+// A leaf looks no further than the nodes that it has.
+func (r *Room) acquaintedGroups() *groups {
+	g := r.groupBy(func(p, other *process) bool {
+		return !p.leaf && !other.leaf && p.views[other.self].known == other && clearBothWays(p, other) && !p.doomed() && !other.doomed()
 	})
-}
-
-// linkedGroups puts together those that have working links between them.
-func (r *Room) linkedGroups() groups {
-	g := newGroups(len(r.machines))
 	for p := range r.processes {
+		if !p.leaf {
+			continue
+		}
 		p.member.Flowing(func(host *sim.Host) {
-			if r.machines[host.Index()].process != nil {
-				g.join(p.self, Client(host.Index()))
+			if node := r.machines[host.Index()].process; node != nil && !node.doomed() {
+				g.link(p, node)
 			}
 		})
 	}
 	return g
 }
 
-func (r *Room) groupBy(joined func(p, other *process) bool) groups {
+// linkedGroups puts together those that have working links between them.
+func (r *Room) linkedGroups() *groups {
+	g := newGroups(len(r.machines))
+	for p := range r.processes {
+		p.member.Flowing(func(host *sim.Host) {
+			if other := r.machines[host.Index()].process; other != nil {
+				g.link(p, other)
+			}
+		})
+	}
+	return g
+}
+
+func (r *Room) groupBy(joined func(p, other *process) bool) *groups {
 	g := newGroups(len(r.machines))
 	for p := range r.processes {
 		for other := range r.processes {
@@ -177,28 +189,4 @@ func (r *Room) groupBy(joined func(p, other *process) bool) groups {
 		}
 	}
 	return g
-}
-
-// groups gives each client the number of its group.
-type groups []Client
-
-func newGroups(size int) groups {
-	g := make(groups, size)
-	for c := range g {
-		g[c] = Client(c)
-	}
-	return g
-}
-
-func (g groups) root(c Client) Client      { return g[c] }
-func (g groups) together(a, b Client) bool { return g[a] == g[b] }
-
-func (g groups) join(a, b Client) {
-	if from, to := g[a], g[b]; from != to {
-		for c := range g {
-			if g[c] == from {
-				g[c] = to
-			}
-		}
-	}
 }

@@ -111,7 +111,7 @@ func (r *Room) checkLastValues() {
 
 // isAwaited reports whether anyone may yet get a value, and fails if that is overdue.
 func (r *Room) isAwaited(last lastMove, due time.Duration) (awaited bool) {
-	var linked groups
+	var linked *groups
 	for p := range r.processes {
 		if p.cursors[last.cursor].number == last.number {
 			continue
@@ -120,7 +120,7 @@ func (r *Room) isAwaited(last lastMove, due time.Duration) (awaited bool) {
 			linked = r.lastingGroups(last.at, due)
 		}
 		for holder := range r.processes {
-			if held := holder.cursors[last.cursor]; held.number == last.number && held.at <= due && linked.together(p.self, holder.self) {
+			if held := holder.cursors[last.cursor]; held.number == last.number && held.at <= due && (!holder.leaf || holder == last.by) && linked.together(p.self, holder.self) {
 				r.fail("last value", "%v lacks move %d of %v's %s, which %v has had since %v", p.self, last.number, last.owner, last.key, holder.self, held.at)
 			}
 		}
@@ -130,12 +130,12 @@ func (r *Room) isAwaited(last lastMove, due time.Duration) (awaited bool) {
 
 // lastingGroups puts together the honest members whose links were there at one time, and
 // have carried traffic since another.
-func (r *Room) lastingGroups(linked, flowing time.Duration) groups {
+func (r *Room) lastingGroups(linked, flowing time.Duration) *groups {
 	g := newGroups(len(r.machines))
 	for p := range r.processes {
 		p.member.Lasting(linked, flowing, func(host *sim.Host) {
 			if other := r.machines[host.Index()].process; other != nil && !other.member.Withholds() && !p.member.Withholds() {
-				g.join(p.self, other.self)
+				g.link(p, other)
 			}
 		})
 	}
