@@ -3,14 +3,13 @@
 
 import { FindSchema } from "../../generated/wirepb/wire_pb.js";
 import { deviceKeyOf } from "../../wire/identity.js";
+import { findTag } from "../../wire/letter.js";
 import { Changes, deadline, sleep, within } from "../timing.js";
 import { decode, encode } from "./streams.js";
 
 /** @import { Batch, Delivery } from "../../port.js" */
 /** @import { Conn } from "../membership.js" */
 /** @import { Context } from "./streams.js" */
-
-export const FIND_TAG = "$find";
 
 /** How long a question waits for a first answer, and how often it is asked meanwhile. */
 export const FIND_TIMEOUT = 2000;
@@ -181,7 +180,7 @@ export class Finder {
    */
   #batch(fields, anonymous) {
     const payload = encode(FindSchema, { ...fields, addrs: this.#context.room.addrs(), leaf: true });
-    return { tag: FIND_TAG, anonymous, items: [{ key: "", payload }] };
+    return { tag: findTag, anonymous, items: [{ key: "", payload }] };
   }
 
   /** @param {Batch} batch */

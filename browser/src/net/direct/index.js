@@ -11,7 +11,7 @@ import { Caller } from "./caller.js";
 import { DIAL_TIMEOUT, Finder } from "./finder.js";
 import { serveMessages } from "./inlet.js";
 import { Outlets, Sequences } from "./outlets.js";
-import { CALL_PROTOCOL, DIRECT_PROTOCOL, idsOf, onAbort, Turns } from "./streams.js";
+import { CALL_PROTOCOL, DIRECT_PROTOCOL, either, idsOf, onAbort, Turns } from "./streams.js";
 
 /** @import { Recipient } from "presence-node" */
 /** @import { Batch, Call, Delivery, Outcome } from "../../port.js" */
@@ -125,10 +125,9 @@ class Direct {
    */
   async #run(to, tag, signal, task) {
     const { closed } = this.context;
-    const either = new AbortController();
-    const stops = [signal, closed].map((parent) => onAbort(parent, () => either.abort(parent.reason)));
+    const life = either(signal, closed);
     try {
-      return await task(either.signal);
+      return await task(life.signal);
     } catch (error) {
       signal.throwIfAborted();
       if (error instanceof Refusal || error instanceof Failure || error instanceof PresenceError) throw error;
@@ -136,7 +135,7 @@ class Direct {
       const { agent, client } = idsOf(to);
       throw new PresenceError("unreachable", `unreachable: ${agent || client} on ${JSON.stringify(tag)}: ${message}`);
     } finally {
-      for (const stop of stops) stop();
+      life.clear();
     }
   }
 

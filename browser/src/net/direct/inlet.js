@@ -1,8 +1,8 @@
 // The receiving end of one direct stream.
 
 import { AckSchema, DirectSchema } from "../../generated/wirepb/wire_pb.js";
+import { findTag, maxEnvelopeBytes } from "../../wire/letter.js";
 import { sleep, within } from "../timing.js";
-import { FIND_TAG } from "./finder.js";
 import {
   ANSWER_TIMEOUT,
   decode,
@@ -12,7 +12,6 @@ import {
   flush,
   holdFor,
   IDLE_TIMEOUT,
-  MAX_FRAME_BYTES,
   onAbort,
 } from "./streams.js";
 
@@ -23,7 +22,7 @@ import {
 /** @import { Context } from "./streams.js" */
 
 /** An envelope, with its topic and a badge. */
-const MAX_MESSAGE_BYTES = MAX_FRAME_BYTES + 1024;
+const MAX_MESSAGE_BYTES = maxEnvelopeBytes + 1024;
 
 /**
  * Delivers and acknowledges the messages on a stream that a peer has opened, until one is refused.
@@ -68,7 +67,7 @@ export async function serveMessages(clock, stream, conn, roomOf) {
     const { tag } = delivery.batch;
     const inbox = room.inbox();
     if (closed.aborted || door?.skips(seat, tag)) return false;
-    if (tag !== FIND_TAG) return !!inbox && (!message.toAgent || inbox.answers(tag)) && inbox.deliver(delivery);
+    if (tag !== findTag) return !!inbox && (!message.toAgent || inbox.answers(tag)) && inbox.deliver(delivery);
     finder.heard(delivery);
     return true;
   };

@@ -5,8 +5,9 @@ import { STALL_TIMEOUT, whole } from "../../calls.js";
 import { Flight, isPiece, isSize, WHOLE_BYTES, Window } from "../../core/transfer.js";
 import { CallHelloSchema, CallSchema, Call_Kind as Kind } from "../../generated/wirepb/wire_pb.js";
 import { verifyGrant } from "../../wire/identity.js";
+import { maxEnvelopeBytes } from "../../wire/letter.js";
 import { within } from "../timing.js";
-import { decode, encode, flush, holdFor, MAX_BADGE_BYTES, MAX_FRAME_BYTES } from "./streams.js";
+import { decode, encode, flush, holdFor, MAX_BADGE_BYTES } from "./streams.js";
 
 /** @import { MessageInitShape } from "@bufbuild/protobuf" */
 /** @import { Call as Frame, CallHello } from "../../generated/wirepb/wire_pb.js" */
@@ -134,7 +135,7 @@ export class Line {
 
   /** @param {AbortSignal} [signal] */
   async receive(signal) {
-    return decode(CallSchema, await this.stream.read(MAX_FRAME_BYTES, signal));
+    return decode(CallSchema, await this.stream.read(maxEnvelopeBytes, signal));
   }
 
   /**

@@ -21,8 +21,6 @@ export const ANSWER_TIMEOUT = 5000;
 /** How long the end that opened a stream keeps it unused. The other end waits twice as long. */
 export const IDLE_TIMEOUT = 60_000;
 export const MAX_BADGE_BYTES = 768;
-/** The largest payload with its tag, its key and all that proves its author. */
-export const MAX_FRAME_BYTES = (64 << 10) + 2 * 64 + 1024;
 
 /** A failure that shows the recipient to be there, and that another try would not mend. */
 export class Declined extends Error {}
@@ -62,18 +60,27 @@ export function onAbort(signal, callback) {
 }
 
 /**
+ * Returns a signal that fires with the first of two. Unlike `AbortSignal.any`, it lets go of them
+ * then, or on `clear`, without waiting for the garbage collector.
+ * @param {AbortSignal} a
+ * @param {AbortSignal} b
+ */
+export function either(a, b) {
+  const controller = new AbortController();
+  const stops = [a, b].map((parent) => onAbort(parent, () => controller.abort(parent.reason)));
+  const clear = () => stops.forEach((stop) => void stop());
+  onAbort(controller.signal, clear);
+  return { signal: controller.signal, clear };
+}
+
+/**
  * Keeps a connection open while a stream lasts, and its room.
  * @param {Context} context
  * @param {Conn} conn
  * @param {Framed} stream
  */
 export function holdFor({ closed }, conn, stream) {
-  const release = conn.hold();
-  const stop = onAbort(closed, release);
-  onAbort(stream.ended, () => {
-    stop();
-    if (!closed.aborted) release();
-  });
+  onAbort(either(closed, stream.ended).signal, conn.hold());
 }
 
 /**
