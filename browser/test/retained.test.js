@@ -259,7 +259,7 @@ test("the most values that an author takes fit in one payload", () => {
   }
 });
 
-test("no note makes a reader throw, or hold anything for good", () => {
+test("no note makes a reader throw, or hold anything for good", async () => {
   const pairs = fc.array(fc.string({ maxLength: 80, size: "max" }).map((key) => `${key}=1`));
   const note = fc.oneof(
     fc.uint8Array(),
@@ -275,5 +275,5 @@ test("no note makes a reader throw, or hold anything for good", () => {
     ana.wait(60 * MINUTE);
     assert.equal(ana.machine.heldBytes, 0);
   });
-  fc.assert(property, { seed: 1, numRuns: 200 });
+  await fc.assert(property, { seed: 1, numRuns: 200 });
 });
