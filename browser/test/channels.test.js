@@ -286,9 +286,9 @@ test("a payload comes as JSON only if it is that, and the channel is not binary"
   assert.deepEqual(bo.payloads(), [btoa("[1]")]);
 });
 
-test("any bytes survive the API, and any text is read as base64 or refused", () => {
+test("any bytes survive the API, and any text is read as base64 or refused", async () => {
   const survives = (bytes) => assert.deepEqual(readPayload(payloadField(bytes, true)), new Uint8Array(bytes));
-  fc.assert(fc.property(fc.uint8Array(), survives), { seed: 1 });
+  await fc.assert(fc.property(fc.uint8Array(), survives), { seed: 1 });
   const isReadOrRefused = (payloadBase64) => {
     try {
       assert.equal(readPayload({ payloadBase64 }).length, atob(payloadBase64.replace(/=+$/, "")).length);
@@ -296,5 +296,5 @@ test("any bytes survive the API, and any text is read as base64 or refused", () 
       assert.equal(error.kind, "invalid");
     }
   };
-  fc.assert(fc.property(fc.stringMatching(/^[ab/=_ ]{0,9}$/), isReadOrRefused), { seed: 1, numRuns: 500 });
+  await fc.assert(fc.property(fc.stringMatching(/^[ab/=_ ]{0,9}$/), isReadOrRefused), { seed: 1, numRuns: 500 });
 });
