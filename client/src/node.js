@@ -280,11 +280,12 @@ function refuseOpenOptions(state) {
 }
 
 /** @type {(ready: NodeInfo) => NodeInfo} */
-const infoOf = ({ agentId, clientId, addrs, version, datasets, profile }) => ({
+const infoOf = ({ agentId, clientId, addrs, version, datasets, profile, browser }) => ({
   agentId,
   clientId,
   addrs,
   version,
   datasets,
   ...(profile && { profile }),
+  ...(browser && { browser }),
 });

@@ -4,8 +4,10 @@
  * @module
  */
 
+export { fromBase64, toBase64 } from "./base64.js";
 export { PresenceError } from "./error.js";
 export { Listeners } from "./listeners.js";
 export { start } from "./node.js";
+export * from "./secrets.js";
 
 /** @typedef {import("./rpc.js").Dial} Dial */

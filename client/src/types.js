@@ -115,6 +115,7 @@
  * @property {string} version
  * @property {Opened[]} datasets Those open when this window connected.
  * @property {string} [profile] The name of the node's profile. A guest has none.
+ * @property {true} [browser] Set if the node is this browser tab itself.
  */
 
 /**

@@ -145,6 +145,10 @@ export type NodeInfo = {
      * The name of the node's profile. A guest has none.
      */
     profile?: string;
+    /**
+     * Set if the node is this browser tab itself.
+     */
+    browser?: true;
 };
 export type OpenDataset = {
     /**
@@ -427,6 +431,7 @@ export type Unsubscribe = () => void;
  * @property {string} version
  * @property {Opened[]} datasets Those open when this window connected.
  * @property {string} [profile] The name of the node's profile. A guest has none.
+ * @property {true} [browser] Set if the node is this browser tab itself.
  */
 /**
  * A dataset that some window of the node has open.

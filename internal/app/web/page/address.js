@@ -1,7 +1,6 @@
 // The part of the page's address after "#". The page never writes a ticket there.
 
-/** @param {string} text */
-export const holdsTicket = (text) => /presence\d+x/i.test(text);
+import { holdsSecret } from "/client/secrets.js";
 
 /**
  * @typedef {object} Address
@@ -21,8 +20,8 @@ const options = () => new URLSearchParams(location.hash.slice(1));
  */
 export function refuseSecret(text, what) {
   const token = new URLSearchParams(location.search).get("token")?.slice(0, 16);
-  if (holdsTicket(text)) throw new Error(`That is a ticket, not a ${what}. Paste it under Add a room.`);
   if (token && text.includes(token)) throw new Error(`That holds this page's access token, so it cannot be a ${what}.`);
+  if (holdsSecret(text)) throw new Error(`That is a ticket, not a ${what}. Paste it under Add a room.`);
 }
 
 export const awayAfterMs = () => Number(options().get("awayAfterMs")) || undefined;
@@ -33,7 +32,7 @@ export const awayAfterMs = () => Number(options().get("awayAfterMs")) || undefin
  */
 export function takeAddress() {
   const given = options();
-  const ticket = [...given].flat().find(holdsTicket);
+  const ticket = given.get("ticket") || [...given].flat().find(holdsSecret);
   const path = given.get("path") || undefined;
   const address = {
     room: ticket ?? (given.get("private") || given.get("room") || undefined),

@@ -24,6 +24,8 @@ const DEEDS = {
   },
 };
 
+const JOIN_IN_A_TAB = "Paste the link or ticket that you were sent. From a URI alone, a tab can find nobody.";
+
 /**
  * The form that adds a room. It shows while no room does.
  * @param {Tab} tab
@@ -46,7 +48,7 @@ export function startDoor(tab) {
         `You have a room with the URI ${room} already. Choose another, or leave and forget that one first.`,
       );
     }
-    const made = deed === "owned" && (await node.rooms.create(room, { name: ownName(node) }));
+    const made = deed === "owned" && (await node.rooms.create(room, { name: ownName(node), ...relayOptions() }));
     const wantsRemembered = !made && form.remember.checked;
     await tab.enter(made ? made.ticket : room, {
       secret: deed === "private",
@@ -58,6 +60,14 @@ export function startDoor(tab) {
     if (wantsRemembered && tab.current) await remember(tab, tab.current);
   });
   form.addEventListener("change", draw);
+
+  /** Nobody can dial a tab, so a room that one makes needs a relay. */
+  function relayOptions() {
+    if (!node.info.browser) return {};
+    const [relay, token] = ["door-relay-addr", "door-relay-token"].map((id) => inputById(id).value.trim());
+    if (!relay) throw new Error("Paste the address of a relay. Without one, nobody could reach this room.");
+    return { relays: relay.split(/[\s,]+/), relayTokens: token ? [token] : [] };
+  }
 
   /** @returns {Child[]} */
   function introduction() {
@@ -72,13 +82,15 @@ export function startDoor(tab) {
     form.hidden = !tab.answering || tab.current !== undefined;
     if (form.hidden) return;
     const { about, label, verb } = DEEDS[form.deed.value];
-    show(byId("door-about"), about);
+    show(byId("door-about"), node.info.browser && form.deed.value === "join" ? JOIN_IN_A_TAB : about);
     show(byId("door-label"), label);
     show(byId("door-submit"), verb);
     drawName();
     byId("door-hidden").hidden = node.settings.availability === "invisible";
     show(byId("door-you"), ...introduction());
     // A guest keeps nothing, and an owned room is always remembered.
+    byId("door-private").hidden = node.info.browser === true;
+    byId("door-relay").hidden = !node.info.browser || form.deed.value !== "owned";
     byId("door-owned").hidden = !node.info.profile;
     byId("door-remember").hidden = !node.info.profile || form.deed.value === "owned";
     field.value ||= tab.wanted;

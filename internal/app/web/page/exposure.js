@@ -50,7 +50,8 @@ export function exposure(tab, visit) {
     ...portrait(leader, clients),
     tab.node.settings.autoAway && leader.self && "You show as away until you move or type. ",
     `They see when you type or join a call${cursor}`,
-    leader.self
+    // A browser's key cannot leave it, so there the user's other clients are all tabs.
+    leader.self || tab.node.info.browser
       ? placeSetter(tab.directory.windowsIn(visit.uri))
       : "Your place and availability come from another of your devices or programs. ",
     keeper(tab.directory, visit.uri),

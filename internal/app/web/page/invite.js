@@ -12,14 +12,15 @@ const DAY_MS = 24 * 3600 * 1000;
 const COPIED_MS = 2000;
 
 /**
- * Offers the room's ticket, or to an owner a new seat with a ticket of its own.
+ * Offers the room's ticket, or to an owner a new seat with a ticket of its own. If the room has a
+ * page for browsers, it offers that ticket as a link too.
  * @param {Tab} tab
  * @returns {(visit: Visit) => void} Draws that.
  */
 export function startInvite(tab) {
   const form = formById("new-seat");
-  const field = inputById("ticket");
-  const copy = byId("copy");
+  const drawTicket = copyable("ticket", "copy");
+  const drawLink = copyable("link", "copy-link");
   /** @type {WeakMap<Visit, Seat & {ticket: string}>} The node gives a seat's ticket only once. */
   const issued = new WeakMap();
 
@@ -48,9 +49,12 @@ export function startInvite(tab) {
   function draw(visit) {
     const ticket = ticketOf(visit) ?? "";
     form.hidden = !visit.isOwner;
-    byId("ticket-row").hidden = !ticket;
+    const { pageUrl } = visit.room.scope;
+    drawTicket(ticket);
+    drawLink(ticket && pageUrl ? `${pageUrl}#ticket=${ticket}` : "");
+    byId("link-about").hidden = !ticket || !pageUrl;
+    if (pageUrl) show(byId("link-about"), aboutLink(new URL(pageUrl).host));
     byId("ticket-about").classList.toggle("secret", visit.private && ticket !== "");
-    if (field.value !== ticket) field.value = ticket;
     show(byId("ticket-about"), ...about(visit));
   }
 
@@ -65,16 +69,36 @@ export function startInvite(tab) {
     issued.set(visit, await tab.node.rooms.invite(visit.uri, { name, role: form.kind.value, expiresMs }));
     form.holder.value = "";
     await tab.refresh();
-    moveFocus("copy");
+    moveFocus(visit.room.scope.pageUrl ? "copy-link" : "copy");
   });
+  return draw;
+}
 
+/** @param {string} host */
+const aboutLink = (host) =>
+  `The link holds the ticket below, and opens in a browser with nothing installed. Whoever serves ${host} can ` +
+  "change that page's code, and so could read the room.";
+
+/**
+ * Sets up a field with a button that copies it.
+ * @param {string} id
+ * @param {string} buttonId
+ * @returns {(text: string) => void} Shows a text there, or with none hides the row.
+ */
+function copyable(id, buttonId) {
+  const field = inputById(id);
+  const button = byId(buttonId);
+  const label = button.textContent;
   field.addEventListener("focus", () => field.select());
-  copy.addEventListener("click", () =>
+  button.addEventListener("click", () =>
     attempt(async () => {
       await navigator.clipboard.writeText(field.value);
-      show(copy, "Copied");
-      setTimeout(() => show(copy, "Copy"), COPIED_MS);
+      show(button, "Copied");
+      setTimeout(() => show(button, label), COPIED_MS);
     }),
   );
-  return draw;
+  return (text) => {
+    byId(`${id}-row`).hidden = !text;
+    if (field.value !== text) field.value = text;
+  };
 }

@@ -1,4 +1,5 @@
-import { holdsTicket, refuseSecret } from "./address.js";
+import { holdsSecret } from "/client/secrets.js";
+import { refuseSecret } from "./address.js";
 import { chosenName } from "./text.js";
 
 /** @import { Availability, Change, Cursors, DatasetOptions, Focus, Link, Peer, PresenceNode, Room, Seat } from "/client/index.js" */
@@ -28,10 +29,16 @@ export function checkPath(path) {
 }
 
 /**
+ * Returns the name that the user gave to the profile. In a tab, nobody has named it.
+ * @param {PresenceNode} node
+ */
+const profileName = ({ info }) => (info.browser ? undefined : info.profile);
+
+/**
  * Returns what the page calls the user: the display name, or else the profile's.
  * @param {PresenceNode} node
  */
-export const ownName = ({ settings, info }) => chosenName(settings) ?? info.profile;
+export const ownName = (node) => chosenName(node.settings) ?? profileName(node);
 
 /** @param {Seat} seat */
 export const hasEnded = ({ removed, expired }) => removed || expired === true;
@@ -40,8 +47,8 @@ export const hasEnded = ({ removed, expired }) => removed || expired === true;
  * Stands in for a display name with the profile's, in this page's rooms alone.
  * @param {PresenceNode} node
  */
-export const standInName = ({ settings, info }) =>
-  chosenName(settings) || !info.profile ? null : { name: info.profile };
+export const standInName = (node) =>
+  chosenName(node.settings) || !profileName(node) ? null : { name: profileName(node) };
 
 /** A room that this tab is in, whether or not it is the one on show. */
 export class Visit {
@@ -66,7 +73,7 @@ export class Visit {
   static async begin(node, dataset, { focus, availability, id = crypto.randomUUID(), path = focus?.path ?? "/" }) {
     const room = await node.join(dataset, { focus, availability, roomCustom: standInName(node) });
     // What was pasted may hold a seat, or addresses, that the node's own ticket lacks.
-    const wayIn = holdsTicket(dataset.uri) ? dataset.uri : room.scope.ticket;
+    const wayIn = holdsSecret(dataset.uri) ? dataset.uri : room.scope.ticket;
     try {
       return new Visit(node, room, await room.cursors(), { id, wayIn, path });
     } catch (error) {
