@@ -1,6 +1,7 @@
 // Makes one npm package of a release, for release.sh. A target is named as Go does, such as windows/amd64.
 //
 //   node npm-package.js client VERSION OUT TARGET...       the client, which depends on each target's package
+//   node npm-package.js browser VERSION OUT FOLDER         the browser peer, whose dist has been built in FOLDER
 //   node npm-package.js binary VERSION OUT TARGET FOLDER   the binary and the licences that are in FOLDER
 
 import { execFileSync } from "node:child_process";
@@ -9,6 +10,7 @@ import { tmpdir } from "node:os";
 import { basename, join, resolve } from "node:path";
 
 const CLIENT = join(import.meta.dirname, "../client");
+const BROWSER = join(import.meta.dirname, "../browser");
 const client = JSON.parse(readFileSync(join(CLIENT, "package.json"), "utf8"));
 
 /** @param {string} target */
@@ -35,6 +37,21 @@ function stageClient(stage, version, targets) {
 }
 
 /** @type {Stager} */
+function stageBrowser(stage, version, [built]) {
+  for (const file of ["LICENSE", "README.md", "index.d.ts"]) cpSync(join(BROWSER, file), join(stage, file));
+  cpSync(built, join(stage, "dist"), { recursive: true });
+  return {
+    ...JSON.parse(readFileSync(join(BROWSER, "package.json"), "utf8")),
+    version,
+    scripts: undefined,
+    devDependencies: undefined,
+    peerDependencies: { [client.name]: version },
+    // The client is needed, but a package manager would look up a required peer by a name that is not ours.
+    peerDependenciesMeta: { [client.name]: { optional: true } },
+  };
+}
+
+/** @type {Stager} */
 function stageBinary(stage, version, [target, built]) {
   const { name, os, cpu } = platform(target);
   const binary = os === "win32" ? "presence-node.exe" : "presence-node";
@@ -47,9 +64,11 @@ function stageBinary(stage, version, [target, built]) {
 }
 
 const [kind, tag, out, ...args] = process.argv.slice(2);
-const stager = { client: stageClient, binary: stageBinary }[kind];
+const stager = { client: stageClient, browser: stageBrowser, binary: stageBinary }[kind];
 if (!stager || args.length === 0) {
-  console.error("usage: npm-package.js client VERSION OUT TARGET... | binary VERSION OUT TARGET FOLDER");
+  console.error(
+    "usage: npm-package.js client VERSION OUT TARGET... | browser VERSION OUT FOLDER | binary VERSION OUT TARGET FOLDER",
+  );
   process.exit(2);
 }
 const stage = mkdtempSync(join(tmpdir(), "presence-node-npm-"));

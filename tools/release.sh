@@ -26,6 +26,7 @@ for target; do
   [[ $target != windows/* ]] || type zip >/dev/null 2>&1 || fail "$target needs zip, which is not on the PATH"
 done
 type node npm >/dev/null 2>&1 || fail "the npm packages need node and npm, which are not both on the PATH"
+[[ -d node_modules/esbuild ]] || npm ci # for the browser peer
 
 # Prints the licence of everything that is linked into the binary.
 licences() {
@@ -44,6 +45,8 @@ trap 'rm -rf "$stage"' EXIT
 mkdir -p "$out"
 
 node tools/npm-package.js client "$version" "$out" "${supported[@]}"
+PRESENCE_NODE_VERSION=$version node browser/build.js "$stage/browser"
+node tools/npm-package.js browser "$version" "$out" "$stage/browser"
 
 for target; do
   export CGO_ENABLED=0 GOOS=${target%/*} GOARCH=${target#*/}
@@ -51,7 +54,7 @@ for target; do
   echo "building $name"
   mkdir "$stage/$name"
   go build -trimpath -ldflags "-s -w -X main.version=$version" -o "$stage/$name/" ./cmd/presence-node
-  cp -R LICENSE README.md docs deploy "$stage/$name/"
+  cp -R LICENSE README.md docs deploy "$stage/browser/page" "$stage/$name/"
   licences >"$stage/$name/THIRD_PARTY_LICENSES"
   node tools/npm-package.js binary "$version" "$out" "$target" "$stage/$name"
   if [[ $GOOS == windows ]]; then

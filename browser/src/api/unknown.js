@@ -2,6 +2,7 @@
 // a misspelt secret would leave a room public without a word.
 
 import { distance } from "fastest-levenshtein";
+import { addresses } from "./channels-addressing.js";
 import { invalid, isObject } from "./params.js";
 
 /** @import { Params } from "./window.js" */
@@ -51,7 +52,8 @@ export function checkNames(method, params, warn) {
       const message = `${method} ignores the unknown parameter ${quoted}`;
       const near = nearest(bare(name), known);
       if (near) warn(`${message}; did you mean "${within}${near}"?`);
-      else if (bare(name) === "secret") warn(`${message}, so that makes nothing private`);
+      else if (bare(name) === "secret" || addresses(name, given[name]))
+        warn(`${message}, so that makes nothing private`);
     }
   }
   if (Object.hasOwn(NAMES, method)) check(params, NAMES[method].split(" "), "");

@@ -38,6 +38,7 @@
 /**
  * The other tabs of this profile, in this browser.
  * @typedef {object} Siblings
+ * @property {string[]} present The clients of those that were open when this one started.
  * @property {(subject: string, message: any) => void} tell
  * @property {(subject: string, callback: (message: any, client: string) => void) => () => void} on
  * @property {(callback: (client: string) => void) => () => void} onGone One that has told this tab

@@ -41,7 +41,11 @@ export async function meetSiblings(profile, self) {
     heard.emit(subject, message, client);
   };
 
+  const { held = [] } = await navigator.locks.query();
+  const holders = held.flatMap((lock) => (lock.name?.startsWith(`${name}/`) ? lock.name.slice(name.length + 1) : []));
+
   return {
+    present: holders.filter((client) => client !== self && !client.includes("/")),
     tell(subject, message) {
       if (!signal.aborted) channel.postMessage([subject, message, self]);
     },
@@ -55,4 +59,4 @@ export async function meetSiblings(profile, self) {
 }
 
 /** @type {Siblings & {close: () => void}} A guest's. */
-export const noSiblings = { tell() {}, on: () => () => {}, onGone: () => () => {}, close() {} };
+export const noSiblings = { present: [], tell() {}, on: () => () => {}, onGone: () => () => {}, close() {} };
