@@ -4,22 +4,27 @@ import { delimiter, join } from "node:path";
 import { chromium } from "playwright-core";
 import { DEADLINE_MS } from "./nodes.js";
 
-const FLAGS = [
+export const FLAGS = [
   "--disable-gpu",
   "--disable-quic",
   "--no-first-run",
   "--disable-background-networking",
   "--disable-component-update",
   "--disable-sync",
-  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
 ];
 
-/** Starts the Chromium in $CHROMIUM or on the PATH, unable to look up any outside host. */
-export function launchChromium() {
+/** Returns the Chromium in $CHROMIUM or on the PATH. */
+export function chromiumPath() {
   const candidates = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));
   const executablePath = process.env.CHROMIUM ?? candidates.find(existsSync);
   assert.ok(executablePath, "put chromium on the PATH, or name a browser in $CHROMIUM");
-  return chromium.launch({ executablePath, args: FLAGS });
+  return executablePath;
+}
+
+/** Starts Chromium, unable to look up any outside host. */
+export function launchChromium() {
+  const noLookups = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost";
+  return chromium.launch({ executablePath: chromiumPath(), args: [...FLAGS, noLookups] });
 }
 
 /**
