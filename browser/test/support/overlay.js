@@ -130,10 +130,15 @@ export class Mesh {
         member.lastWords = payload;
       },
       remaining: (seat) => {
-        if (this.#endedSeats.has(seat)) return 0;
-        return seat?.expiresMs ? Math.max(seat.expiresMs - clock.wall(), 0) : Infinity;
+        const own = this.#remaining(member.seat);
+        return own === 0 ? 0 : this.#remaining(seat); // a client with no seat has no room
       },
     };
+  }
+
+  #remaining(seat) {
+    if (this.#endedSeats.has(seat)) return 0;
+    return seat?.expiresMs ? Math.max(seat.expiresMs - this.#clock.wall(), 0) : Infinity;
   }
 
   #spread(from, record) {

@@ -121,7 +121,7 @@ export class Partners {
   /** @param {Neighbor} neighbor */
   #takesPartners({ key }) {
     const entry = this.#roster.entries.get(key);
-    return entry !== undefined && entry.pulses && entry.rung !== "offline";
+    return entry?.pulses === true && entry.rung !== "offline";
   }
 
   /** @param {Neighbor} neighbor */
