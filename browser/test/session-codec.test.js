@@ -115,20 +115,20 @@ function survives(bytes) {
   return true;
 }
 
-test("fuzz: damaged bytes are refused, or read as a state", () => {
+test("fuzz: damaged bytes are refused, or read as a state", async () => {
   const edits = fc.array(fc.tuple(fc.nat(), fc.nat(255)), { maxLength: 3 });
   const damaged = fc.tuple(fc.constantFrom(...states), edits).map(([{ state }, changes]) => {
     const bytes = Buffer.from(state);
     for (const [at, byte] of changes) bytes[at % bytes.length] = byte;
     return bytes;
   });
-  fc.assert(
+  await fc.assert(
     fc.property(fc.oneof(damaged, fc.uint8Array()), (bytes) => void survives(bytes)),
     SEEDED,
   );
 });
 
-test("fuzz: any JSON in any member is refused, or read as a state", () => {
+test("fuzz: any JSON in any member is refused, or read as a state", async () => {
   const orAny = (likely) => fc.oneof({ arbitrary: likely, weight: 12 }, fc.jsonValue({ maxDepth: 2 }));
   const some = (members) => orAny(fc.record(members, { requiredKeys: [] }));
   const text = orAny(fc.constantFrom("", "a", "\ud800", "é"));
@@ -143,7 +143,7 @@ test("fuzz: any JSON in any member is refused, or read as a state", () => {
     pinned: orAny(fc.boolean()),
     rank: orAny(fc.nat()),
   });
-  const accepted = fc.sample(document, SEEDED).filter((value) => survives(Buffer.from(JSON.stringify(value))));
+  const accepted = (await fc.sample(document, SEEDED)).filter((value) => survives(Buffer.from(JSON.stringify(value))));
   assert.ok(accepted.length > 100 && accepted.length < 450, `${accepted.length} were accepted`);
 });
 

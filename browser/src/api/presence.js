@@ -24,9 +24,11 @@ import { Windows } from "./windows.js";
  */
 export async function presencePart(window) {
   const settings = new SharedSettings(window);
-  await settings.load();
   const windows = new Windows(window);
-  windows.askSiblings();
+  // Each tab answers in order, so its settings have come once the answer about its window has.
+  settings.askSiblings();
+  await windows.meetSiblings();
+  await settings.load();
 
   /** @type {Map<OpenRoom, Attendance>} Oldest first. */
   const rooms = new Map();

@@ -57,7 +57,6 @@ export class SharedSettings {
 
   /** Reads what the profile has kept. It fails if the shelf does, since the user may have chosen to hide. */
   async load() {
-    this.askSiblings();
     this.#readAt = this.#window.clock.now();
     this.#adopt((await this.#window.shelf.get(SHELF_KEY)) ?? {});
     this.#told = this.current;

@@ -24,6 +24,9 @@ import { sameJson } from "../presence/codec.js";
  * @typedef {{client: string, openedAt: number, focusedAt: number, pinned: boolean, rooms: TabRoom[]}} Tab
  */
 
+/** How long a new tab waits to hear from the others. One that is frozen does not answer. */
+const MEETING_MS = 250;
+
 /** @type {(a: Tab, b: Tab) => number} */
 const byClient = (a, b) => (a.client < b.client ? -1 : 1);
 /** @type {(a: Tab, b: Tab) => number} */
@@ -72,6 +75,23 @@ export class Windows {
   /** The clients of the tabs that were focused before this one. */
   get behind() {
     return [...this.#others.values()].filter((tab) => lastFocusedFirst(this.#own, tab) < 0).map(({ client }) => client);
+  }
+
+  /** Resolves once the tabs that were open already have said what they are doing. */
+  async meetSiblings() {
+    const { clock, siblings } = this.#window;
+    const awaited = new Set(siblings.present);
+    this.askSiblings();
+    if (awaited.size === 0) return;
+    /** @type {(() => void)[]} */
+    const stops = [];
+    await new Promise((resolve) => {
+      stops.push(
+        clock.after(MEETING_MS, () => resolve(undefined)),
+        siblings.on("tab", (_, client) => awaited.delete(client) && awaited.size === 0 && resolve(undefined)),
+      );
+    });
+    for (const stop of stops) stop();
   }
 
   /** Has the other tabs repeat what they have said. */
