@@ -14,6 +14,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/presencenode/presence-node/internal/proto/slots"
+	"github.com/presencenode/presence-node/internal/wirepb"
 )
 
 // newPoint starts a meeting point, and returns a way to connect new peers to it.
@@ -154,5 +155,22 @@ func TestAddressesUnderOneTokenDoNotShowUnderAnother(t *testing.T) {
 	meet(t, ana, "b", ma.StringCast("/dns/private.example/tcp/1"))
 	if got := meet(t, visit(), "a"); len(got) != 1 || !slices.EqualFunc(got[0].Addrs, []ma.Multiaddr{public}, ma.Multiaddr.Equal) {
 		t.Errorf("met %v, want one peer at %s", got, public)
+	}
+}
+
+func TestLeavesAreMarkedAndListedAfterAllOthers(t *testing.T) {
+	const nodes = 3
+	visit := newPoint(t)
+	for range 2 * answerSize {
+		if _, err := call(t.Context(), visit(), meetProtocol, &wirepb.Meet{Token: "a", Leaf: true}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for range nodes {
+		meet(t, visit(), "a")
+	}
+	got, err := Meet(t.Context(), visit(), "a", nil)
+	if err != nil || len(got.Full) != nodes || len(got.Leaves) != answerSize-nodes {
+		t.Errorf("met %d nodes and %d leaves (%v), want %d and %d", len(got.Full), len(got.Leaves), err, nodes, answerSize-nodes)
 	}
 }

@@ -78,3 +78,36 @@ func TestANodeWhoseLanesAreAllSlowWaitsAndLosesNothing(t *testing.T) {
 		t.Errorf("%d were dropped", dropped)
 	}
 }
+
+func TestALeafSetsThePaceOnlyIfThereIsNoOtherLane(t *testing.T) {
+	b := New[int]("self", func() { t.Error("one was dropped") })
+	leaf, node := b.OpenLeaf(), b.Open()
+	for i := 0; !b.Congested(); i++ {
+		if i*size > congestedBytes {
+			t.Fatal("the node keeps pace with its leaf")
+		}
+		node.Push(start, "self", i, size)
+		leaf.Push(start, "self", i, size)
+		leaf.Pop(start)
+	}
+	if node.Close(); b.Congested() {
+		t.Error("it waits for an empty lane")
+	}
+	for range congestedBytes/size + 1 {
+		leaf.Push(start, "self", 0, size)
+	}
+	if !b.Congested() {
+		t.Error("it does not wait for its only lane")
+	}
+}
+
+func TestLeavesTakeNoRoomFromOtherLanes(t *testing.T) {
+	b := New[int]("self", func() { t.Error("one was dropped") })
+	for range 64 {
+		b.OpenLeaf()
+	}
+	node := b.Open()
+	for i := range laneBytes / (size + overhead) {
+		node.Push(start, "bo", i, size)
+	}
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/proto/admission"
 )
 
 func (d *driver) acceptLeaf(id identity.ClientID) *Link {
@@ -172,4 +173,36 @@ func TestProbeLeavesLeavesAlone(t *testing.T) {
 	d.Probe(d.now)
 	d.turn()
 	want(t, "pings", []int{len(d.sent(tab, PingFrame)), len(d.sent(bo, PingFrame))}, []int{0, 1})
+}
+
+func TestLeafConfirmsARemovalOnlyIfThereIsNoNode(t *testing.T) {
+	d := newSeatedDriver(t)
+	digest := d.Roll().Digest()
+	tab := d.shake(Handshake{Peer: "tab", Seat: seatOf("tab"), Hello: Hello{Features: Leaf, Removals: digest}, OwnRemovals: digest})
+	confirm := func(removals int) bool {
+		defer d.turn()
+		return d.ConfirmRemovals(d.now, removals)
+	}
+	d.Remove(d.now, signed("cy"))
+	confirm(1)
+	d.pong(tab)
+	want(t, "with the leaf alone", confirm(1), true)
+
+	d.Remove(d.now, signed("di"))
+	confirm(2)
+	bo := d.admit("bo", seatOf("bo"))
+	d.pong(tab)
+	want(t, "by the leaf, beside a node", confirm(2), false)
+	want(t, "pings for the leaf", len(d.sent(tab, PingFrame)), 2)
+	d.pong(bo)
+	want(t, "by the node", confirm(2), true)
+}
+
+func TestLeafIsNotLetInBeforeItHasBeenVetted(t *testing.T) {
+	d := newSeatedDriver(t)
+	hello := Hello{Features: Leaf, Removals: admission.Digest{1}}
+	tab := d.Proved(d.now, Handshake{Peer: "tab", Seat: seatOf("tab"), Hello: hello, OwnRemovals: d.Roll().Digest()}, nil)
+	want(t, "let in before its removals", d.HasLeaf("tab"), false)
+	d.receive(tab, removalsFrame(signed("cy")))
+	want(t, "let in after them", d.HasLeaf("tab"), true)
 }
