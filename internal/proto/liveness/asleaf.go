@@ -1,6 +1,9 @@
 package liveness
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // With [Config] Leaf a machine plays a browser tab, so that simulations can put leaves
 // among nodes. No Go node is one.
@@ -9,17 +12,8 @@ import "time"
 // the nodes, and what it concludes from silence stays private: it claims to hold nothing of
 // that client, and takes the record back from a neighbor that does not doubt it.
 
-// raiseAsLeaf tells the room only of a promise that no chain leads to, which nobody else may
-// have reason to doubt, and only while the room is heard.
-func (d *doubts) raiseAsLeaf(e *entry) {
-	heard := func(n *neighbor) bool { return !n.leaf && d.env.since(n.toldAt) < d.env.timings.pulseFreshFor() }
-	public := e.unvouchedSince != Never && d.partners.neighbors.any(heard)
-	d.endPromise(e, e.silentSince())
-	if e.doubtedPrivately = !public; public {
-		d.unsent[e.key] = true
-		d.sendAt = min(d.sendAt, d.env.now+d.pickDelay(e))
-	}
-}
+// raiseAsLeaf tells nobody.
+func (d *doubts) raiseAsLeaf(e *entry) { e.doubtedPrivately = d.endPromise(e, e.silentSince()) }
 
 // doubtAllAsLeaf stands in for a roll call.
 func (d *doubts) doubtAllAsLeaf(since time.Duration) {
@@ -28,5 +22,13 @@ func (d *doubts) doubtAllAsLeaf(since time.Duration) {
 			d.endPromiseUnlessCrossed(e, since)
 			e.doubtedPrivately = e.doubted()
 		}
+	}
+}
+
+// trustNeighbors counts the silence of a client that no chain leads to only from when a
+// node last had the same roster, since that node does its own vouching.
+func (v *vouching) trustNeighbors(e *entry) {
+	if e.rung == Online && e.unvouchedSince < v.agreedAt && slices.ContainsFunc(e.watchers, v.roster.takesPartners) {
+		e.unvouchedSince = v.agreedAt
 	}
 }

@@ -126,7 +126,7 @@ func New[S any](config Config[S]) *Machine[S] {
 	anchors := &anchors{env: env, out: out, roster: roster, neighbors: neighbors, partners: partners}
 	vouching := &vouching{
 		env: env, departures: departures, roster: roster, partners: partners, anchors: anchors,
-		tracedAt: longAgo,
+		tracedAt: longAgo, agreedAt: longAgo,
 	}
 	seats := &seats{env: env, remaining: config.Remaining, reviewAt: Never}
 	intake := &intake{

@@ -237,6 +237,9 @@ func (m *Machine[S]) toldPulse(n *neighbor, p pulse) {
 	if n.leaf {
 		return // it shows no way to the room, and starts its own comparisons
 	}
+	if m.env.leaf && p.digest == m.roster.digest() {
+		m.vouching.agreedAt = m.env.now
+	}
 	m.cutoff.putOff(timings)
 	m.exchange.toldDigest(n, p.digest)
 }

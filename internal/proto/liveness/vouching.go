@@ -18,6 +18,7 @@ type vouching struct {
 	anchors    *anchors
 
 	tracedAt time.Duration
+	agreedAt time.Duration // when a digest last equalled that of this client, if it is a leaf
 }
 
 // judgeBeat decides whether a fresh beat's promise counts, without tracing chains.
@@ -61,6 +62,9 @@ func (v *vouching) resumeWatches(departed map[key]bool, since time.Duration) {
 func (v *vouching) recheck(e *entry) {
 	if e.unvouchedSince != Never && !e.doubted() && v.env.since(v.tracedAt) >= v.env.timings.retraceGap() {
 		v.traceChains(Never)
+	}
+	if v.env.leaf {
+		v.trustNeighbors(e)
 	}
 }
 
