@@ -16,7 +16,8 @@ export const recallTag = "$recall";
 
 /** It covers everything in an envelope but its payload, tag and key. */
 const overheadBytes = 1024;
-export const maxEnvelopeBytes = (64 << 10) + 2 * 64 + overheadBytes;
+/** A payload, a tag and a key of the greatest size, and as much to spare as a Go node leaves. */
+export const maxEnvelopeBytes = (64 << 10) + 2 * 64 + 2 * overheadBytes;
 /** The room for all but the sealed part. Those fields are outside the signature, so a forwarder could pad them. */
 const slackBytes = 160;
 

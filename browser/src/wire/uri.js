@@ -59,3 +59,29 @@ export function checkRoom({ uri, secret, owner, seat }) {
     throw new PresenceError("too-large", `too large: dataset URI is ${size} bytes, limit ${maxUriBytes}`);
   }
 }
+
+/**
+ * Says why a URI that a person gave is probably not the room that was meant, or returns "".
+ * @param {string} uri In canonical form.
+ */
+export function warningOfUri(uri) {
+  const [fault, remedy] = faultOfLook(uri);
+  if (!fault) return "";
+  const spelled = quoted(uri).replace(/[^ -~]/g, (unit) => `\\u${hexOf(unit).toLowerCase()}`);
+  return `the URI ${spelled} ${fault}, so it is a different room from the one that it looks like; unless that is meant, ${remedy}`;
+}
+
+/** @param {string} character */
+const hexOf = (character) => (character.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, "0");
+
+/** @param {string} uri */
+function faultOfLook(uri) {
+  const unseen = /(?! )[\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}]/u.exec(uri)?.[0];
+  if (unseen) return [`holds U+${hexOf(unseen)}, which does not show or passes for a space`, "type it again"];
+  if (uri !== uri.normalize()) {
+    const fault = "holds a decomposed accent, or another character that is not in Unicode's usual form (NFC)";
+    return [fault, `use ${JSON.stringify(uri.normalize())}`];
+  }
+  if (/^[^:]*: /.test(uri)) return ["starts with what looks like a label", "leave that out"];
+  return /[\p{L}\p{N}/][.,;"'”’>`]$/u.test(uri) ? ["ends in punctuation", "leave that out"] : [];
+}
