@@ -486,6 +486,20 @@ describe("sleep", () => {
     assert.ok(story.framesOf(tab).every((frame) => frame.case === "beat"));
   });
 
+  test("on waking it asks the room only once a neighbor that used to answer has had 15 s", async () => {
+    const { story, ana, tab } = await settledRoom();
+    ana.member.loses = (what) => what === "told";
+    const since = story.clock.now();
+    story.clock.suspend(HOUR);
+    tab.liveness.resume();
+    const asks = () => story.framesOf(tab, since).filter((frame) => frame.case === "ask");
+    await story.wait(14_900);
+    assert.deepEqual([asks().length, tab.liveness.contact], [0, "catching-up"]);
+    assert.equal(story.notesOf(tab, since).filter(({ summary }) => summary).length, 4);
+    await story.wait(1200);
+    assert.deepEqual([asks().length, tab.liveness.contact], [1, "in-touch"]);
+  });
+
   test("a suspended machine shows only on the wall clock", async () => {
     const { story, tab } = await settledRoom();
     story.clock.suspend(HOUR);
