@@ -188,7 +188,7 @@ export function channelTests(test) {
       const heard = inbox(recipient, ({ payload }) => payload.length);
       const caller = new AbortController();
       const options = { to, signal: caller.signal, onProgress: () => caller.abort() };
-      await assert.rejects(sender.publish(new Uint8Array(16 << 20), options), { kind: "cancelled" });
+      await assert.rejects(sender.publish(new Uint8Array(4 << 20), options), { kind: "cancelled" });
       await sender.publish(Uint8Array.of(1), { to });
       await eventually(() => heard.at(-1), 1);
     });

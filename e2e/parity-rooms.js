@@ -60,6 +60,29 @@ export function roomTests(test) {
     await eventually(() => [lateRoom.scope.private, lateRoom.online, room.online], [true, 3, 3]);
   });
 
+  test("a profile keeps its agent, its name, its privacy and its remembered room", async (stage) => {
+    const [before, other] = await Promise.all([stage.subject({ as: "ana" }), stage.other()]);
+    const otherRoom = await other.join({ uri: URI, private: true });
+    const first = await before.join({ uri: otherRoom.scope.ticket, remember: true }, { focusDepth: "route" });
+    await before.setName("Ana");
+    await eventually(() => [first.online, otherRoom.online], [2, 2]);
+    await before.close();
+    await eventually(() => otherRoom.online, 1);
+
+    const node = await stage.subject({ as: "ana" });
+    assert.deepEqual([node.info.profile, node.info.agentId], ["ana", before.info.agentId]);
+    // Several tabs can use one profile at once, so each start has a device key of its own.
+    assert.equal(node.info.clientId === before.info.clientId, stage.kind === "sidecar");
+    assert.deepEqual(await node.rooms.list(), [{ dataset: URI, private: true }]);
+    const room = await node.join(URI, { focus: { path: "/a", nodeId: "n" } });
+    assert.deepEqual([room.scope.private, room.scope.remembered], [true, true]);
+    const seen = () => peerOf(otherRoom, node);
+    await eventually(() => [seen()?.custom, seen()?.focus], [{ name: "Ana" }, { datasetUri: URI, path: "/a" }]);
+    await room.close();
+    await node.rooms.forget(URI);
+    assert.equal((await node.open(URI)).private, false);
+  });
+
   test("two subjects talk in the room of a Go node", async (stage) => {
     const [other, ...nodes] = await Promise.all([stage.other(["--browsers"]), stage.subject(), stage.subject()]);
     const otherRoom = await other.join(URI);
@@ -70,7 +93,7 @@ export function roomTests(test) {
 
   test("two subjects meet at a relay, with nobody else there", async (stage) => {
     const relay = await stage.relay();
-    const nodes = await Promise.all([stage.subject(relay), stage.subject()]);
+    const nodes = await Promise.all([stage.subject({ relay }), stage.subject()]);
     const first = await nodes[0].join({ uri: URI, private: true });
     const rooms = [first, await nodes[1].join(first.scope.ticket)];
     await eventually(() => rooms.map(({ online }) => online), [2, 2]);

@@ -1,10 +1,12 @@
 // The cast of a parity test. The subject is a sidecar or a tab, and the other party is a Go node.
-// The tab runs in this process, so it has WebSocket but no WebRTC, and with no IndexedDB it is a guest.
+// The tab runs in this process, so it has WebSocket but no WebRTC, and its IndexedDB is in memory.
 
+import "fake-indexeddb/auto";
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { start } from "../browser/src/index.js";
 import { eventually, folder, launch, sidecar } from "./nodes.js";
 
 export const KINDS = ["sidecar", "tab"];
@@ -30,9 +32,11 @@ class Stage {
     this.kind = kind;
   }
 
-  /** Starts a subject, which is a guest. */
-  async subject(relay) {
-    const node = await (this.kind === "tab" ? this.#tab(relay) : sidecar(this.t, [...QUIET, ...(relay?.args ?? [])]));
+  /** Starts a subject, which is a guest unless it is given a profile's name. */
+  async subject({ relay, as } = {}) {
+    const node = await (this.kind === "tab"
+      ? this.#tab({ ...relay?.options, ...(as ? { as } : { guest: true }) })
+      : sidecar(this.t, [...QUIET, ...(relay?.args ?? []), ...(as ? ["--as", as] : [])]));
     node.onError((error) => this.errors.push(error));
     return node;
   }
@@ -71,9 +75,8 @@ class Stage {
     return { ...pair, ours, theirs };
   }
 
-  async #tab(relay) {
-    const { start } = await import("../browser/src/index.js");
-    const node = await start(relay?.options);
+  async #tab(options) {
+    const node = await start(options);
     this.t.after(() => node.close());
     return node;
   }
