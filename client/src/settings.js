@@ -19,6 +19,11 @@ export class SettingsMirror {
   #rpc;
   /** True from a restart until the new process has been given the settings. */
   #owed = false;
+  /**
+   * True of a browser profile, whose other tabs may have chosen an availability or a focus depth while
+   * this one was away. Carrying those two over would undo that in every tab.
+   */
+  #sharedWithTabs = false;
   /** @type {Set<Update>} */
   #unanswered = new Set();
   /** @type {Settings} What the node last said, which is not {@link current} while the settings are owed. */
@@ -32,6 +37,7 @@ export class SettingsMirror {
     this.#rpc = rpc;
     rpc.ready.add((ready, restarted) => {
       this.#owed ||= restarted;
+      this.#sharedWithTabs = Boolean(ready.browser && ready.profile);
       this.#heard = ready.settings;
       this.#set(this.#owed ? this.#carriedOver(ready.settings) : ready.settings);
     });
@@ -97,6 +103,10 @@ export class SettingsMirror {
     const { autoAway: _, ...settings } = this.current;
     /** @type {Update} */
     const update = this.#owed ? settings : {};
+    if (this.#sharedWithTabs) {
+      delete update.availability;
+      delete update.focusDepth;
+    }
     for (const { availability, focusDepth } of this.#unanswered) {
       if (availability === "invisible") update.availability = availability;
       if (focusDepth && DEPTHS.includes(focusDepth)) update.focusDepth = focusDepth;
@@ -115,7 +125,8 @@ export class SettingsMirror {
    * @param {Settings} started
    */
   #carriedOver(started) {
-    const carried = { ...this.current, autoAway: false };
+    const { availability, focusDepth } = this.#sharedWithTabs ? started : this.current;
+    const carried = { ...this.current, availability, focusDepth, autoAway: false };
     const ownName = this.#writtenName !== undefined && this.#writtenName === carried.custom?.name;
     return ownName || !started.custom?.name ? carried : withName(carried, started.custom.name);
   }
