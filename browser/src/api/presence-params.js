@@ -19,8 +19,8 @@ const MAX_MS = 2 ** 31 - 1;
  */
 export function readUpdate(params, uri) {
   const { focus, via, custom } = readState({ focus: params.focus, via: params.via, custom: params.custom }, uri);
-  const availability = oneOf(params, "availability", AVAILABILITIES) ?? "available";
-  const focusDepth = oneOf(params, "focusDepth", FOCUS_DEPTHS) ?? "precise";
+  const availability = oneOf(text(params, "availability"), "availability", AVAILABILITIES.toReversed()) ?? "available";
+  const focusDepth = oneOf(text(params, "focusDepth"), "focus depth", FOCUS_DEPTHS) ?? "precise";
   /** @param {object} values */
   const given = (values) => Object.fromEntries(Object.entries(values).filter(([name]) => name in params));
   return {
@@ -31,12 +31,11 @@ export function readUpdate(params, uri) {
 
 /**
  * An empty value is refused, since taking it for the default would disclose more than was meant.
- * @type {(params: Params, name: string, values: string[]) => string | undefined}
+ * @type {(value: string | undefined, what: string, values: string[]) => string | undefined}
  */
-function oneOf(params, name, values) {
-  const value = text(params, name);
+function oneOf(value, what, values) {
   if (value === undefined || values.includes(value)) return value;
-  throw invalid(`invalid ${name} ${quoted(value)}: want one of ${values.join(", ")}`);
+  throw invalid(`invalid ${what} ${quoted(value)}: want ${values.slice(0, -1).join(", ")} or ${values.at(-1)}`);
 }
 
 /** @type {(params: Params, name: string) => number | undefined} */
