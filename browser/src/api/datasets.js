@@ -5,11 +5,10 @@ import { Scope } from "../channels/scope.js";
 import { hasAddresses } from "../rooms/book.js";
 import { newSecret } from "../rooms/owner.js";
 import { withWaysOf } from "../rooms/record.js";
-import { doubtAbout } from "../rooms/typed.js";
 import { noBytes, sameBytes, utf8 } from "../wire/bytes.js";
 import { agentIdOf } from "../wire/identity.js";
 import { describeRoom, formatTicket, parseTicket, sameRoom } from "../wire/ticket.js";
-import { checkRoom, parseUri, quoted } from "../wire/uri.js";
+import { checkRoom, parseUri, quoted, warningOfUri } from "../wire/uri.js";
 import { flag, invalid, requiredText, text } from "./params.js";
 import { later } from "./window.js";
 
@@ -169,7 +168,7 @@ export class Datasets {
     else for (const part of this.parts) part.opened?.(entry.open);
     // Each open gets the status, since one may be for a part of the program that has not heard it.
     this.#tellStatus(entry);
-    const doubt = typed.includes(place.uri.slice(place.uri.indexOf(":"))) && doubtAbout(place.uri);
+    const doubt = typed.includes(place.uri.slice(place.uri.indexOf(":"))) && warningOfUri(place.uri);
     if (doubt) this.#window.warn(doubt);
     return opened;
   }

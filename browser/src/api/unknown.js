@@ -2,7 +2,7 @@
 // a misspelt secret would leave a room public without a word.
 
 import { distance } from "fastest-levenshtein";
-import { addresses } from "./channels-addressing.js";
+import { addresses, checkBroadcast } from "./channels-addressing.js";
 import { invalid, isObject } from "./params.js";
 
 /** @import { Params } from "./window.js" */
@@ -33,7 +33,7 @@ const SHORTEST_PART = 3;
 const LONGEST_NAME = 40;
 
 /**
- * Warns of likely slips. An invitation with one is refused, since it could grant more than was meant.
+ * Warns of likely slips. An invitation or a broadcast with one is refused, since it could reach further than was meant.
  * @type {(method: string, params: Params, warn: (message: string) => void) => void}
  */
 export function checkNames(method, params, warn) {
@@ -44,7 +44,7 @@ export function checkNames(method, params, warn) {
         if (Object.hasOwn(NAMES, name) && isObject(given[name])) check(given[name], NAMES[name].split(" "), `${name}.`);
         continue;
       }
-      if ("remembered" in given && ECHOES.includes(name)) continue;
+      if (("remembered" in given && ECHOES.includes(name)) || ("from" in given && name === "member")) continue;
       const quoted = JSON.stringify(within + name.slice(0, LONGEST_NAME));
       if (method === "room.invite") {
         throw invalid(`invalid params: ${method} has no ${quoted}, and would make a seat without it`);
@@ -56,6 +56,7 @@ export function checkNames(method, params, warn) {
         warn(`${message}, so that makes nothing private`);
     }
   }
+  if (method === "channel.publish" && !params.to) checkBroadcast(params);
   if (Object.hasOwn(NAMES, method)) check(params, NAMES[method].split(" "), "");
 }
 

@@ -67,17 +67,3 @@ export function readPageUrl(text) {
   if (holdsSecret(text)) throw refuse("it holds a ticket, or the token of a node's own page");
   return url.href;
 }
-
-/**
- * Says why a URI is probably not the room that was meant, since peers compare them byte for byte.
- * @param {string} uri
- */
-export function doubtAbout(uri) {
-  const fault = [
-    /(?! )[\p{Z}\p{Cf}\p{DI}]/u.test(uri) && "holds a character that does not show or passes for a space",
-    uri !== uri.normalize() && "holds a character that is not in Unicode's usual form (NFC)",
-    /^[^:]*:\s/.test(uri) && "starts with what looks like a label",
-    /[\p{L}\p{N}/][.,;"'”’>`]$/u.test(uri) && "ends in punctuation",
-  ].find(Boolean);
-  return fault && `the URI ${quoted(uri)} ${fault}, so it is a different room from the one that it looks like`;
-}
