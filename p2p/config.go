@@ -27,8 +27,17 @@ type Config struct {
 	// Empty means QUIC and TCP on free ports of every interface.
 	Listen []string
 	// Browsers lets browser tabs link to the node: it also listens on webrtc-direct, on the
-	// ports of QUIC, which needs no certificate.
+	// ports of QUIC, which needs no certificate. The node then carries circuits to the tabs
+	// that are its neighbors, and to nobody else, so that any member can reach them. It does
+	// so too if Listen has webrtc-direct or secure WebSocket.
 	Browsers bool
+	// CertFile and KeyFile are PEM, for secure WebSocket, which a tab needs where UDP is
+	// blocked. An empty Listen then has that too, on a free port. They are read again when
+	// they change.
+	CertFile, KeyFile string
+	// Announce is multiaddrs to give out ahead of the node's own. One that is only a host,
+	// such as /dns/ana.example.org, stands for every port that the node listens on.
+	Announce []string
 	// Peers are multiaddrs, ending in /p2p/…, to look for in every dataset. They
 	// are redialled for as long as the node runs.
 	Peers []string
@@ -50,11 +59,11 @@ type Config struct {
 	Discovery discovery.Discovery
 	// Host is a libp2p host to use in place of a new one; the node never closes
 	// it. Its key, which must be Ed25519, becomes the device key. Listening, NAT
-	// traversal and mDNS are then the host's business, so Listen and PortMap must
-	// be unset, and the node gives out the host's addresses. It links to nodes
-	// that the host is connected to, protects the peers that it uses from the
-	// connection manager, and closes only connections that it dialled or that are
-	// dead. The host may run a gossipsub of its own, but only one Node.
+	// traversal and mDNS are then the host's business, so Listen, Browsers, the
+	// certificate, Announce and PortMap must be unset, and the node gives out the host's
+	// addresses. It links to nodes that the host is connected to, protects the peers that
+	// it uses from the connection manager, and closes only connections that it dialled or
+	// that are dead. The host may run a gossipsub of its own, but only one Node.
 	Host host.Host
 	// Limits bound payloads, datasets and queues.
 	Limits ephemeral.Limits
@@ -75,8 +84,8 @@ func (c Config) check() error {
 		return fmt.Errorf("%w inbound rate %d: it is negative", ephemeral.ErrInvalid, c.InboundRate)
 	case c.Host != nil && (len(c.Listen) > 0 || c.PortMap):
 		return fmt.Errorf("%w config: Listen and PortMap cannot be set with Host", ephemeral.ErrInvalid)
-	case c.Host != nil && c.Browsers:
-		return fmt.Errorf("%w config: Browsers cannot be set with Host", ephemeral.ErrInvalid)
+	case c.Host != nil && (c.Browsers || c.CertFile+c.KeyFile != "" || len(c.Announce) > 0):
+		return fmt.Errorf("%w config: Browsers, CertFile, KeyFile and Announce cannot be set with Host", ephemeral.ErrInvalid)
 	}
 	return relaytoken.Check(c.RelayTokens)
 }

@@ -175,12 +175,14 @@ func (r *room) establish(ctx context.Context, s *link.Stream) (serve func(), err
 			r.unlock()
 		})
 	})
+	stopCircuits := func() {}
 	end := func() {
 		r.lock()
 		r.links.Ended(r.now, l)
 		r.unlock()
 		<-s.Done() // a link that is being replaced stands in for a while
 		stopWatching()
+		stopCircuits()
 	}
 
 	if err := r.letIn(ctx, l); errors.Is(err, links.ErrUnseated) || errors.Is(err, links.ErrFull) {
@@ -192,6 +194,9 @@ func (r *room) establish(ctx context.Context, s *link.Stream) (serve func(), err
 		return nil, err
 	}
 	c.SawProof(r.keys.Topic)
+	if carrier := r.node.carrier; carrier != nil && l.Leaf() {
+		stopCircuits = carrier.Carry(c.RemotePeer())
+	}
 	// The peer's frames wait in the stream meanwhile.
 	if err := r.topic.Offer(ctx, c); err != nil {
 		end()

@@ -15,9 +15,12 @@ import (
 	logging "github.com/ipfs/go-log/v2"
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/peer"
+	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/net/announce"
+	"github.com/presencenode/presence-node/internal/net/carrier"
 	"github.com/presencenode/presence-node/internal/net/conns"
 	"github.com/presencenode/presence-node/internal/net/direct"
 	"github.com/presencenode/presence-node/internal/net/gossip"
@@ -27,6 +30,7 @@ import (
 	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
 	"github.com/presencenode/presence-node/internal/rooms"
+	"github.com/presencenode/presence-node/internal/tasks"
 )
 
 // A Node is one client on the network, and an [ephemeral.Port]. Its methods are
@@ -43,8 +47,12 @@ type Node struct {
 	conns  *conns.Table
 	gossip *gossip.Router
 	reach  *reach.Service
-	close  func() error
-	closed atomic.Bool
+	// announcer is nil on an application's host, and carrier unless the node lets browsers in.
+	announcer *announce.Announcer
+	carrier   *carrier.Service
+	tasks     *tasks.Group
+	close     func() error
+	closed    atomic.Bool
 
 	mu    sync.Mutex
 	rooms map[string]*room // by topic
@@ -66,7 +74,7 @@ func newNode(ctx context.Context, config Config, ownsHost bool) (*Node, error) {
 	if err := cmp.Or(ctx.Err(), config.check(), peersErr, relaysErr, idErr); err != nil {
 		return nil, err
 	}
-	n := &Node{config: config, id: id, host: config.Host, log: config.Logger, rooms: map[string]*room{}}
+	n := &Node{config: config, id: id, host: config.Host, log: config.Logger, tasks: tasks.NewGroup(), rooms: map[string]*room{}}
 	if n.log == nil {
 		n.log = slog.New(logging.SlogHandler()).With("logger", "p2p")
 	}
@@ -90,6 +98,7 @@ func newNode(ctx context.Context, config Config, ownsHost bool) (*Node, error) {
 	served := rooms.Node{Port: n, Log: n.log}
 	if n.host == nil {
 		if served.Listening, err = n.startHost(); err != nil {
+			n.tasks.Stop()
 			return nil, err
 		}
 	}
@@ -98,20 +107,6 @@ func newNode(ctx context.Context, config Config, ownsHost bool) (*Node, error) {
 	}
 	n.book.Serve(served)
 	return n, nil
-}
-
-// startHost makes the node's own, and returns the ports that it has chosen.
-func (n *Node) startHost() (chosen []string, err error) {
-	c := n.config
-	last, err := n.book.LastPorts()
-	if err != nil {
-		return nil, err
-	}
-	n.host, err = reach.NewHost(reach.HostConfig{Identity: n.id, Listen: c.Listen, Last: last, Loopback: c.Loopback, PortMap: c.PortMap, Browsers: c.Browsers})
-	if err != nil || len(c.Listen) > 0 {
-		return nil, err
-	}
-	return hostopts.Listening(n.host), nil
 }
 
 // start puts the layers on the host, the lowest first.
@@ -126,10 +121,16 @@ func (n *Node) start(ownsHost bool, peers, relays []peer.AddrInfo) (err error) {
 	}
 	n.reach, err = reach.Start(reach.Config{
 		Conns: n.conns, Peers: peers, Relays: relays, RelayTokens: n.config.RelayTokens, Discovery: n.config.Discovery,
-		Roams: n.config.Host == nil && !n.config.Loopback, Logger: n.log,
+		Announcer: n.announcer, Roams: n.config.Host == nil && !n.config.Loopback, Logger: n.log,
 	})
 	if err != nil {
 		return err
+	}
+	if n.config.Browsers || n.config.Host == nil && slices.ContainsFunc(n.host.Network().ListenAddresses(), hostopts.ForBrowsers) {
+		own := func() []ma.Multiaddr { return slices.DeleteFunc(n.reach.Self().Addrs, hostopts.IsRelayed) }
+		if n.carrier, err = carrier.Start(n.conns, own); err != nil {
+			return err
+		}
 	}
 	direct.Serve(n.conns, maxMessage, n.receiveDirect)
 	direct.ServeCalls(n.conns, n.callsOf)
@@ -145,6 +146,10 @@ func (n *Node) Close() error { return n.close() }
 func (n *Node) shutDown() error {
 	err := n.mux.Close()
 	n.closed.Store(true)
+	n.tasks.Stop()
+	if n.carrier != nil {
+		err = errors.Join(err, n.carrier.Close())
+	}
 	if n.reach != nil {
 		n.reach.Close()
 	}

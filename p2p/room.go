@@ -93,6 +93,9 @@ func (n *Node) attach(_ context.Context, d ephemeral.Dataset, inbox *ephemeral.I
 		Self: n.id.Client(), Epoch: r.author.Epoch(), Features: links.AllFeatures, Seed: rand.Uint64(),
 		FrameRate: perSecond, Seen: r.seen, Dropped: r.drop,
 	}
+	if n.carrier != nil {
+		linking.Features |= links.Carries
+	}
 	var door direct.Doorkeeper
 	var err error
 	if keys.Owned() {

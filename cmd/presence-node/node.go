@@ -23,7 +23,8 @@ import (
 // hostFlags are those that a relay shares with a node.
 type hostFlags struct {
 	profileFlags
-	listen            addrList
+	listen, announce  addrList
+	certFile, keyFile fileName
 	loopback, portMap bool
 	browsers          bool
 	logLevel          string
@@ -34,6 +35,9 @@ func (f *hostFlags) add(cmd *cobra.Command) {
 	addFromEnvironment(cmd, func(flags *pflag.FlagSet) {
 		flags.Var(&f.listen, "listen", "listen on this address (repeatable)")
 		flags.BoolVar(&f.browsers, "browsers", f.browsers, "let browser tabs in: also listen on webrtc-direct")
+		flags.Var(&f.announce, "announce", "give out this host or address, by which others reach it (repeatable)")
+		flags.Var(&f.certFile, "tls-cert", "serve secure WebSocket with the certificate chain in this file")
+		flags.Var(&f.keyFile, "tls-key", "the key of that certificate")
 		flags.BoolVar(&f.loopback, "loopback", false, "listen on and dial loopback only: no mDNS, no port mapping")
 		flags.BoolVar(&f.portMap, "port-map", false, "ask the router to forward a port, by UPnP or NAT-PMP")
 		flags.StringVar(&f.logLevel, "log-level", "", "the `LEVEL` of our logs and libp2p's: debug, info, warn or error")
@@ -105,7 +109,10 @@ func (f *nodeFlags) run(ctx context.Context, use func(context.Context, *node) er
 	if err != nil {
 		return err
 	}
-	config := p2p.Config{Listen: f.listen, Peers: f.peers, Relays: f.relays, RelayTokens: tokens, Loopback: f.loopback, PortMap: f.portMap, Browsers: f.browsers, Limits: f.limits}
+	config := p2p.Config{
+		Listen: f.listen, Announce: f.announce, Browsers: f.browsers, CertFile: string(f.certFile), KeyFile: string(f.keyFile),
+		Peers: f.peers, Relays: f.relays, RelayTokens: tokens, Loopback: f.loopback, PortMap: f.portMap, Limits: f.limits,
+	}
 	api := localapi.Config{Presence: f.presence, Secret: f.secret, Version: buildVersion(), Logger: log}
 	if profile != nil {
 		defer func() { err = errors.Join(err, profile.Close()) }()

@@ -46,9 +46,7 @@ certificate 443 (secure WebSocket), unless --listen or --loopback is given.`,
 	addFromEnvironment(cmd, func(flags *pflag.FlagSet) {
 		c := &f.config
 		flags.Var((*fileName)(&c.TokenFile), "token-file", "serve only nodes that prove a token in this file, which is made if missing")
-		flags.Var((*addrList)(&c.Announce), "announce", "give out this host or address in place of its own (repeatable)")
-		flags.Var((*fileName)(&c.CertFile), "tls-cert", "serve secure WebSocket with the certificate chain in this file")
-		flags.Var((*fileName)(&c.KeyFile), "tls-key", "the key of that certificate")
+		flags.StringVar(&c.Page, "page", "", "serve the static page in `DIR` to browsers, on the WebSocket ports")
 		flags.Var(&c.NodeBandwidth, "node-bandwidth", "slow what each node sends to this, such as 500kB/s")
 		flags.Var(&c.Bandwidth, "bandwidth", "slow all traffic together to this, such as 100Mbit/s")
 		flags.IntVar(&c.MaxNodes, "max-nodes", relay.DefaultMaxNodes, "serve `N` nodes at once")
@@ -74,6 +72,7 @@ func (f *serverFlags) run(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, profile.Close()) }()
 	config.Identity, config.Logger = profile.Identity(), serverLog
 	config.Listen, config.Loopback, config.PortMap, config.Browsers = f.listen, f.loopback, f.portMap, f.browsers
+	config.Announce, config.CertFile, config.KeyFile = f.announce, string(f.certFile), string(f.keyFile)
 	if config.TokenFile != "" {
 		if err := makeTokenFile(config.TokenFile); err != nil {
 			return err
@@ -105,6 +104,10 @@ func (f *serverFlags) greet(server *relay.Relay, self ephemeral.Sender) (err err
 	} else {
 		warn("this relay is open: anyone who learns its address can use it. To serve only your own nodes, give --token-file")
 	}
+	page := server.PageURL()
+	if page != "" {
+		command += " --page-url " + quoteForShell(page)
+	}
 	for _, doubt := range server.Doubts() {
 		warn(doubt)
 	}
@@ -114,13 +117,17 @@ func (f *serverFlags) greet(server *relay.Relay, self ephemeral.Sender) (err err
 			Addrs   []string `json:"addrs"`
 			Command string   `json:"command"`
 			Metrics string   `json:"metricsUrl,omitempty"`
+			Page    string   `json:"pageUrl,omitempty"`
 			Version string   `json:"version"`
-		}{self, server.Addrs(), command, server.MetricsURL(), buildVersion()})
+		}{self, server.Addrs(), command, server.MetricsURL(), page, buildVersion()})
 	} else {
 		err = printLine(strings.Join(server.Addrs(), "\n"))
 	}
 	if url := server.MetricsURL(); url != "" {
 		fmt.Fprintln(os.Stderr, "Metrics are at", url)
+	}
+	if page != "" {
+		fmt.Fprintln(os.Stderr, "The page is at", page)
 	}
 	fmt.Fprintln(os.Stderr, terminal.Lines(advice, "  "+command))
 	return err

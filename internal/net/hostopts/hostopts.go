@@ -5,11 +5,11 @@ package hostopts
 import (
 	"crypto/ed25519"
 	"crypto/rand"
-	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -66,13 +66,15 @@ type Config struct {
 	Loopback bool
 	// Browsers adds webrtc-direct, on QUIC's ports, unless Listen has some.
 	Browsers bool
-	Options  []libp2p.Option
+	// Certificate, unless nil, is for listening on secure WebSocket.
+	Certificate *Certificate
+	Options     []libp2p.Option
 
-	// The rest is for a relay, and each may be unset. Resources replaces a node's limits, TLS
-	// is for listening on secure WebSocket, and Prepare is called before the host listens.
+	// The rest is for a relay, and each may be unset. Resources replaces a node's limits, HTTP
+	// gets other requests on WebSocket ports, and Prepare is called before the host listens.
 	Resources network.ResourceManager
 	Gates     Gates
-	TLS       *tls.Config
+	HTTP      http.Handler
 	Prepare   func(host.Host) error
 }
 
@@ -98,7 +100,8 @@ func New(c Config) (host.Host, error) {
 		libp2p.Transport(quic.NewTransport, quic.WithTLSIdentityOption(p2ptls.WithCertTemplate(timelessCertificate()))),
 		// With port reuse, a second process would share a port in use unnoticed.
 		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
-		libp2p.Transport(websocket.New, websocket.WithTLSConfig(c.TLS)),
+		libp2p.Transport(websocket.New, websocket.WithTLSConfig(c.Certificate.tlsConfig()),
+			websocket.WithHTTPHandler(c.HTTP), websocket.WithHTTPServerConfig(limitRequests)),
 		libp2p.Muxer(yamux.ID, muxer{}), libp2p.ConnectionGater(gater{c.Gates, c.Loopback}))
 	if browsers {
 		options = append(options, libp2p.Transport(newListenOnly))
@@ -120,6 +123,15 @@ func New(c Config) (host.Host, error) {
 		return nil, errors.Join(err, h.Close())
 	}
 	return h, nil
+}
+
+// ResponseTimeout is how long a response of Config.HTTP may take.
+const ResponseTimeout = 2 * time.Minute
+
+// limitRequests does not touch a WebSocket, whose upgrade clears the deadlines.
+func limitRequests(s *http.Server) {
+	s.ReadTimeout, s.WriteTimeout, s.MaxHeaderBytes = 15*time.Second, ResponseTimeout, 32<<10
+	s.HTTP2 = &http.HTTP2Config{MaxConcurrentStreams: 16}
 }
 
 // timelessCertificate is valid whatever a peer's clock shows, where libp2p's own

@@ -17,9 +17,9 @@ const (
 	// An address with this many signs of a container or virtual machine network
 	// is unlikely to lead anywhere. Any one of them can be found on a real LAN.
 	unlikely = 2
-	// fewAddrs is how many addresses are enough for a ticket, besides loopback, and
-	// fewForBrowsers how many more of those that browsers dial.
-	fewAddrs, fewForBrowsers = 8, 4
+	// fewAddrs is how many addresses are enough for a ticket, besides loopback. The
+	// transports that browsers dial have places of their own.
+	fewAddrs, fewWebRTC, fewSecure = 8, 4, 2
 )
 
 var (
@@ -171,12 +171,18 @@ func (p places) rank(addrs []ma.Multiaddr) []ma.Multiaddr {
 
 func (p places) shortlist(ranked []ma.Multiaddr) []ma.Multiaddr {
 	anyLikely := slices.ContainsFunc(ranked, func(addr ma.Multiaddr) bool { return p.tier(addr) == tierLikely })
-	left := map[bool]int{false: fewAddrs, true: fewForBrowsers}
+	others, webRTC, secure := fewAddrs, fewWebRTC, fewSecure
 	return slices.DeleteFunc(slices.Clone(ranked), func(addr ma.Multiaddr) bool {
 		if IsLoopback(addr) {
 			return false
 		}
-		left[ForBrowsers(addr)]--
-		return left[ForBrowsers(addr)] < 0 || anyLikely && p.tier(addr) == tierUnlikely
+		left := &others
+		if IsWebRTC(addr) {
+			left = &webRTC
+		} else if IsSecureWebSocket(addr) {
+			left = &secure
+		}
+		*left--
+		return *left < 0 || anyLikely && p.tier(addr) == tierUnlikely
 	})
 }

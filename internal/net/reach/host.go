@@ -29,7 +29,7 @@ func (s *Service) selfWith(named relaySet) peer.AddrInfo {
 // addresses and have relays of its own.
 func (s *Service) hostAddrs() (direct, relayed []ma.Multiaddr) {
 	if s.conns.OwnsHost {
-		return s.ranker.DirectAddrs(s.host), nil
+		return s.announcer.Before(s.ranker.DirectAddrs(s.host), s.host), nil
 	}
 	addrs := s.host.Addrs()
 	for _, addr := range addrs {
@@ -57,21 +57,29 @@ type HostConfig struct {
 	Last []string
 	// Loopback confines the host to this machine, and PortMap asks the router for a port.
 	Loopback, PortMap bool
-	// Browsers is as in [hostopts.Config].
-	Browsers bool
+	// Browsers and Certificate are as in [hostopts.Config]. The latter adds secure WebSocket
+	// to an empty Listen.
+	Browsers    bool
+	Certificate *hostopts.Certificate
 }
 
 // NewHost starts a host of the node's own.
 func NewHost(c HostConfig) (host.Host, error) {
-	config := hostopts.Config{Key: c.Identity.DeviceKey(), Listen: c.Listen, Last: c.Last, Loopback: c.Loopback, Browsers: c.Browsers}
-	if c.Loopback {
-		config.Defaults = []string{"/ip4/127.0.0.1/udp/0/quic-v1", "/ip4/127.0.0.1/tcp/0"}
-		return hostopts.New(config)
+	config := hostopts.Config{
+		Key: c.Identity.DeviceKey(), Listen: c.Listen, Last: c.Last, Loopback: c.Loopback, Browsers: c.Browsers, Certificate: c.Certificate,
 	}
-	config.Defaults = []string{"/ip4/0.0.0.0/udp/0/quic-v1", "/ip4/0.0.0.0/tcp/0", "/ip6/::/udp/0/quic-v1", "/ip6/::/tcp/0"}
-	config.Options = []libp2p.Option{libp2p.EnableAutoNATv2()}
-	if c.PortMap {
+	machines := []string{"/ip4/127.0.0.1"}
+	if !c.Loopback {
+		machines, config.Options = []string{"/ip4/0.0.0.0", "/ip6/::"}, []libp2p.Option{libp2p.EnableAutoNATv2()}
+	}
+	if !c.Loopback && c.PortMap {
 		config.Options = append(config.Options, libp2p.NATPortMap())
+	}
+	for _, machine := range machines {
+		config.Defaults = append(config.Defaults, machine+"/udp/0/quic-v1", machine+"/tcp/0")
+	}
+	if c.Certificate != nil { // a browser dials it by name, and so could not tell two ports apart
+		config.Defaults = append(config.Defaults, machines[0]+"/tcp/0/tls/ws")
 	}
 	return hostopts.New(config)
 }

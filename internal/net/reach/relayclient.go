@@ -13,11 +13,14 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
 	circuit "github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/client"
+	ma "github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
 	"github.com/multiformats/go-multistream"
 
 	"github.com/presencenode/presence-node/internal/net/conns"
 	"github.com/presencenode/presence-node/internal/net/hostopts"
 	"github.com/presencenode/presence-node/internal/net/meeting"
+	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/proto/links"
 	"github.com/presencenode/presence-node/internal/tasks"
 )
@@ -49,6 +52,8 @@ type relayClient struct {
 	// Written by run, under service.mu.
 	err    error // why there is no reservation, or nil
 	visits map[*Dataset]visit
+	// forBrowsers is where the relay has said that those reach it.
+	forBrowsers []ma.Multiaddr
 
 	// Owned by run.
 	conn    *conns.Conn
@@ -196,11 +201,30 @@ func (c *relayClient) reserve(ctx context.Context) error {
 	// A new connection would have no slot.
 	ctx, cancel := context.WithTimeout(network.WithNoDial(ctx, "reservation"), conns.HandshakeTimeout)
 	defer cancel()
-	if _, err := circuit.Reserve(ctx, c.service.host, peer.AddrInfo{ID: c.id}); err != nil && !expiredByOurClock(err) {
+	if reservation, err := circuit.Reserve(ctx, c.service.host, peer.AddrInfo{ID: c.id}); err == nil {
+		c.noteAddrs(reservation.Addrs)
+	} else if !expiredByOurClock(err) {
 		return err
 	}
 	c.reserveAt = time.Now().Add(reservationRenewal)
 	return nil
+}
+
+// noteAddrs keeps a few of the relay's addresses for browsers, which whoever named it may have
+// left out. It skips those of a narrower network than the one in which the node reaches it.
+func (c *relayClient) noteAddrs(addrs []ma.Multiaddr) {
+	var found []ma.Multiaddr
+	reachedAt := c.conn.RemoteMultiaddr()
+	for _, full := range wire.DecodeAddrs(wire.EncodeAddrs(addrs)) { // which bounds their size
+		addr, _ := peer.SplitAddr(full)
+		narrower := hostopts.IsLoopback(addr) && !hostopts.IsLoopback(reachedAt) || manet.IsPrivateAddr(addr) && manet.IsPublicAddr(reachedAt)
+		if hostopts.ForBrowsers(addr) && !hostopts.IsRelayed(addr) && !narrower {
+			found = append(found, addr)
+		}
+	}
+	c.service.mu.Lock()
+	defer c.service.mu.Unlock()
+	c.forBrowsers = hostopts.Cut(found, FirstAddrs)
 }
 
 // expiredByOurClock reports whether err is libp2p refusing a reservation that the

@@ -66,8 +66,10 @@ func (s *Service) relaysOf(named relaySet) []peer.AddrInfo {
 	}
 	var relays []peer.AddrInfo
 	for _, id := range slices.Sorted(maps.Keys(set)) {
-		if s.relayClients[id] != nil { // it may have gone with its dataset
-			relays = append(relays, peer.AddrInfo{ID: id, Addrs: set[id]})
+		if c := s.relayClients[id]; c != nil { // it may have gone with its dataset
+			// What is new comes first, so that the addresses from before a move are the ones to be cut.
+			news := slices.DeleteFunc(slices.Clone(c.forBrowsers), func(addr ma.Multiaddr) bool { return ma.Contains(set[id], addr) })
+			relays = append(relays, peer.AddrInfo{ID: id, Addrs: wire.MergeAddrs(news, set[id])})
 		}
 	}
 	return relays

@@ -16,6 +16,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
 
+	"github.com/presencenode/presence-node/internal/net/announce"
 	"github.com/presencenode/presence-node/internal/net/conns"
 	"github.com/presencenode/presence-node/internal/net/hostopts"
 	"github.com/presencenode/presence-node/internal/net/link"
@@ -33,6 +34,8 @@ type Config struct {
 	RelayTokens []string
 	// Discovery, unless nil, is one more way to find members.
 	Discovery discovery.Discovery
+	// Announcer, unless nil, adds to the addresses of a host of the node's own.
+	Announcer *announce.Announcer
 	// Roams turns on mDNS and hole punching, for a host of the node's own that may
 	// leave the machine.
 	Roams  bool
@@ -47,6 +50,7 @@ type Service struct {
 	log         *slog.Logger
 	tasks       *tasks.Group
 	ranker      hostopts.Ranker
+	announcer   *announce.Announcer
 	lan         *lan // nil without mDNS
 	relayTokens []string
 
@@ -61,7 +65,7 @@ type Service struct {
 func Start(config Config) (*Service, error) {
 	s := &Service{
 		conns: config.Conns, host: config.Conns.Host, discovery: config.Discovery, log: config.Logger, tasks: tasks.NewGroup(),
-		datasets: map[*Dataset]bool{}, pinned: map[peer.ID][]ma.Multiaddr{},
+		announcer: config.Announcer, datasets: map[*Dataset]bool{}, pinned: map[peer.ID][]ma.Multiaddr{},
 		relays: relaySet{}, relayTokens: slices.Clone(config.RelayTokens), relayClients: map[peer.ID]*relayClient{},
 	}
 	switch {

@@ -7,12 +7,19 @@ import (
 	"testing"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/net/announce"
+	"github.com/presencenode/presence-node/internal/net/hostopts"
 	"github.com/presencenode/presence-node/internal/net/wire"
 )
+
+func newAnnouncer(addrs []string, self peer.ID, cert *hostopts.Certificate) (*announce.Announcer, error) {
+	return announce.New(announce.Config{Addrs: addrs, What: "relay", Self: self, Certificate: cert})
+}
 
 func ownAddrs(texts string) (addrs []ma.Multiaddr) {
 	for text := range strings.FieldsSeq(texts) {
@@ -24,8 +31,8 @@ func ownAddrs(texts string) (addrs []ma.Multiaddr) {
 func TestWhatIsGivenOut(t *testing.T) {
 	const own = "/ip4/10.0.0.2/tcp/443/tls/ws /ip4/127.0.0.1/tcp/4002/ws /ip4/10.0.0.2/tcp/4001 /ip4/10.0.0.2/udp/4001/quic-v1 /ip6/::/tcp/4001"
 	config, _ := withCertificate(t, Config{}, "*.example.org", time.Hour)
-	cert := &certificate{}
-	check(0, cert.load(config.CertFile, config.KeyFile))(t)
+	cert := check(hostopts.NewCertificate(config.CertFile, config.KeyFile, nil))(t)
+	check(0, cert.Load())(t)
 	for announce, want := range map[string]string{
 		// A host stands for each port, but not for one that only this machine can reach.
 		"/dns/a.example.org": "[/dns/a.example.org/udp/4001/quic-v1 /dns/a.example.org/tcp/4001 /dns/a.example.org/tcp/443/tls/ws]",
@@ -35,7 +42,7 @@ func TestWhatIsGivenOut(t *testing.T) {
 		"/dns/a.example.org/tcp/8443/wss /dnsaddr/example.org /dns/a.example.org/tcp/8443/wss": "[/dns/a.example.org/tcp/8443/wss /dnsaddr/example.org]",
 	} {
 		a := check(newAnnouncer(strings.Fields(announce), "", cert))(t)
-		if got := fmt.Sprint(a.addrs(ownAddrs(own))); got != want {
+		if got := fmt.Sprint(a.Replace(ownAddrs(own))); got != want {
 			t.Errorf("%s gives %s, want %s", announce, got, want)
 		}
 	}
@@ -82,7 +89,7 @@ func FuzzAnnounce(f *testing.F) {
 	own := ownAddrs("/ip4/10.0.0.2/tcp/4001 /ip4/10.0.0.2/tcp/443/tls/ws")
 	f.Fuzz(func(t *testing.T, text string) {
 		a, err := newAnnouncer([]string{text}, "", nil)
-		if err != nil && !errors.Is(err, ephemeral.ErrInvalid) || err == nil && len(a.addrs(own)) == 0 {
+		if err != nil && !errors.Is(err, ephemeral.ErrInvalid) || err == nil && len(a.Replace(own)) == 0 {
 			t.Errorf("%q gives no address, and %v", text, err)
 		}
 	})

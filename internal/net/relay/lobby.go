@@ -1,7 +1,11 @@
 package relay
 
 import (
+	"cmp"
+	"errors"
 	"io"
+	"net"
+	"net/http"
 	"net/netip"
 	"sync"
 	"time"
@@ -10,6 +14,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
 
+	"github.com/presencenode/presence-node/internal/net/announce"
 	"github.com/presencenode/presence-node/internal/net/hostopts"
 	"github.com/presencenode/presence-node/internal/proto/slots"
 )
@@ -28,7 +33,7 @@ type lobby struct {
 type guest struct {
 	sockets string
 	timer   *time.Timer
-	refusal slots.Refusal // guarded by lobby.mu
+	refusal error // guarded by lobby.mu; nil if it wants only the page
 }
 
 func newLobby(report *report) *lobby { return &lobby{report: report, bySockets: map[string]*guest{}} }
@@ -36,8 +41,12 @@ func newLobby(report *report) *lobby { return &lobby{report: report, bySockets: 
 // socketsOf names a connection by what is the same at every layer: the protocol and port at this
 // end, and the IP address, protocol and port at the other.
 func socketsOf(conn network.ConnMultiaddrs) string {
-	_, local := splitHost(conn.LocalMultiaddr())
-	ip, remote := splitHost(conn.RemoteMultiaddr())
+	return socketsBetween(conn.LocalMultiaddr(), conn.RemoteMultiaddr())
+}
+
+func socketsBetween(here, there ma.Multiaddr) string {
+	_, local := announce.SplitHost(here)
+	ip, remote := announce.SplitHost(there)
 	return local[0].String() + ip.String() + remote[0].String()
 }
 
@@ -60,10 +69,30 @@ func (l *lobby) add(conn network.ConnMultiaddrs) {
 		}
 	})
 	if evicted, full := l.order.Add(g, originOf(conn.RemoteMultiaddr()).Address); full {
-		evicted.refusal = slots.Refusal{Reason: slots.Waiting, Limit: slots.LobbySize}
+		evicted.refusal = errCrowdedOut
 		evicted.timer.Reset(0)
 	}
 }
+
+// browsing gives the connection of a request for the page time to load it. It stays here, so that
+// such connections are bounded too and never crowd out nodes.
+func (l *lobby) browsing(r *http.Request) {
+	local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
+	remote, remoteErr := netip.ParseAddrPort(r.RemoteAddr)
+	here, hereErr := manet.FromNetAddr(local)
+	there, thereErr := manet.FromNetAddr(net.TCPAddrFromAddrPort(remote))
+	if cmp.Or(remoteErr, hereErr, thereErr) != nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if g := l.bySockets[socketsBetween(here, there)]; g != nil && !errors.Is(g.refusal, errCrowdedOut) {
+		g.refusal = nil
+		g.timer.Reset(hostopts.ResponseTimeout)
+	}
+}
+
+var errCrowdedOut = slots.Refusal{Reason: slots.Waiting, Limit: slots.LobbySize}
 
 // remove is for a connection that has closed, or whose node has a slot.
 func (l *lobby) remove(conn network.ConnMultiaddrs) {

@@ -21,6 +21,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/net/announce"
 	"github.com/presencenode/presence-node/internal/proto/slots"
 )
 
@@ -178,9 +179,9 @@ var provocations = map[slots.Reason]func(*testing.T) *watched{
 	slots.Waiting: func(t *testing.T) *watched {
 		r := startClosed(t, Config{})
 		for i := range slots.LobbySize + 20 {
-			dialSilently(t, r.addr([]kind{tcp, webSocket}[i%2]))
+			dialSilently(t, r.addr([]announce.Kind{tcp, webSocket}[i%2]))
 		}
-		for _, transport := range []kind{quic, tcp, webSocket} {
+		for _, transport := range []announce.Kind{quic, tcp, webSocket} {
 			visit(t, r.addr(transport)).settle(room)
 		}
 		return r

@@ -3,17 +3,18 @@
 //
 // A connection waits in the lobby until the door gives its node a slot; package slots has the
 // rules of both. circuits.go puts libp2p's relay behind that door, and pace.go slows what it
-// carries. report.go is what an operator sees of it all.
+// carries. report.go is what an operator sees of it all, and page.go serves a page to browsers.
 package relay
 
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
+	"net/http"
+	"regexp"
 	"slices"
 
 	"github.com/libp2p/go-libp2p"
@@ -23,6 +24,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/net/announce"
 	"github.com/presencenode/presence-node/internal/net/hostopts"
 	"github.com/presencenode/presence-node/internal/net/meeting"
 	"github.com/presencenode/presence-node/internal/net/wire"
@@ -56,6 +58,8 @@ type Config struct {
 	// TokenFile, unless empty, has the tokens of which a node must prove one. CertFile and
 	// KeyFile are PEM, for secure WebSocket. All three are read again when they change.
 	TokenFile, CertFile, KeyFile string
+	// Page, unless empty, is a folder of static files to serve on the WebSocket ports.
+	Page string
 	// MaxNodes is how many nodes it serves at once. Zero means [DefaultMaxNodes].
 	MaxNodes int
 	// NodeBandwidth limits what it carries from one node, and Bandwidth from all together.
@@ -71,21 +75,15 @@ func (c Config) check() error {
 	switch {
 	case c.MaxNodes < 0 || c.MaxNodes > mostNodes:
 		return fmt.Errorf("%w number of nodes %d: want 1 to %d", ephemeral.ErrInvalid, c.MaxNodes, mostNodes)
-	case (c.CertFile == "") != (c.KeyFile == ""):
-		return fmt.Errorf("%w TLS: it takes both a certificate file and a key file", ephemeral.ErrInvalid)
+	case c.Page == "":
+		return nil
+	case !slices.ContainsFunc(c.listen(), webSocketPattern.MatchString):
+		return fmt.Errorf("%w page: no listen address would serve it; add one that ends in /tls/ws, or in /ws behind a TLS proxy", ephemeral.ErrInvalid)
 	}
-	secure := slices.IndexFunc(c.Listen, func(text string) bool {
-		addr, _ := parseAddr(text) // the host refuses one that is malformed
-		return kindOf(addr) == secureWebSocket
-	})
-	switch {
-	case secure >= 0 && c.CertFile == "":
-		return fmt.Errorf("%w listen address %s: it takes a certificate and a key; behind a TLS proxy, listen on /ws and announce /tls/ws", ephemeral.ErrInvalid, c.Listen[secure])
-	case secure < 0 && c.CertFile != "" && len(c.Listen) > 0:
-		return fmt.Errorf("%w TLS: no listen address would use the certificate; add one such as /ip4/0.0.0.0/tcp/443/tls/ws", ephemeral.ErrInvalid)
-	}
-	return nil
+	return page(c.Page).check()
 }
+
+var webSocketPattern = regexp.MustCompile(`/wss?/?\s*$`)
 
 // listen gives every address, and none as a default, so that a port in use is an error.
 func (c Config) listen() []string {
@@ -112,8 +110,8 @@ type Relay struct {
 	door        *door
 	point       *meeting.Point
 	report      *report
-	announcer   announcer
-	certificate *certificate // nil without one
+	announcer   *announce.Announcer
+	certificate *hostopts.Certificate // nil without one
 	tasks       *tasks.Group
 	// parts are closed in reverse order.
 	parts      []io.Closer
@@ -145,7 +143,10 @@ func (r *Relay) start() (err error) {
 	if err := r.readFiles(); err != nil {
 		return err
 	}
-	if r.announcer, err = newAnnouncer(c.Announce, wire.PeerOf(c.Identity.Client()), r.certificate); err != nil {
+	r.announcer, err = announce.New(announce.Config{
+		Addrs: c.Announce, What: "relay", Self: wire.PeerOf(c.Identity.Client()), Certificate: r.certificate, Loopback: c.Loopback,
+	})
+	if err != nil {
 		return err
 	}
 	resources, err := newResources(c.MaxNodes, r.door)
@@ -157,11 +158,11 @@ func (r *Relay) start() (err error) {
 		Key: c.Identity.DeviceKey(), Listen: c.listen(), Loopback: c.Loopback, Browsers: c.Browsers, Resources: resources,
 		Gates: hostopts.Gates{Accepted: r.door.lobby.add, MayDial: r.door.mayServe},
 		// It is nobody's client, so no connection reaches it through another relay.
-		Options: []libp2p.Option{libp2p.DisableRelay(), libp2p.AddrsFactory(r.announcer.addrs)},
-		Prepare: r.serve,
+		Options:     []libp2p.Option{libp2p.DisableRelay(), libp2p.AddrsFactory(r.announcer.Replace)},
+		Certificate: r.certificate, Prepare: r.serve,
 	}
-	if r.certificate != nil {
-		config.TLS = &tls.Config{GetCertificate: r.certificate.get}
+	if c.Page != "" {
+		config.HTTP = http.HandlerFunc(r.servePage)
 	}
 	if !c.Loopback {
 		config.Options = append(config.Options, libp2p.EnableNATService(), libp2p.EnableAutoNATv2())
@@ -173,6 +174,7 @@ func (r *Relay) start() (err error) {
 		return err
 	}
 	r.parts, r.listeners = append(r.parts, r.host), len(r.host.Network().ListenAddresses())
+	r.announcer.Resolve(r.host.Network().ListenAddresses(), r.tasks)
 	return r.serveMetrics()
 }
 
@@ -188,17 +190,24 @@ func (r *Relay) serve(h host.Host) error {
 }
 
 // Addrs returns the multiaddrs to give to nodes, each ending in /p2p/….
-func (r *Relay) Addrs() []string { return r.withID(r.announcer.given(r.host)) }
+func (r *Relay) Addrs() []string { return r.withID(r.announcer.Given(r.host)) }
 
 // BestAddrs returns those of [Relay.Addrs] that belong in an invitation.
-func (r *Relay) BestAddrs() []string { return r.withID(r.announcer.best(r.host)) }
+func (r *Relay) BestAddrs() []string { return r.withID(r.announcer.Best(r.host)) }
 
 func (r *Relay) withID(addrs []ma.Multiaddr) []string {
 	return wire.Strings(peer.AddrInfo{ID: r.host.ID(), Addrs: addrs})
 }
 
-// Doubts says why nodes may be unable to use [Relay.BestAddrs].
-func (r *Relay) Doubts() []string { return r.announcer.doubts(r.host, r.config.Loopback) }
+// Doubts says why nodes may be unable to use [Relay.BestAddrs], or browsers the page.
+func (r *Relay) Doubts() []string {
+	doubts := r.announcer.Doubts(r.host)
+	if r.config.Page != "" && r.PageURL() == "" {
+		doubts = append(doubts, "the page has no https address, without which it cannot run; give --tls-cert and --tls-key, "+
+			"or behind a TLS proxy announce its address, such as /dns/relay.example.org/tcp/443/tls/ws")
+	}
+	return doubts
+}
 
 // MetricsURL is empty unless the [Config] asks for metrics.
 func (r *Relay) MetricsURL() string { return r.metricsURL }

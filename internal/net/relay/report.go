@@ -98,7 +98,7 @@ func (r *Relay) serveMetrics() error {
 	gauge("rooms", "Rooms that a node is registered in.", func() int { rooms, _ := r.point.Count(); return rooms })
 	gauge("registrations", "Nodes in rooms: one counts once in each.", func() int { _, n := r.point.Count(); return n })
 	if r.certificate != nil {
-		gauge("certificate_expiry_timestamp_seconds", "When the certificate in use expires.", func() int { return int(r.certificate.leaf().NotAfter.Unix()) })
+		gauge("certificate_expiry_timestamp_seconds", "When the certificate in use expires.", func() int { return int(r.certificate.Leaf().NotAfter.Unix()) })
 	}
 
 	routes := http.NewServeMux()

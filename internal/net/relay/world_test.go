@@ -27,16 +27,20 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/net/announce"
 	"github.com/presencenode/presence-node/internal/net/hostopts"
 	"github.com/presencenode/presence-node/internal/net/meeting"
 	"github.com/presencenode/presence-node/internal/net/wire"
+	"github.com/presencenode/presence-node/internal/textfile"
 	"github.com/presencenode/presence-node/p2p"
 )
 
 const room = "demo://lobby"
 
+const quic, tcp, webSocket, secureWebSocket, webRTC = announce.QUIC, announce.TCP, announce.WebSocket, announce.SecureWebSocket, announce.WebRTC
+
 func TestMain(m *testing.M) {
-	watchEvery = 50 * time.Millisecond
+	textfile.WatchEvery = 50 * time.Millisecond
 	m.Run()
 }
 
@@ -124,10 +128,10 @@ func (r *watched) awaitMetric(name string, want float64) {
 }
 
 // addr returns its address on a transport.
-func (r *watched) addr(k kind) string {
+func (r *watched) addr(k announce.Kind) string {
 	r.t.Helper()
 	for _, addr := range r.host.Network().ListenAddresses() {
-		if kindOf(addr) == k {
+		if announce.KindOf(addr) == k {
 			return r.withID([]ma.Multiaddr{addr})[0]
 		}
 	}
