@@ -39,6 +39,8 @@ type RememberedRoom struct {
 	Member *ephemeral.Member `json:"member,omitempty"`
 	// Removed is true if the seat is known to have been removed, or has expired.
 	Removed bool `json:"removed,omitempty"`
+	// PageURL is the page that its links lead to, if it has one; see [Ticket.Link].
+	PageURL string `json:"pageUrl,omitempty"`
 }
 
 // List returns the rooms in order of URI. If some cannot be read, it returns the rest too.
@@ -64,6 +66,8 @@ type RoomConfig struct {
 	Relays []string
 	// RelayTokens are for those of them that want one. Every invitation will carry them.
 	RelayTokens []string
+	// PageURL is remembered as the page that its links lead to; see [Ticket.Link].
+	PageURL string
 }
 
 // Create makes a room that this agent owns, with a fresh secret, and remembers it. It fails
@@ -83,6 +87,8 @@ type Invitation struct {
 	For identity.AgentID
 	// ExpiresIn is how long the seat lasts. Zero means until it is removed.
 	ExpiresIn time.Duration
+	// PageURL, unless empty, replaces the one that the room remembers.
+	PageURL string
 }
 
 // A Seat is one as the room's owner sees it.

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/libp2p/go-libp2p/core/peer"
+	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/internal/net/hostopts"
@@ -37,6 +39,18 @@ func NewSecret() []byte { return rooms.NewSecret() }
 // not full multiaddrs are left out.
 func (t Ticket) String() string { return ticket.Ticket(t).String() }
 
+// Link returns the ticket as a link for a browser: the address of a page that runs the browser
+// peer, with the ticket as its fragment. [ParseTicket] reads it too. The address must be https,
+// or http on localhost, with no fragment and no credentials. Whoever serves the page can change
+// its code, and so read the room.
+func (t Ticket) Link(pageURL string) (string, error) {
+	pageURL, err := ticket.ParsePageURL(pageURL)
+	if err != nil {
+		return "", err
+	}
+	return ticket.Ticket(t).Link(pageURL), nil
+}
+
 // ParseTicket reads a room as a person gives it: text that holds a ticket, or a
 // dataset URI, which gives a ticket with no secret and no addresses.
 //
@@ -51,7 +65,7 @@ func ParseTicket(s string) (Ticket, error) {
 }
 
 // Ticket returns an invitation to an open dataset, with this node's likeliest
-// addresses, those of up to three visible neighbors, and that dataset's relays and their
+// addresses, those of up to three visible members, and that dataset's relays and their
 // tokens as they are now. That of an owned room has no seat: it opens only for the owner, and
 // where the room is open or remembered.
 func (n *Node) Ticket(uri string) (Ticket, error) {
@@ -71,8 +85,14 @@ func (r *room) Whereabouts() rooms.Whereabouts {
 	self, relays, tokens := r.search.Invitation()
 	where := rooms.Whereabouts{Own: wire.Strings(self), Relays: wire.Strings(relays...), RelayTokens: tokens}
 	r.lock()
-	companions := r.links.Companions()
+	companions, distant := r.links.Companions(), r.links.Distant()
 	r.unlock()
+	// In a large room, the one member that lets browsers in may be no neighbor.
+	if !slices.ContainsFunc(companions, letsBrowsersIn) {
+		if i := slices.IndexFunc(distant, letsBrowsersIn); i >= 0 {
+			companions = append(companions, distant[i])
+		}
+	}
 	for _, c := range companions {
 		member := wire.AddrInfo(c.Peer)
 		member.Addrs = hostopts.Cut(member.Addrs, reach.FirstAddrs)
@@ -85,6 +105,10 @@ func (r *room) Whereabouts() rooms.Whereabouts {
 		}
 	}
 	return where
+}
+
+func letsBrowsersIn(c links.Companion) bool {
+	return slices.ContainsFunc(wire.AddrInfo(c.Peer).Addrs, func(addr ma.Multiaddr) bool { return hostopts.ForBrowsers(addr) && !hostopts.IsRelayed(addr) })
 }
 
 // OpenTicket opens a ticket's dataset as [Node.Open] does. The ticket's members

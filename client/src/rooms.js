@@ -15,6 +15,7 @@ import { PresenceError } from "./error.js";
  * @property {"member" | "viewer"} [role] By default `member`. A viewer cannot publish or claim.
  * @property {string} [for] The one agent id to admit; by default, whoever holds the ticket.
  * @property {number} [expiresMs] How long the seat lasts; by default, until it is removed.
+ * @property {string} [pageUrl] The page for the `link`, which the room remembers in place of any other.
  */
 
 /**
@@ -24,6 +25,7 @@ import { PresenceError } from "./error.js";
  * @property {string} [owner] The owner's agent id.
  * @property {Member} [member] This node's seat.
  * @property {boolean} [removed] True if that seat has been removed.
+ * @property {string} [pageUrl] The page that links to the room lead to.
  * @property {string} [problem] Why the room cannot be used, for people.
  */
 
@@ -49,19 +51,21 @@ export class Rooms {
    * Makes and remembers a private room that this node's agent owns. Join it by its URI. A guest's
    * room cannot be managed once the node stops.
    * @param {string} uri
-   * @param {{name?: string, relays?: string[], relayTokens?: string[]}} [options] `name` is the owner's own, in
-   *   the room. `relayTokens` are for relays that want one, and go into every invitation.
-   * @returns {Promise<Required<Opened>>}
+   * @param {{name?: string, relays?: string[], relayTokens?: string[], pageUrl?: string}} [options] `name` is the
+   *   owner's own, in the room. `relayTokens` are for relays that want one, and go into every invitation.
+   *   `pageUrl` is the page that its links lead to: https, or http on localhost.
+   * @returns {Promise<Required<Omit<Opened, "pageUrl">> & Pick<Opened, "pageUrl">>}
    */
   create(uri, options) {
     return this.#rpc.once("room.create", { ...options, dataset: uri });
   }
 
   /**
-   * Makes a seat. Whoever holds its `ticket` can take it, so treat that as a password.
+   * Makes a seat. Whoever holds its `ticket` can take it, so treat that as a password. If a page is
+   * known, `link` is the same for a browser; whoever serves that page can read the room.
    * @param {string} uri
    * @param {InviteOptions} options
-   * @returns {Promise<Seat & {ticket: string}>}
+   * @returns {Promise<Seat & {ticket: string, link?: string}>}
    */
   async invite(uri, options) {
     const params = { ...options, dataset: uri };

@@ -82,6 +82,11 @@ export class Scope {
     return this.#opened.owner;
   }
 
+  /** The page that links to the room lead to, if one was known when it was opened. */
+  get pageUrl() {
+    return this.#opened.pageUrl;
+  }
+
   /** This node's seat, if the room has an owner. */
   get member() {
     return this.#opened.member;

@@ -28,6 +28,7 @@
  * @property {boolean} [remembered]
  * @property {string} [owner] The owner's agent id.
  * @property {Member} [member] This node's seat.
+ * @property {string} [pageUrl] The page that links to the room lead to. A link is that, `#ticket=` and a ticket.
  */
 
 /** @typedef {"available" | "busy" | "away" | "invisible"} Availability */

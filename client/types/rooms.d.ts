@@ -24,6 +24,10 @@ export type InviteOptions = {
      * How long the seat lasts; by default, until it is removed.
      */
     expiresMs?: number;
+    /**
+     * The page for the `link`, which the room remembers in place of any other.
+     */
+    pageUrl?: string;
 };
 export type RememberedRoom = {
     dataset: string;
@@ -40,6 +44,10 @@ export type RememberedRoom = {
      * True if that seat has been removed.
      */
     removed?: boolean;
+    /**
+     * The page that links to the room lead to.
+     */
+    pageUrl?: string;
     /**
      * Why the room cannot be used, for people.
      */
@@ -58,6 +66,7 @@ export type RememberedRoom = {
  * @property {"member" | "viewer"} [role] By default `member`. A viewer cannot publish or claim.
  * @property {string} [for] The one agent id to admit; by default, whoever holds the ticket.
  * @property {number} [expiresMs] How long the seat lasts; by default, until it is removed.
+ * @property {string} [pageUrl] The page for the `link`, which the room remembers in place of any other.
  */
 /**
  * @typedef {object} RememberedRoom
@@ -66,6 +75,7 @@ export type RememberedRoom = {
  * @property {string} [owner] The owner's agent id.
  * @property {Member} [member] This node's seat.
  * @property {boolean} [removed] True if that seat has been removed.
+ * @property {string} [pageUrl] The page that links to the room lead to.
  * @property {string} [problem] Why the room cannot be used, for people.
  */
 /**
@@ -84,23 +94,27 @@ export declare class Rooms {
      * Makes and remembers a private room that this node's agent owns. Join it by its URI. A guest's
      * room cannot be managed once the node stops.
      * @param {string} uri
-     * @param {{name?: string, relays?: string[], relayTokens?: string[]}} [options] `name` is the owner's own, in
-     *   the room. `relayTokens` are for relays that want one, and go into every invitation.
-     * @returns {Promise<Required<Opened>>}
+     * @param {{name?: string, relays?: string[], relayTokens?: string[], pageUrl?: string}} [options] `name` is the
+     *   owner's own, in the room. `relayTokens` are for relays that want one, and go into every invitation.
+     *   `pageUrl` is the page that its links lead to: https, or http on localhost.
+     * @returns {Promise<Required<Omit<Opened, "pageUrl">> & Pick<Opened, "pageUrl">>}
      */
     create(uri: string, options?: {
         name?: string;
         relays?: string[];
         relayTokens?: string[];
-    }): Promise<Required<Opened>>;
+        pageUrl?: string;
+    }): Promise<Required<Omit<Opened, "pageUrl">> & Pick<Opened, "pageUrl">>;
     /**
-     * Makes a seat. Whoever holds its `ticket` can take it, so treat that as a password.
+     * Makes a seat. Whoever holds its `ticket` can take it, so treat that as a password. If a page is
+     * known, `link` is the same for a browser; whoever serves that page can read the room.
      * @param {string} uri
      * @param {InviteOptions} options
-     * @returns {Promise<Seat & {ticket: string}>}
+     * @returns {Promise<Seat & {ticket: string, link?: string}>}
      */
     invite(uri: string, options: InviteOptions): Promise<Seat & {
         ticket: string;
+        link?: string;
     }>;
     /**
      * Lists the seats that were made on this device, the owner's first.

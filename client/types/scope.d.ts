@@ -51,6 +51,8 @@ export declare class Scope {
     get remembered(): boolean;
     /** The owner's agent id, if the room has an owner. */
     get owner(): string | undefined;
+    /** The page that links to the room lead to, if one was known when it was opened. */
+    get pageUrl(): string | undefined;
     /** This node's seat, if the room has an owner. */
     get member(): import("./types.js").Member | undefined;
     /** How the node is connected to the dataset's other members. */

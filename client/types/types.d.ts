@@ -48,6 +48,10 @@ export type Opened = {
      * This node's seat.
      */
     member?: Member;
+    /**
+     * The page that links to the room lead to. A link is that, `#ticket=` and a ticket.
+     */
+    pageUrl?: string;
 };
 export type Availability = "available" | "busy" | "away" | "invisible";
 export type FocusDepth = "off" | "space" | "route" | "precise";
@@ -354,6 +358,7 @@ export type Unsubscribe = () => void;
  * @property {boolean} [remembered]
  * @property {string} [owner] The owner's agent id.
  * @property {Member} [member] This node's seat.
+ * @property {string} [pageUrl] The page that links to the room lead to. A link is that, `#ticket=` and a ticket.
  */
 /** @typedef {"available" | "busy" | "away" | "invisible"} Availability */
 /**

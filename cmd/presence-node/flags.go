@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/presencenode/presence-node/internal/net/ticket"
 	"github.com/presencenode/presence-node/internal/relaytoken"
 )
 
@@ -82,6 +84,26 @@ func (n *fileName) Set(text string) error {
 		return errors.New("it is empty")
 	}
 	return nil
+}
+
+// A pageURL is a flag for the address of the static page, which is checked when it is used:
+// pflag's errors repeat the value, and this one may be a link with its ticket.
+type pageURL struct{ text *string }
+
+func (p *pageURL) Type() string   { return "URL" }
+func (p *pageURL) String() string { return *cmp.Or(p.text, new(string)) }
+
+func (p *pageURL) Set(text string) error {
+	p.text = &text
+	return nil
+}
+
+// checked returns "" if the flag was not given.
+func (p *pageURL) checked() (string, error) {
+	if p.text == nil {
+		return "", nil
+	}
+	return ticket.ParsePageURL(*p.text)
 }
 
 // relayFlags name the relays of a node or a room.

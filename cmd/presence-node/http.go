@@ -14,16 +14,18 @@ import (
 	"github.com/presencenode/presence-node/internal/relaytoken"
 )
 
-// httpFlags say who may use the local API over HTTP.
+// httpFlags say who may use the local API over HTTP, and where its links for browsers lead.
 type httpFlags struct {
 	origins   originList
 	tokenFile fileName
+	page      pageURL
 }
 
 func (f *httpFlags) add(cmd *cobra.Command) {
 	addFromEnvironment(cmd, func(flags *pflag.FlagSet) {
 		flags.Var(&f.origins, "allow-origin", "let pages of this origin, such as http://localhost:5173, use the API (repeatable)")
 		flags.Var(&f.tokenFile, "token-file", "keep the API's access token in this file, which is made if missing")
+		flags.Var(&f.page, "page-url", "the static page for links to rooms that remember none")
 	})
 }
 
@@ -33,7 +35,7 @@ func (f *httpFlags) need(cmd *cobra.Command, other string, served bool) error {
 	if served {
 		return nil
 	}
-	*f = httpFlags{}
+	*f = httpFlags{page: f.page}
 	for _, name := range []string{"allow-origin", "token-file"} {
 		if cmd.Flags().Changed(name) {
 			return invalidf("--%s: it is for the HTTP server, so give %s too", name, other)

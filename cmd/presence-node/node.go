@@ -44,6 +44,13 @@ func (f *hostFlags) add(cmd *cobra.Command) {
 	})
 }
 
+func (f *hostFlags) nodeConfig() p2p.Config {
+	return p2p.Config{
+		Listen: f.listen, Announce: f.announce, Browsers: f.browsers, CertFile: string(f.certFile), KeyFile: string(f.keyFile),
+		Loopback: f.loopback, PortMap: f.portMap,
+	}
+}
+
 func (f *hostFlags) startLogging() error {
 	if err := startLogging(f.logLevel); err != nil {
 		return invalidf("--log-level %q: want debug, info, warn or error", f.logLevel)
@@ -98,7 +105,8 @@ type node struct {
 // run starts a node, and has it say bye and stop when use returns.
 func (f *nodeFlags) run(ctx context.Context, use func(context.Context, *node) error) (err error) {
 	tokens, err := f.relayTokens()
-	if err := cmp.Or(err, f.presence.Validate()); err != nil {
+	page, pageErr := f.http.page.checked()
+	if err := cmp.Or(err, pageErr, f.presence.Validate()); err != nil {
 		return err
 	}
 	n := &node{}
@@ -109,11 +117,9 @@ func (f *nodeFlags) run(ctx context.Context, use func(context.Context, *node) er
 	if err != nil {
 		return err
 	}
-	config := p2p.Config{
-		Listen: f.listen, Announce: f.announce, Browsers: f.browsers, CertFile: string(f.certFile), KeyFile: string(f.keyFile),
-		Peers: f.peers, Relays: f.relays, RelayTokens: tokens, Loopback: f.loopback, PortMap: f.portMap, Limits: f.limits,
-	}
-	api := localapi.Config{Presence: f.presence, Secret: f.secret, Version: buildVersion(), Logger: log}
+	config := f.nodeConfig()
+	config.Peers, config.Relays, config.RelayTokens, config.Limits = f.peers, f.relays, tokens, f.limits
+	api := localapi.Config{Presence: f.presence, Secret: f.secret, PageURL: page, Version: buildVersion(), Logger: log}
 	if profile != nil {
 		defer func() { err = errors.Join(err, profile.Close()) }()
 		config.Rooms = p2p.RoomsOf(profile)

@@ -86,6 +86,7 @@ func createCommand() *cobra.Command {
 		profile profileFlags
 		relays  relayFlags
 		name    string
+		page    pageURL
 	)
 	cmd := &cobra.Command{
 		Use:     "create URI",
@@ -93,7 +94,10 @@ func createCommand() *cobra.Command {
 		Example: "  presence-node room create team://acme/design --as Ana",
 	}
 	cmd.Flags().StringVar(&name, "name", "", "the `NAME` on your own seat (default: that of the profile)")
-	addFromEnvironment(cmd, func(flags *pflag.FlagSet) { relays.define(flags, "have the members meet through this relay") })
+	addFromEnvironment(cmd, func(flags *pflag.FlagSet) {
+		relays.define(flags, "have the members meet through this relay")
+		flags.Var(&page, "page-url", "the static page that links to the room lead to")
+	})
 	profile.addOffline(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		room, err := readTicket(args[0])
@@ -103,8 +107,11 @@ func createCommand() *cobra.Command {
 		case profile.name == "":
 			return errNoProfile
 		}
-		tokens, err := relays.relayTokens()
-		if err != nil {
+		config := p2p.RoomConfig{URI: room.Dataset.URI, Name: name, Relays: relays.relays}
+		if config.RelayTokens, err = relays.relayTokens(); err != nil {
+			return err
+		}
+		if config.PageURL, err = page.checked(); err != nil {
 			return err
 		}
 		if _, err := profile.home.Agent(profile.name); err != nil { // which makes the profile
@@ -114,14 +121,18 @@ func createCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if _, err := rooms.Create(p2p.RoomConfig{URI: room.Dataset.URI, Name: name, Relays: relays.relays, RelayTokens: tokens}); err != nil {
+		if _, err := rooms.Create(config); err != nil {
 			return err
 		}
 		uri, as := quoteForShell(room.Dataset.URI), profile.asTyped()
+		invite := "  presence-node room invite " + uri + " " + as + " --name NAME"
+		if config.PageURL != "" {
+			invite += " --link"
+		}
 		return printLine(terminal.Lines(
 			"You own "+room.Dataset.URI+". Enter it, and then invite each person:",
 			"  presence-node join "+uri+" "+as,
-			"  presence-node room invite "+uri+" "+as+" --name NAME",
+			invite,
 		))
 	}
 	return cmd

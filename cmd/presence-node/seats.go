@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,20 +24,24 @@ func inviteCommand() *cobra.Command {
 		profile        profileFlags
 		invitation     = p2p.Invitation{Role: ephemeral.RoleMember}
 		agent, expires string
-		asJSON         bool
+		page           pageURL
+		asLink, asJSON bool
 	)
 	cmd := &cobra.Command{
 		Use:   "invite URI",
 		Short: "Make a seat in a room that you own, and print its ticket",
 		Long:  "Make a seat in a room that you own, and print its ticket. Whoever holds that\nticket has the seat, so make one for each person, and send it as a password.",
 		Example: `  presence-node room invite team://acme/design --as Ana --name Bo > bo.txt
-  presence-node room invite team://acme/design --as Ana --name Chen --role viewer --expires 7d`,
+  presence-node room invite team://acme/design --as Ana --name Chen --role viewer --expires 7d
+  presence-node room invite team://acme/design --as Ana --name Dee --link --page-url https://relay.example.org/`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&invitation.Name, "name", "", "the `NAME` that everyone sees on the seat")
 	addChoice(cmd, &invitation.Role, "role", "what the seat may do", ephemeral.RoleMember, ephemeral.RoleViewer)
 	flags.StringVar(&agent, "for", "", "admit only the `AGENT` with this id")
 	flags.StringVar(&expires, "expires", "", "end the seat after this `DURATION`, such as 12h or 7d")
+	flags.BoolVar(&asLink, "link", false, "print a link for a browser in place of the ticket")
+	flags.Var(&page, "page-url", "the static page that links lead to; the room remembers it")
 	flags.BoolVar(&asJSON, "json", false, "print the result of room.invite")
 	cobra.CheckErr(cmd.MarkFlagRequired("name"))
 	profile.addOffline(cmd)
@@ -52,21 +57,43 @@ func inviteCommand() *cobra.Command {
 				return err
 			}
 		}
+		if invitation.PageURL, err = page.checked(); err != nil {
+			return err
+		}
 		uri, owned, err := profile.roomNamed(args[0])
 		if err != nil {
 			return err
+		}
+		book := (*rooms.Book)(owned)
+		if d, _, _ := book.Remembered(uri); asLink && invitation.PageURL == "" && book.PageURL(d) == "" {
+			_, err := owned.Members(uri) // which says so if the room is not ours
+			return cmp.Or(err, invalidf("--link: %s has no page yet; give its address once with --page-url URL", uri))
 		}
 		ticket, seat, err := owned.Invite(uri, invitation)
 		if err != nil {
 			return err
 		}
 		warnOfInvitation(owned, ticket, seat)
-		if asJSON {
-			return printJSON(localapi.Invited{Ticket: ticket.String(), Seat: seat})
-		}
-		return printLine(ticket.String())
+		return printInvitation(ticket, seat, book.PageURL(ticket.Dataset), asLink, asJSON)
 	}
 	return cmd
+}
+
+func printInvitation(ticket p2p.Ticket, seat p2p.Seat, page string, asLink, asJSON bool) error {
+	invited, warning := localapi.NewInvited(ticket, seat, page)
+	if invited.Link != "" && (asLink || asJSON) {
+		warn("whoever serves " + page + " can change its code, and so read the room")
+		if warning != "" {
+			warn(warning)
+		}
+	}
+	switch {
+	case asJSON:
+		return printJSON(invited)
+	case asLink:
+		return printLine(invited.Link)
+	}
+	return printLine(invited.Ticket)
 }
 
 func warnOfInvitation(owned *p2p.Rooms, ticket p2p.Ticket, seat p2p.Seat) {
@@ -176,7 +203,9 @@ func (f *removeFlags) handOver(ctx context.Context, owned *p2p.Rooms, uri, seat 
 	if err != nil {
 		return false, err
 	}
-	node, err := p2p.New(ctx, p2p.Config{Rooms: owned, Listen: f.listen, Peers: f.peers, Relays: f.relays, RelayTokens: tokens, Loopback: f.loopback, PortMap: f.portMap})
+	config := f.nodeConfig()
+	config.Rooms, config.Peers, config.Relays, config.RelayTokens = owned, f.peers, f.relays, tokens
+	node, err := p2p.New(ctx, config)
 	if err != nil {
 		return false, err
 	}

@@ -90,6 +90,7 @@ type Summary struct {
 	Owner   identity.AgentID
 	Member  *ephemeral.Member
 	Removed bool
+	PageURL string
 }
 
 // List returns the rooms in order of URI, and beside them an error for each damaged file.
@@ -103,7 +104,7 @@ func (b *Book) List() (list []Summary, err error) {
 		if problems = append(problems, err); r == nil {
 			continue
 		}
-		summary := Summary{URI: r.dataset.URI, Private: len(r.dataset.Secret) > 0, Owner: r.dataset.Owner}
+		summary := Summary{URI: r.dataset.URI, Private: len(r.dataset.Secret) > 0, Owner: r.dataset.Owner, PageURL: r.pageURL}
 		if summary.Owner != "" {
 			roll := r.roll()
 			summary.Member, summary.Removed = roll.Own().Vouched(), roll.Ending(b.now()) != ""

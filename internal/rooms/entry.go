@@ -126,6 +126,16 @@ func (b *Book) Remembered(uri string) (d ephemeral.Dataset, ok bool, err error) 
 	return r.dataset, true, nil
 }
 
+// PageURL returns the address of the page that is remembered for d's room, or "".
+func (b *Book) PageURL(d ephemeral.Dataset) string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if r, _ := b.shelf.read(nameOf(d.URI)); r.is(d) { // opening the room reports a damaged file
+		return r.pageURL
+	}
+	return ""
+}
+
 // Remembers reports whether an open room, and the seat in it, outlast this run.
 func (b *Book) Remembers(uri string) bool {
 	k := b.keeperOf(uri)

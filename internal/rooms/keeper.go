@@ -46,13 +46,22 @@ type Live interface {
 // Whereabouts is how a room can be entered now.
 type Whereabouts struct {
 	Own, Relays, RelayTokens []string
-	// Members are the neighbors that are visible.
+	// Members are visible, and mostly neighbors.
 	Members []Contact
 }
 
 // Addrs returns those of a ticket.
 func (w Whereabouts) Addrs() []string {
-	return append(slices.Clone(w.Own), addrsOf(w.Members[:min(len(w.Members), ticketContacts)])...)
+	return append(slices.Clone(w.Own), addrsOf(cutContacts(w.Members, ticketContacts))...)
+}
+
+// cutContacts returns the first limit of them. The last gives way to one that lets browsers in,
+// if no other does.
+func cutContacts(contacts []Contact, limit int) []Contact {
+	if i := slices.IndexFunc(contacts, Contact.letsBrowsersIn); i >= limit {
+		return append(slices.Clone(contacts[:limit-1]), contacts[i])
+	}
+	return contacts[:min(len(contacts), limit)]
 }
 
 // A keeper keeps an open room and its record in step, if it has one.
@@ -182,7 +191,7 @@ func mergeContacts(first, rest []Contact) []Contact {
 			merged = append(merged, c)
 		}
 	}
-	return merged[:min(len(merged), maxContacts)]
+	return cutContacts(merged, maxContacts)
 }
 
 func hasClient(contacts []Contact, c Contact) bool {

@@ -36,6 +36,7 @@ type NewRoom struct {
 	Name        string
 	Relays      []string
 	RelayTokens []string
+	PageURL     string
 }
 
 // An Invitation is what [Book.Invite] makes a seat of.
@@ -44,6 +45,7 @@ type Invitation struct {
 	Role      ephemeral.Role
 	For       identity.AgentID
 	ExpiresIn time.Duration
+	PageURL   string
 }
 
 // A Seat is one as its owner sees it.
@@ -69,7 +71,8 @@ func (b *Book) Create(room NewRoom) (ticket.Ticket, error) {
 	uri, uriErr := parseURI(room.URI)
 	name, nameErr := checkName(cmp.Or(room.Name, b.name))
 	relays, relaysErr := wire.ParsePeers("relay", room.Relays, false)
-	if err := cmp.Or(uriErr, nameErr, relaysErr, relaytoken.Check(room.RelayTokens)); err != nil {
+	pageURL, pageErr := checkPageURL(room.PageURL)
+	if err := cmp.Or(uriErr, nameErr, relaysErr, pageErr, relaytoken.Check(room.RelayTokens)); err != nil {
 		return ticket.Ticket{}, err
 	}
 	if len(room.RelayTokens) > 0 && len(relays) == 0 {
@@ -79,7 +82,7 @@ func (b *Book) Create(room NewRoom) (ticket.Ticket, error) {
 		return ticket.Ticket{}, fmt.Errorf("%w: dataset URI is %d bytes, limit %d", ephemeral.ErrTooLarge, len(uri), maxURIBytes)
 	}
 	d := ephemeral.Dataset{URI: uri, Secret: NewSecret(), Owner: b.id.Agent()}
-	made := &record{dataset: d, relays: wire.Strings(relays...), relayTokens: relaytoken.Merge(room.RelayTokens)}
+	made := &record{dataset: d, relays: wire.Strings(relays...), relayTokens: relaytoken.Merge(room.RelayTokens), pageURL: pageURL}
 	made.dataset.Seat = b.ownersSeat(d, name)
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -139,13 +142,14 @@ func (b *Book) asOwner(text string, writes bool, change func(*record) error) err
 func (b *Book) Invite(uri string, invitation Invitation) (t ticket.Ticket, seat Seat, err error) {
 	now := b.now()
 	note, err := invitation.seat(now)
-	if err != nil {
+	pageURL, pageErr := checkPageURL(invitation.PageURL)
+	if err := cmp.Or(err, pageErr); err != nil {
 		return t, seat, err
 	}
 	var where Whereabouts
 	err = b.asOwner(uri, true, func(r *record) error {
 		t.Dataset, where, seat = r.dataset, Whereabouts{r.own, r.relays, r.relayTokens, r.members}, r.seatOf(note, now)
-		r.issued = append(slices.Clone(r.issued), note)
+		r.issued, r.pageURL = append(slices.Clone(r.issued), note), cmp.Or(pageURL, r.pageURL)
 		if len(r.issued) <= maxIssued {
 			return nil
 		}

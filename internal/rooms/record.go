@@ -11,6 +11,7 @@ import (
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
 	"github.com/presencenode/presence-node/internal/jsonfile"
+	"github.com/presencenode/presence-node/internal/net/ticket"
 	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/proto/envelope"
@@ -22,6 +23,7 @@ type record struct {
 	dataset     ephemeral.Dataset
 	relays      []string
 	relayTokens []string // the latest first
+	pageURL     string   // of the page that its links lead to, or empty
 	// own is where the profile's node last listened.
 	own      []string
 	members  []Contact // the latest met first
@@ -38,6 +40,19 @@ type Contact struct {
 }
 
 func (c Contact) client() string { return c.Addrs[0][strings.LastIndex(c.Addrs[0], "/")+1:] }
+
+// letsBrowsersIn leaves out the ways through a relay, which a ticket names by itself.
+func (c Contact) letsBrowsersIn() bool {
+	return ticket.ForBrowsers(slices.DeleteFunc(slices.Clone(c.Addrs), func(addr string) bool { return strings.Contains(addr, "/p2p-circuit") }))
+}
+
+// checkPageURL takes "" for none.
+func checkPageURL(text string) (string, error) {
+	if text == "" {
+		return "", nil
+	}
+	return ticket.ParsePageURL(text)
+}
 
 // An issued is the owner's note of a seat. It does not hold the seat's key.
 type issued struct {
@@ -77,6 +92,7 @@ type storedRecord struct {
 	Seat        []byte           `json:"seat,omitempty"`
 	Relays      []string         `json:"relays,omitempty"`
 	RelayTokens []string         `json:"relayTokens,omitempty"`
+	PageURL     string           `json:"pageUrl,omitempty"`
 	Own         []string         `json:"own,omitempty"`
 	Members     []Contact        `json:"members,omitempty"`
 	Removals    [][]byte         `json:"removals,omitempty"`
@@ -88,6 +104,7 @@ func (r *record) encode() []byte {
 	stored := storedRecord{
 		Versioned: jsonfile.Current, URI: d.URI, Secret: d.Secret, Owner: d.Owner, Topic: envelope.DeriveKeys(d).Topic,
 		Seat: d.Seat, Relays: r.relays, RelayTokens: r.relayTokens, Own: r.own, Members: r.members, Issued: r.issued,
+		PageURL: r.pageURL,
 	}
 	for _, removal := range r.removals {
 		stored.Removals = append(stored.Removals, envelope.EncodeRemoval(removal))
@@ -109,6 +126,10 @@ func decodeRecord(text []byte) (*record, error) {
 	}
 	if err := r.check(stored.Topic); err != nil {
 		return nil, fmt.Errorf("%w (%s)", jsonfile.ErrDamaged, err.Error()) // it is no fault of the caller's
+	}
+	var err error
+	if r.pageURL, err = checkPageURL(stored.PageURL); err != nil {
+		return nil, fmt.Errorf("%w (%s)", jsonfile.ErrDamaged, err.Error())
 	}
 	r.removals = admission.Union(r.removals)
 	return r, nil

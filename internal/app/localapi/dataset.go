@@ -28,12 +28,15 @@ type Access struct {
 	// Owner and Member, which is the node's own seat, are set if the room is owned.
 	Owner  identity.AgentID  `json:"owner,omitempty"`
 	Member *ephemeral.Member `json:"member,omitempty"`
+	// PageURL is the page that links to the room lead to, if one is known.
+	PageURL string `json:"pageUrl,omitempty"`
 }
 
 func (s *Server) describe(scope *ephemeral.Scope) (Opened, error) {
 	uri := scope.URI()
 	t, err := s.node.Ticket(uri)
 	opened := Opened{uri, t.String(), Access{Private: len(t.Dataset.Secret) > 0, Remembered: s.book().Remembers(uri), Owner: t.Dataset.Owner}}
+	opened.PageURL = s.pageOf(t.Dataset)
 	if member, owned := scope.Member(); owned {
 		opened.Member = &member
 	}

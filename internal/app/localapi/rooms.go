@@ -9,6 +9,7 @@ import (
 
 	"github.com/presencenode/presence-node/ephemeral"
 	"github.com/presencenode/presence-node/identity"
+	"github.com/presencenode/presence-node/internal/net/ticket"
 	"github.com/presencenode/presence-node/internal/proto/admission"
 	"github.com/presencenode/presence-node/internal/rooms"
 	"github.com/presencenode/presence-node/p2p"
@@ -18,6 +19,17 @@ import (
 const maxExpiresMs = 100 * 365 * 24 * 3600 * 1000
 
 func (s *Server) book() *rooms.Book { return (*rooms.Book)(s.node.Rooms()) }
+
+// pageOf returns the page that links to a room lead to, or "".
+func (s *Server) pageOf(d ephemeral.Dataset) string { return cmp.Or(s.book().PageURL(d), s.pageURL) }
+
+// givenPageURL does not take one that is empty, as from a variable that was never set, for none.
+func givenPageURL(given *string) (string, error) {
+	if given == nil {
+		return "", nil
+	}
+	return ticket.ParsePageURL(*given)
+}
 
 // CheckRole fails if the node's seat in a room may not send on a tag.
 func CheckRole(scope *ephemeral.Scope, tag string) error {
@@ -43,14 +55,16 @@ type createParams struct {
 	roomParams
 	Name                string
 	Relays, RelayTokens []string
+	PageURL             *string `json:"pageUrl"`
 }
 
 func (w *Window) createRoom(p createParams) (any, error) {
-	if err := p.check(); err != nil {
+	pageURL, err := givenPageURL(p.PageURL)
+	if err := cmp.Or(p.check(), err); err != nil {
 		return nil, err
 	}
 	s := w.server
-	t, err := s.node.Rooms().Create(p2p.RoomConfig{URI: p.Dataset, Name: p.Name, Relays: p.Relays, RelayTokens: p.RelayTokens})
+	t, err := s.node.Rooms().Create(p2p.RoomConfig{URI: p.Dataset, Name: p.Name, Relays: p.Relays, RelayTokens: p.RelayTokens, PageURL: pageURL})
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +72,7 @@ func (w *Window) createRoom(p createParams) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	access := Access{Private: true, Remembered: s.book().Lasts(), Owner: t.Dataset.Owner, Member: &seats[0].Member}
+	access := Access{Private: true, Remembered: s.book().Lasts(), Owner: t.Dataset.Owner, Member: &seats[0].Member, PageURL: s.pageOf(t.Dataset)}
 	return Opened{t.Dataset.URI, t.String(), access}, nil
 }
 
@@ -71,6 +85,7 @@ type inviteParams struct {
 	For       *identity.AgentID
 	Expires   *string
 	ExpiresMs *float64
+	PageURL   *string `json:"pageUrl"`
 }
 
 func (p inviteParams) invitation() (i p2p.Invitation, err error) {
@@ -89,7 +104,9 @@ func (p inviteParams) invitation() (i p2p.Invitation, err error) {
 	case p.ExpiresMs != nil:
 		i.ExpiresIn = time.Duration(*p.ExpiresMs) * time.Millisecond
 	}
-	return i, cmp.Or(p.check(), err)
+	pageURL, pageErr := givenPageURL(p.PageURL)
+	i.PageURL = pageURL
+	return i, cmp.Or(p.check(), err, pageErr)
 }
 
 // checkTerms refuses an invitation with a parameter that is not known. Ignoring one could give
@@ -106,7 +123,23 @@ func checkTerms(given members, known []string) error {
 // Invited is the result of room.invite.
 type Invited struct {
 	Ticket string `json:"ticket"`
+	// Link is the ticket for a browser, if a page is known.
+	Link string `json:"link,omitempty"`
 	p2p.Seat
+}
+
+// NewInvited takes the results of [p2p.Rooms.Invite] and the room's page, which may be "". The
+// warning is empty unless there is a link, and no browser could get in by it.
+func NewInvited(t p2p.Ticket, seat p2p.Seat, pageURL string) (invited Invited, warning string) {
+	invited = Invited{Ticket: t.String(), Seat: seat}
+	if pageURL == "" {
+		return invited, ""
+	}
+	if invited.Link = ticket.Ticket(t).Link(pageURL); !ticket.Ticket(t).OpensIn(pageURL) {
+		warning = "the link to " + t.Dataset.URI + " has no address that a browser can dial; " +
+			"join the room with --browsers, or with a --relay that has that, and invite again"
+	}
+	return invited, warning
 }
 
 func (w *Window) invite(p inviteParams) (any, error) {
@@ -121,7 +154,11 @@ func (w *Window) invite(p inviteParams) (any, error) {
 	if len(t.Addrs)+len(t.Relays) == 0 {
 		w.warn("the invitation to " + t.Dataset.URI + " has no address, so it works only on the LAN; open the room once before you invite")
 	}
-	return Invited{t.String(), seat}, nil
+	invited, warning := NewInvited(t, seat, w.server.pageOf(t.Dataset))
+	if warning != "" {
+		w.warn(warning)
+	}
+	return invited, nil
 }
 
 // Members is the result of room.members.
@@ -189,7 +226,11 @@ func NewRoomList(remembered []p2p.RememberedRoom, err error) RoomList {
 }
 
 func (w *Window) listRooms(noParams) (any, error) {
-	return NewRoomList(w.server.node.Rooms().List()), nil
+	list, err := w.server.node.Rooms().List()
+	for i := range list {
+		list[i].PageURL = cmp.Or(list[i].PageURL, w.server.pageURL)
+	}
+	return NewRoomList(list, err), nil
 }
 
 type forgetParams struct {

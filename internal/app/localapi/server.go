@@ -52,6 +52,8 @@ type Config struct {
 	Presence presence.Config
 	// Secret makes private the datasets that are opened with none.
 	Secret []byte
+	// PageURL is the page for links to the rooms that remember none. It must have been checked.
+	PageURL string
 	// Settings are the client's to begin with.
 	Settings Settings
 	// Save is called with the settings whenever a window has written an
@@ -72,6 +74,7 @@ type Server struct {
 	node     Node
 	presence presence.Config
 	secret   []byte
+	pageURL  string
 	save     func(Settings) error
 	saveName func(string) error
 	profile  string
@@ -106,7 +109,7 @@ func New(config Config) *Server {
 	siblingLimits := config.Node.Limits()
 	siblingLimits.PayloadBytes *= 2 // for the stamps; the network has checked a broadcast first
 	return &Server{
-		node: config.Node, presence: config.Presence, secret: config.Secret,
+		node: config.Node, presence: config.Presence, secret: config.Secret, pageURL: config.PageURL,
 		save: config.Save, saveName: config.SaveName, profile: config.Profile,
 		version: config.Version, started: time.Now(), runID: rand.Text(),
 		log:      cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),

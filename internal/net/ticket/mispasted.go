@@ -56,7 +56,7 @@ func mispasted(text string, isURI bool) error {
 	switch {
 	case ticket != nil && !knownPrefix.MatchString(ticket[0]):
 		return fmt.Errorf("%w ticket: it has version %.10s and this program reads versions 1 and 2; upgrade it", ephemeral.ErrInvalid, ticket[1])
-	case ticket != nil, ticketInPlace.MatchString(text), hasBody && knownPrefix.MatchString(letters):
+	case ticket != nil, ticketInPlace.MatchString(text), isCutLink(text), hasBody && knownPrefix.MatchString(letters):
 		return errDamaged
 	case hasBody, isTicketTail(text):
 		return errHeadless

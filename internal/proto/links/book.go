@@ -191,6 +191,16 @@ func (m *Machine) Companions() (companions []Companion) {
 	return companions
 }
 
+// Distant is [Machine.Companions] for the members that are no neighbors.
+func (m *Machine) Distant() (members []Companion) {
+	for _, c := range m.book.all {
+		if c.link == nil && !c.leaf && m.roster[c.ID] && len(c.Addrs) > 0 {
+			members = append(members, Companion{c.Peer, c.seat})
+		}
+	}
+	return members
+}
+
 // Contacts counts the peers in the address book.
 func (m *Machine) Contacts() int { return len(m.book.all) }
 
