@@ -34,7 +34,11 @@ type handmade struct {
 func (w *world) handmade(to *member) *handmade { return w.handmadeWith(to, 0) }
 
 func (w *world) handmadeWith(to *member, features links.Features) *handmade {
-	h := &handmade{w: w, host: w.host(identity.Guest()), to: to, features: features}
+	return w.handmadeOn(w.host(identity.Guest()), to, features)
+}
+
+func (w *world) handmadeOn(own host.Host, to *member, features links.Features) *handmade {
+	h := &handmade{w: w, host: own, to: to, features: features}
 	h.host.SetStreamHandler(gossip.Protocol, func(raw network.Stream) {
 		s := wire.Framed(raw)
 		for rpc := (&pubsubpb.RPC{}); s.Receive(rpc, 1<<20) == nil; {

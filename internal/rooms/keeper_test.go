@@ -41,6 +41,17 @@ func TestAnInvitationNamesTheOwnersNodeAndThreeMembers(t *testing.T) {
 	})
 }
 
+func TestAMemberThatLetsBrowsersInIsKeptHoweverLongAgoItWasMet(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ana, _ := owner(t)
+		door := Contact{Addrs: []string{"/dns/a.example/tcp/443/wss/p2p/" + contacts(1)[0].client()}}
+		room := ana.enter(byURI(design))
+		room.moves(Whereabouts{Members: []Contact{door}})
+		room.moves(Whereabouts{Members: contacts(2, 3, 4, 5, 6, 7, 8, 9, 10)})
+		wantEqual(t, ana.restart().ticketFor("Bo").Addrs, append(addrs(2, 3), door.Addrs...))
+	})
+}
+
 func TestASecondProcessLeavesTheLastingAddressAsItIs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ana, _ := owner(t)

@@ -175,7 +175,7 @@ func (a *Announcer) covers(addr ma.Multiaddr) bool {
 // Given returns all that h gives out.
 func (a *Announcer) Given(h host.Host) []ma.Multiaddr {
 	if len(a.announce) > 0 {
-		return a.Replace(h.Network().ListenAddresses())
+		return a.Replace(slices.DeleteFunc(h.Network().ListenAddresses(), hostopts.IsRelayed))
 	}
 	return a.Replace(new(hostopts.Ranker).DirectAddrs(h))
 }

@@ -35,13 +35,17 @@ func withCertificate(t *testing.T, config Config, name string, validFor time.Dur
 	return config, check(x509.ParseCertificate(der))(t)
 }
 
+func trusting(cert *x509.Certificate) *tls.Config {
+	roots := x509.NewCertPool()
+	roots.AddCert(cert)
+	return &tls.Config{RootCAs: roots}
+}
+
 // joinTrusting starts a member that has only WebSocket, and trusts only cert.
 func joinTrusting(t *testing.T, cert *x509.Certificate, relays []string) member {
 	t.Helper()
-	roots := x509.NewCertPool()
-	roots.AddCert(cert)
 	return joinWith(t, p2p.Config{Relays: relays, RelayTokens: []string{token}}, public,
-		libp2p.Transport(websocket.New, websocket.WithTLSClientConfig(&tls.Config{RootCAs: roots})))
+		libp2p.Transport(websocket.New, websocket.WithTLSClientConfig(trusting(cert))))
 }
 
 func TestARenewedCertificateIsServedAndCutsNoLink(t *testing.T) {
