@@ -16,7 +16,7 @@ import { issueRemoval } from "../src/wire/removal.js";
 import { formatTicket, parseTicket } from "../src/wire/ticket.js";
 import { writeCompact } from "../src/wire/values.js";
 import { VirtualClock } from "./support/clock.js";
-import { guest, member, moveOf, pairOf, readVectors, vectorSelf } from "./support/wire.js";
+import { assertVectors, guest, member, moveOf, pairOf, readVectors, vectorSelf } from "./support/wire.js";
 
 const [v1, relay, seats, feeds] = ["v1", "relay", "seats", "feeds"].map(readVectors);
 const self = await vectorSelf();
@@ -38,14 +38,6 @@ const place = { ...room, peers: contactsOf(v1.ticketAddrs), relays: contactsOf(v
 function authorWith(nonce, roomKeys = keys, seating = undefined) {
   const clock = { now: () => 0, wall: () => v1.epoch + 6 };
   return new Author({ keys: roomKeys, self: { ...self }, seating, clock, nonce: () => nonce });
-}
-
-/** Fails unless every field of a file is either an input or worked out. */
-function assertVectors(vectors, inputs, got) {
-  const spell = (value) =>
-    Array.isArray(value) ? value.map(spell) : value instanceof Uint8Array ? toHex(value) : value;
-  const spelled = Object.entries(got).map(([name, value]) => [name, spell(value)]);
-  assert.deepEqual(Object.fromEntries([...inputs.map((name) => [name, vectors[name]]), ...spelled]), vectors);
 }
 
 /** Gives a member with the id of the vectors' recipient, whose keys they do not hold. */

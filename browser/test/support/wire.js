@@ -1,8 +1,9 @@
 // Members of a room as the wire sees them, and the test vectors that Go checks too.
 
+import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { Author } from "../../src/wire/author.js";
-import { fromHex, utf8 } from "../../src/wire/bytes.js";
+import { fromHex, toHex, utf8 } from "../../src/wire/bytes.js";
 import { importSeed } from "../../src/wire/crypto.js";
 import { Gate } from "../../src/wire/gate.js";
 import { newAgent, startRun } from "../../src/wire/identity.js";
@@ -13,6 +14,14 @@ import { VirtualClock } from "./clock.js";
 
 export const readVectors = (name) =>
   JSON.parse(readFileSync(new URL(`../../../p2p/testdata/vectors-${name}.json`, import.meta.url), "utf8"));
+
+/** Fails unless every field of a file is either an input or worked out. */
+export function assertVectors(vectors, inputs, got) {
+  const spell = (value) =>
+    Array.isArray(value) ? value.map(spell) : value instanceof Uint8Array ? toHex(value) : value;
+  const spelled = Object.entries(got).map(([name, value]) => [name, spell(value)]);
+  assert.deepEqual(Object.fromEntries([...inputs.map((name) => [name, vectors[name]]), ...spelled]), vectors);
+}
 
 /** Gives the extractable key pair of a seed in hex. */
 export async function pairOf(seed) {
