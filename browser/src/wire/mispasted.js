@@ -11,7 +11,7 @@ const anyTicket = /presence([0-9]+)x/;
  */
 const ticketWord = /(?:presence1x[a-z0-9]*|presence2x(?:b[a-z0-9]*)?)(?:$|[^\p{L}\p{N}_/-])/uy;
 /** Where a ticket would be: after a label, or after the # of a link. */
-const ticketPlace = /(?<=^\s*(?:ticket|invite|invitation):|:[^\p{L}\p{N}/:]+|#(?:\S*[=/])?)/uy;
+const ticketPlace = /(?<=^\s*(?:ticket|invite|invitation):|:[^\p{L}\p{N}/:]+|#(?:\S{0,2048}[=/])?)/uy;
 
 /** @param {string} why */
 export const invalidTicket = (why) => new PresenceError("invalid", `invalid ticket: ${why}`);
