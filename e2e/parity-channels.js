@@ -220,7 +220,8 @@ export function channelTests(test) {
       ["invalid", () => ours.publish(1, { direct: true })],
       ["invalid", () => ours.request(1, { to, timeoutMs: 0 })],
     ]);
-    await ours.publish("good");
+    // A message that is passed on as it came addresses nobody.
+    await ours.publish("good", { from: to, member: { name: "Bo" }, direct: false });
     await eventually(() => heard, ["good"]);
   });
 

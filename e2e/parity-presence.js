@@ -213,12 +213,10 @@ export function presenceTests(test) {
 
   test("a misspelt option gets a warning", async (stage) => {
     const node = await stage.subject();
-    const warnings = [];
-    node.onWarning((message) => warnings.push(message));
     const room = await node.join(URI);
     await room.update({ availabilty: "busy" });
     await eventually(
-      () => warnings,
+      () => stage.warnings.splice(0),
       ['presence.update ignores the unknown parameter "availabilty"; did you mean "availability"?'],
     );
   });

@@ -208,8 +208,9 @@ export function roomTests(test) {
     const node = await stage.subject();
     const { member } = await node.rooms.create(URI, { name: "Ana" });
     const invite = (terms) => node.rooms.invite(URI, { name: "Cy", ...terms });
-    node.onWarning(() => {}); // these invitations have no address
     await invite({ name: "Bo" });
+    await eventually(() => stage.warnings.length, 1);
+    assert.match(stage.warnings.pop(), /has no address/);
     await refusals([
       ["invalid", () => node.rooms.create(URI)],
       ["invalid", () => node.rooms.create("lobby")],

@@ -16,16 +16,17 @@ export const URI = "demo://parity";
 const QUIET = ["--log-level", "error"];
 const WEBSOCKET = ["--listen", "/ip4/127.0.0.1/tcp/0/ws"];
 
-/** Returns a `test` whose body gets a stage. No test may leave an error that no call reported. */
+/** Returns a `test` whose body gets a stage. No test may leave an error or a warning unexplained. */
 export const testsOf = (kind) => (name, body) =>
   test(name, async (t) => {
     const stage = new Stage(t, kind);
     await body(stage);
-    assert.deepEqual(stage.errors, []);
+    assert.deepEqual([...stage.errors, ...stage.warnings], []);
   });
 
 class Stage {
   errors = [];
+  warnings = [];
 
   constructor(t, kind) {
     this.t = t;
@@ -38,6 +39,7 @@ class Stage {
       ? this.#tab({ ...relay?.options, ...(as ? { as } : { guest: true }) })
       : sidecar(this.t, [...QUIET, ...(relay?.args ?? []), ...(as ? ["--as", as] : [])]));
     node.onError((error) => this.errors.push(error));
+    node.onWarning((message) => this.warnings.push(message));
     return node;
   }
 
