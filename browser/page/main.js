@@ -1,7 +1,7 @@
 // The page as static files, with a peer in the tab in place of a node.
 
+import { start } from "@presence-node/browser";
 import { present } from "../../internal/app/web/page/present.js";
-import { start } from "../src/index.js";
 
 present(
   async () => {

@@ -1,7 +1,7 @@
 // Serves the static page, and beside it app.html, which is an application on the browser peer.
 
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { cpSync, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { createServer } from "node:https";
 import { basename, extname, join } from "node:path";
@@ -9,13 +9,10 @@ import { build } from "esbuild";
 import { folder, REPO, run } from "../nodes.js";
 import { LAB_ADDRESS, publicHost } from "./lab.js";
 
-const dist = folder();
-await run(process.execPath, [join(REPO, "browser/build.js"), dist]);
-const FILES = join(dist, "page");
+const FILES = folder();
+cpSync(join(REPO, "browser/dist/page"), FILES, { recursive: true });
 await build({
   entryPoints: [join(import.meta.dirname, "app.js")],
-  alias: { "@presence-node/browser": join(dist, "index.js") },
-  nodePaths: [join(REPO, "node_modules")],
   bundle: true,
   format: "esm",
   outdir: FILES,
