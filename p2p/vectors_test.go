@@ -10,6 +10,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -174,7 +175,7 @@ const restingMove = `{"x":1}`
 func nextNote(m *retained.Machine[int], now time.Duration) []byte {
 	for ; ; now = m.WakeAt() {
 		effects := m.Advance(now)
-		if notes := append(effects.Announcements, effects.Asks...); len(notes) > 0 {
+		if notes := slices.Concat(effects.Announcements, effects.Asks); len(notes) > 0 {
 			return notes[0].Payload
 		}
 	}
