@@ -54,7 +54,7 @@ describe("records", () => {
       const di = story.author("di");
       liar.tell(tab, { records: [spoil(recordOf(await cy.beat())), recordOf(await di.beat())] });
       await story.wait(100);
-      assert.deepEqual([tab.roster.size, tab.drops, tab.member.verified], [2, ["invalid-record"], 1]);
+      assert.deepEqual([tab.roster.size, tab.drops], [2, ["invalid-record"]]);
     });
   }
 
@@ -72,6 +72,17 @@ describe("records", () => {
     ana.tell(tab, { records: [record] });
     await story.wait(20);
     assert.equal(tab.sees(cy), "online");
+  });
+
+  test("a forged state is refused, behind a true beat that has only its hash", async () => {
+    const { story, tab, liar, cy } = await roomWithLiar();
+    const [first, second] = [await cy.beat(), await cy.beat({ hashOnly: true })];
+    liar.tell(tab, { records: [recordOf(second, { state: bytesOf("forged") })] });
+    await story.wait(100);
+    assert.deepEqual([tab.sees(cy), tab.drops], ["offline", ["invalid-record"]]);
+    liar.tell(tab, { records: [recordOf(second, { state: first.raw })] });
+    await story.wait(100);
+    assert.deepEqual(tab.stateOf(cy), { name: "cy" });
   });
 
   test("a note is read no further than 64 KiB", async () => {
@@ -123,6 +134,26 @@ describe("while a record is being verified", () => {
     const [before, after] = answers();
     assert.deepEqual([after.to, before.pulse.digest], ["liar", ana.digest]);
     assert.notEqual(after.pulse.digest, before.pulse.digest);
+  });
+
+  test("so are up to 31 more of its note, and they are applied in order whichever is done first", async () => {
+    const { story, tab, liar } = await roomWithLiar();
+    const { overlay } = tab.member;
+    const { verify } = overlay;
+    const pending = [];
+    overlay.verify = (raw) => new Promise((resolve) => pending.push(() => resolve(verify(raw))));
+    const authors = repeat(40, (i) => story.author(`author ${i}`));
+    const beats = await Promise.all(authors.map((author) => author.beat()));
+    liar.tell(tab, { records: beats.map((beat) => recordOf(beat)) });
+    for (const count of [32, 8, 0]) {
+      await story.wait(20);
+      assert.equal(pending.length, count);
+      while (pending.length > 0) pending.pop()();
+    }
+    assert.deepEqual(
+      [...tab.roster.keys()].slice(2),
+      authors.map(({ id }) => id),
+    );
   });
 
   test("a bye that comes meanwhile stands", async () => {

@@ -4,7 +4,7 @@
 import { encodeNote, keyOf } from "./frames.js";
 import { DEFAULT_TIMINGS, Ladder } from "./ladder.js";
 
-/** @import { Own, Seat } from "../../port.js" */
+/** @import { Own, Seat, Signed } from "../../port.js" */
 /** @import { NoteFields } from "./frames.js" */
 /** @import { Timings } from "./ladder.js" */
 /** @import { Neighbor } from "./neighbors.js" */
@@ -23,9 +23,11 @@ import { DEFAULT_TIMINGS, Ladder } from "./ladder.js";
  */
 
 /**
- * An envelope that the driver must verify, and hand back with the result.
- * @typedef {{raw: Uint8Array, from: Neighbor}} Check
+ * An envelope that the driver must verify, and hand back with the verdict.
+ * @typedef {{raw: Uint8Array, from: Neighbor, verdict?: Verdict}} Check
  */
+
+/** @typedef {{record: Signed} | {error: unknown}} Verdict */
 
 export class Env {
   now = -Infinity;

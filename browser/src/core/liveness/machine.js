@@ -24,9 +24,9 @@ import { Vouching } from "./vouching.js";
 
 /** @import { Pulse } from "../../generated/presencepb/presence_pb.js" */
 /** @import { Kind, Own, Signed } from "../../port.js" */
-/** @import { Check, Config } from "./env.js" */
+/** @import { Check, Config, Verdict } from "./env.js" */
 /** @import { Entry } from "./roster.js" */
-/** @import { Reading, Verdict } from "./transfer.js" */
+/** @import { Reading } from "./transfer.js" */
 
 /**
  * How far a client can trust its roster. It is cut off if it has no link, or hears nobody on those
@@ -255,7 +255,7 @@ export class Machine {
     if (!neighbor.hold(payload, neighbors.unreadBytes)) return env.dropped("inbox-full");
     if (neighbor.reading) return;
     neighbor.reading = this.#readNotes(neighbor);
-    this.#readOn(neighbor, neighbor.reading.next());
+    neighbor.readOn();
   }
 
   /**
@@ -263,8 +263,9 @@ export class Machine {
    * @param {Check} check
    * @param {Verdict} verdict
    */
-  checked({ from }, verdict) {
-    if (from.reading) this.#readOn(from, from.reading.next(verdict));
+  checked(check, verdict) {
+    check.verdict = verdict;
+    check.from.readOn();
   }
 
   seatsEnded() {
@@ -298,15 +299,6 @@ export class Machine {
       changes: this.#roster.changes.splice(0),
       probe,
     };
-  }
-
-  /**
-   * @param {Neighbor} neighbor
-   * @param {IteratorResult<Uint8Array, void>} step
-   */
-  #readOn(neighbor, step) {
-    if (step.done) neighbor.reading = undefined;
-    else this.#parts.env.checks.push({ raw: step.value, from: neighbor });
   }
 
   /**

@@ -67,6 +67,11 @@ export class Neighbor {
     return true;
   }
 
+  /** Reads until it must wait for a verdict, or has no note left. */
+  readOn() {
+    if (this.reading?.next().done) this.reading = undefined;
+  }
+
   nextNote() {
     const note = this.#unread.shift();
     if (note) this.unreadBytes -= note.length + NOTE_OVERHEAD;

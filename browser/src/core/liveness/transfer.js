@@ -6,22 +6,24 @@ import { clockOf, itemOf, keyOf, parseFrame, toUint32 } from "./frames.js";
 
 /** @import { Record } from "../../generated/presencepb/presence_pb.js" */
 /** @import { Signed } from "../../port.js" */
-/** @import { Item } from "./frames.js" */
+/** @import { Check, Verdict } from "./env.js" */
+/** @import { Frame, Item } from "./frames.js" */
 /** @import { Parts } from "./machine.js" */
 /** @import { Neighbor } from "./neighbors.js" */
 
-/** @typedef {{record: Signed} | {error: unknown}} Verdict */
-
 /**
- * The reading of a note, which pauses at each envelope until the driver has verified it.
+ * The reading of a note, which pauses while it waits for the verdict on an envelope.
  * @template [Result=void]
- * @typedef {Generator<Uint8Array, Result, Verdict>} Reading
+ * @typedef {Generator<void, Result, void>} Reading
  */
 
 /** @typedef {{item: Item, latest?: Uint8Array, state?: Uint8Array, ageMs?: number}} Outgoing */
+/** @typedef {{item: Item, record: Record, latest?: Check, state?: Check}} Incoming */
 
 /** The size at which records start a new note. A receiver reads no further. */
 const NOTE_BYTES = 64 * 1024;
+/** Each verdict waits for the page's event loop, so one record at a time would make a busy page slow to join. */
+const CHECKED_TOGETHER = 32;
 
 /** @param {{latest?: Uint8Array, state?: Uint8Array}} record */
 const sizeOf = ({ latest, state }) => (latest?.length ?? 0) + (state?.length ?? 0);
@@ -77,7 +79,8 @@ export class Transfer {
   }
 
   /**
-   * Takes a note's records. It stops at the first that is invalid, since no honest neighbor sends one.
+   * Takes a note's records, in order. It stops at the first that is invalid, since no honest neighbor
+   * sends one.
    * @param {Neighbor} neighbor
    * @param {Record[]} records
    * @returns {Reading}
@@ -85,47 +88,84 @@ export class Transfer {
   *read(neighbor, records) {
     const { env, requests } = this.#parts;
     let size = 0;
-    for (const record of records) {
-      if (size >= NOTE_BYTES) return env.dropped("record-rate");
+    const readable = records.filter((record) => {
+      const fits = size < NOTE_BYTES;
       size += sizeOf(record);
-      const item = record.item ?? itemOf(0n, 0n);
-      const fault = yield* this.#take(neighbor, item, record);
-      requests.delivered(neighbor, item.client);
-      if (fault) {
-        neighbor.account.checks.owe(env.now, INVALID_FINE);
-        return env.dropped("invalid-record", fault.error);
+      return fits;
+    });
+    if (readable.length < records.length) env.dropped("record-rate");
+
+    for (let start = 0; start < readable.length; start += CHECKED_TOGETHER) {
+      const batch = readable.slice(start, start + CHECKED_TOGETHER).map((record) => this.#admit(neighbor, record));
+      for (const incoming of batch) {
+        const fault = yield* this.#apply(neighbor, incoming);
+        requests.delivered(neighbor, incoming.item.client);
+        if (fault) {
+          neighbor.account.checks.owe(env.now, INVALID_FINE);
+          return env.dropped("invalid-record", fault.error);
+        }
       }
     }
   }
 
   /**
-   * Applies a record's latest frame, and then its state if that is still lacking.
+   * Starts the checks of a record, if it would be news and the neighbor can pay for them.
    * @param {Neighbor} neighbor
-   * @param {Item} item
    * @param {Record} record
-   * @returns {Reading<{error: unknown} | void>}
+   * @returns {Incoming}
    */
-  *#take(neighbor, item, { latest, state, ageMs }) {
-    const { env, roster, budgets, offers, vouching, items, intake } = this.#parts;
+  #admit(neighbor, record) {
+    const { env, roster, budgets, vouching, items } = this.#parts;
+    const item = record.item ?? itemOf(0n, 0n);
     const { client } = item;
     if (client === neighbor.key) vouching.showedItself(neighbor);
-    const wanted = () => client !== env.self && items.wants(neighbor, client, clockOf(item));
-    if (!wanted()) return;
-    if (!roster.knows(client) && !budgets.affordsNewcomer(neighbor)) return env.dropped("new-client-rate");
+    if (client === env.self || !items.wants(neighbor, client, clockOf(item))) return { item, record };
+    if (!roster.knows(client) && !budgets.affordsNewcomer(neighbor)) {
+      env.dropped("new-client-rate");
+      return { item, record };
+    }
+    const latest = this.#check(neighbor, record.latest);
+    const needsState = latest && record.state.length > 0 && !roster.entries.get(client)?.state;
+    return { item, record, latest, state: needsState ? this.#check(neighbor, record.state) : undefined };
+  }
 
-    const hearsay = { via: neighbor, passedOn: true, age: ageMs, silence: item.silenceMs };
+  /**
+   * @param {Neighbor} from
+   * @param {Uint8Array} raw
+   * @returns {Check | undefined}
+   */
+  #check(from, raw) {
+    const { env, budgets } = this.#parts;
+    if (!budgets.spendOnCheck(from, raw)) return undefined;
+    const check = { raw, from };
+    env.checks.push(check);
+    return check;
+  }
+
+  /**
+   * Applies a record's latest frame, and then its state if that is still lacking.
+   * @param {Neighbor} neighbor
+   * @param {Incoming} incoming
+   * @returns {Reading<{error: unknown} | void>}
+   */
+  *#apply(neighbor, { item, record, latest, state }) {
+    const { env, roster, offers, items, intake } = this.#parts;
+    const { client } = item;
+    const hearsay = { via: neighbor, passedOn: true, age: record.ageMs, silence: item.silenceMs };
     let news = false;
-    for (const [index, raw] of [latest, state].entries()) {
-      if (!budgets.spendOnCheck(neighbor, raw)) return;
-      const opened = open(yield raw, item, index === 0);
+    for (const isLatest of [true, false]) {
+      const check = isLatest ? latest : (state ?? this.#check(neighbor, record.state));
+      if (!check) return;
+      while (!check.verdict) yield;
+      const opened = open(check.verdict, item, isLatest);
       if ("error" in opened) return opened;
-      if (!wanted()) return; // it came another way meanwhile, which is no fault of this neighbor's
+      if (!items.wants(neighbor, client, clockOf(item))) return; // it came another way meanwhile
       if (intake.accept(opened.record, opened.frame, hearsay)) {
         news = true;
         offers.add(client);
       }
-      if (intake.hasEnded(opened.record.seat)) return; // the neighbor may not have heard
-      if (!roster.entries.get(client)?.lacksState || state.length === 0) break;
+      if (intake.hasEnded(opened.record.seat)) return; // the neighbor may not have heard, and is not fined
+      if (!roster.entries.get(client)?.lacksState || record.state.length === 0) break;
     }
     if (!news) neighbor.account.checks.owe(env.now, USELESS_FINE);
   }
@@ -169,6 +209,7 @@ export class Transfer {
  * @param {Verdict} verdict
  * @param {Item} item
  * @param {boolean} isLatest
+ * @returns {{record: Signed, frame: Frame} | {error: unknown}}
  */
 function open(verdict, item, isLatest) {
   if ("error" in verdict) return verdict;
