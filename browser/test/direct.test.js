@@ -52,6 +52,16 @@ test("a client that cannot be dialled dials back after 500 ms", async () => {
   assert.ok(world.clock.now() >= 500 && world.clock.now() <= 550);
 });
 
+test("the room is not asked if the addresses at hand work, and is asked at once if they fail", async () => {
+  const { world, ana, bo } = await pair();
+  const cy = await world.add("cy");
+  ana.hearsay = [bytes("bo")];
+  await world.finish(ana.send(bo.client, "hello"));
+  assert.equal(world.finds.length, 0);
+  await world.finish(ana.send(cy.client, "hello"));
+  assert.equal(world.clock.now(), 50);
+});
+
 test("a send that fails says why", async () => {
   const { world, ana, bo } = await pair();
   const fails = (send, why) => assert.rejects(world.finish(send), unreachable(why));

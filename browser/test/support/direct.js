@@ -175,6 +175,8 @@ class Peer {
   holds = 0;
   dialable = true;
   shown = true;
+  /** The addresses that it has for everyone. */
+  hearsay = [];
   open = new Set(["chat"]);
   hidden = new Set();
   /** The deliveries that it has taken, and the calls. */
@@ -211,7 +213,7 @@ class Peer {
       door: this.seat && this.#door(),
       inbox: () => this.#inbox,
       addrs: () => [bytes(this.name)],
-      addrsOf: () => [],
+      addrsOf: () => this.hearsay,
       isShown: () => this.shown,
       dial: async (client, addrs) => {
         const far = world.peers.find(({ id }) => id === client);

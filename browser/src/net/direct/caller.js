@@ -144,7 +144,8 @@ export class Caller {
     const head = oneWay ? { kind: Kind.MESSAGE, key: utf8(key) } : { kind: Kind.REQUEST };
     const inPieces = line.begin({ ...head, tag, toAgent: !!idsOf(to).agent }, payload);
     // Silence may be a slow handler's, or that of a client that has crashed. A relay notices that itself.
-    const cancelCheck = this.#context.clock.after(ANSWER_TIMEOUT, () => line.conn.relayed || line.conn.check());
+    const check = () => line.conn.relayed || line.conn.check(ANSWER_TIMEOUT);
+    const cancelCheck = this.#context.clock.after(ANSWER_TIMEOUT, check);
     const frame = await line.receive().finally(cancelCheck);
     if (!inPieces || frame.kind !== Kind.GOT) return frame;
     await line.sendPieces(payload, sent);

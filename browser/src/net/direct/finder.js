@@ -95,8 +95,9 @@ export class Finder {
     });
     const known = this.#addrsOf(client);
     if (known.length > 0) {
+      // Many members have no address that a tab can dial, and that is known at once.
       askAt += FIND_REPEAT;
-      dial(known);
+      dial(known).then(() => (askAt = Math.min(askAt, clock.now())));
     }
     try {
       while (!conn) {
