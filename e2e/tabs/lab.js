@@ -17,6 +17,7 @@ assert.deepEqual(
   "run this through .ci/tabs, which gives it a network of its own",
 );
 delete process.env.PRESENCE_NODE_LOOPBACK;
+process.env.PRESENCE_NODE_LOG_LEVEL ??= "error"; // Each node would warn that it has no multicast.
 
 /** libp2p takes 192.0.0.64/26 for public, yet it is reserved and belongs to no real host. */
 const publicAddress = (n) => `192.0.0.${64 + n}`;
@@ -89,7 +90,7 @@ class Host {
 
   /** Starts a command that prints `ready`, and returns that. */
   async launch(t, ...args) {
-    const { printed } = background(t, this.program("presence-node"), args);
+    const { printed } = background(t, this.program("presence-node"), args, { stdio: ["pipe", "pipe", "ignore"] });
     return JSON.parse((await printed(/^\{.*/))[0]).params;
   }
 

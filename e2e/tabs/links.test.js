@@ -39,7 +39,6 @@ for (const [way, { makeTeam, network = (host) => host, path }] of Object.entries
 
     const ms = await openLink(page, link, 3);
     t.diagnostic(`in the room ${ms} ms after opening the link`);
-    assert.ok(ms <= IN_THE_ROOM_MS, `in the room only after ${ms} ms`);
     await usePage(page, team);
 
     // The profile has the seat now, so the URI is enough.
@@ -53,6 +52,7 @@ for (const [way, { makeTeam, network = (host) => host, path }] of Object.entries
     assert.equal(await app.evaluate(() => room.scope.status.removed), true);
     const publish = async () => (await room.scope.channel("parcels")).publish(1).catch(({ kind }) => kind);
     assert.equal(await app.evaluate(publish), "forbidden");
+    assert.ok(ms <= IN_THE_ROOM_MS, `in the room only after ${ms} ms`);
   });
 }
 
