@@ -281,8 +281,9 @@ test("in an owned room a viewer may answer but not ask, and a removal ends a cal
   await ana.remove(bo);
   assert.match(await world.finish(call), /went away/);
   assert.ok(ana.calls[0].signal.aborted);
-  await assert.rejects(world.finish(bo.call(ana.client, "x")), unreachable(/a seat has ended/));
-  await assert.rejects(world.finish(ana.call(bo.client, "x")), unreachable(/a seat has ended/));
+  await assert.rejects(world.finish(ana.call(bo.client, "x")), unreachable(/its seat has been removed/));
+  await assert.rejects(world.finish(bo.call(ana.client, "x")), unreachable(/it is not in this room/));
+  assert.match(bo.roll.ending, /removed/, "the refusal has told it");
 });
 
 test("no frames from a member leave anything held at either end of a line", async () => {

@@ -236,8 +236,8 @@ test("nothing passes either way once a seat has been removed", async () => {
   const { world, ana, bo } = await pair({ owned: true });
   await world.finish(Promise.all([ana.send(bo.client, "before"), bo.send(ana.client, "before")]));
   await ana.remove(bo);
-  await assert.rejects(world.finish(ana.send(bo.client, "after")), unreachable(/a seat has ended/));
-  await assert.rejects(world.finish(bo.send(ana.client, "after")), unreachable(/a seat has ended/));
+  await assert.rejects(world.finish(ana.send(bo.client, "after")), unreachable(/its seat has been removed/));
+  await assert.rejects(world.finish(bo.send(ana.client, "after")), unreachable(/it is not in this room/));
   assert.deepEqual([ana.read(), bo.read()], [["before"], ["before"]]);
 });
 

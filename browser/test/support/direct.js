@@ -2,6 +2,7 @@
 
 import { setImmediate as nextTask } from "node:timers/promises";
 import { DirectService } from "../../src/net/direct/index.js";
+import { Door } from "../../src/net/door.js";
 import { Framed } from "../../src/net/framed.js";
 import { Author } from "../../src/wire/author.js";
 import { Gate } from "../../src/wire/gate.js";
@@ -183,7 +184,6 @@ class Peer {
   got = [];
   calls = [];
   handle = async (payload) => payload;
-  #watches = new Set();
 
   constructor(world, name, agent, self, seating) {
     const { clock, keys } = world;
@@ -194,6 +194,8 @@ class Peer {
     this.author = new Author({ keys, self, seating, clock });
     const accepted = ({ delivery }) => this.room.heardFind(delivery);
     this.gate = new Gate({ keys, self, roll: this.roll, clock, accepted, banned() {} });
+    const { roll, gate, author } = this;
+    this.door = this.seat && new Door({ clock, roll, gate, author, memory: { saveRemovals() {} } });
     this.service = new DirectService({
       self,
       clock,
@@ -210,7 +212,7 @@ class Peer {
       keys: world.keys,
       author,
       gate,
-      door: this.seat && this.#door(),
+      door: this.door?.forDirect,
       inbox: () => this.#inbox,
       addrs: () => [bytes(this.name)],
       addrsOf: () => this.hearsay,
@@ -244,36 +246,9 @@ class Peer {
     },
   };
 
-  #door() {
-    const { author, gate, roll } = this;
-    return {
-      badge: (conn) => author.badge(conn.client),
-      async readAnswer(conn, answer) {
-        const badge = await gate.readBadge(answer, conn.client);
-        if (!badge?.seat || roll.remaining(badge.seat) === 0) throw new Error("a seat has ended");
-        return badge;
-      },
-      async answerBadge({ client }, raw) {
-        const shown = await gate.readBadge(raw, client);
-        if (!shown?.seat) return {};
-        const refusal = roll.refusalFor(shown.seat);
-        return refusal
-          ? { answer: await author.refusal(client, refusal) }
-          : { shown, answer: await author.badge(client) };
-      },
-      whileSeated: (seat, end) => {
-        const watch = () => roll.remaining(seat) === 0 && end();
-        this.#watches.add(watch);
-        return () => this.#watches.delete(watch);
-      },
-      skips: (seat, tag) => roll.skips(seat, tag) !== "",
-    };
-  }
-
   /** Learns that the owner has removed another peer's seat. */
   async remove({ seat }) {
-    await this.roll.take([await issueRemoval(this.world.keys, this.world.owner, seat.seat)]);
-    for (const watch of this.#watches) watch();
+    await this.door.take([await issueRemoval(this.world.keys, this.world.owner, seat.seat)]);
   }
 
   /** What it has been sent since this was last asked, as text. */
