@@ -225,7 +225,7 @@ export class Host {
 
 /**
  * Puts libp2p's account of a failed dial in a user's words.
- * @param {any} failure A WebSocket fails with an event that says nothing.
+ * @param {unknown} failure
  */
 function briefly(failure) {
   const text = failure instanceof Error ? failure.message : "";
@@ -233,5 +233,5 @@ function briefly(failure) {
   if (/RESOURCE_LIMIT_EXCEEDED/.test(text)) {
     return new Error("the relay is busy, or at its limit of relayed connections for one node");
   }
-  return new Error(text || "the browser could not connect to its WebSocket");
+  return new Error(text || "the browser could not connect");
 }

@@ -23,12 +23,12 @@ import { sleep, within } from "./timing.js";
  * @param {object} options
  * @param {Self} options.self
  * @param {Clock} options.clock
- * @param {Transports} [options.transports] By default webrtc-direct and WebSocket. Circuits are always added.
+ * @param {Transports} options.transports Such as those of transports.js. Circuits are added to them.
  * @returns {Promise<Network>}
  */
 export async function startNetwork({ self, clock, transports }) {
   const host = new Host(self, clock);
-  await host.start(transports ?? (await import("./transports.js")).browserTransports());
+  await host.start(transports);
   const life = new AbortController();
   /** @type {Map<string, OpenRoom>} By topic. One stays until its goodbyes have arrived, or it is opened again. */
   const rooms = new Map();

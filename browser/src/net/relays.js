@@ -258,7 +258,7 @@ export class RelayClient {
         .slice(0, MAX_LISTED)
         .flatMap((peer) => decodeContacts([peer]).map((contact) => ({ ...contact, leaf: peer.leaf })));
       visit.failure = undefined;
-      visit.answered = true;
+      visit.answered = registered;
       if (registered) room.met(listed.filter(({ id }) => deviceKeyOf(id)));
     } catch (error) {
       visit.failure = error;

@@ -73,6 +73,7 @@ export class OpenRoom {
   #listener;
   /** @type {Set<string>} */
   #roster = new Set();
+  #visible = false;
   /** @type {Listeners<[Status]>} */
   #statusListeners = new Listeners();
   #sorter = new Sorter((delivery) => this.#inbox?.deliver(delivery));
@@ -145,7 +146,7 @@ export class OpenRoom {
       dial: (client, addrs, signal) => this.#reach.dial(client, decodeAddrs(addrs), signal),
       addrsOf: (client) => encodeAddrs(this.neighbors.machine.addrsOf(client)),
 
-      isShown: () => this.#roster.has(self.clientId),
+      isShown: () => this.#visible,
       broadcast: async (batch) => void (await this.#broadcaster.announce(batch)),
     });
   }
@@ -177,7 +178,10 @@ export class OpenRoom {
         this.#reach.check();
       },
       farewell: (record) => this.#broadcaster.farewell(record),
-      setLastWords: (payload) => void this.#broadcaster.setLastWords(payload),
+      setLastWords: (payload) => {
+        this.#visible = payload !== null; // only a client that is in the roster has a bye to say
+        void this.#broadcaster.setLastWords(payload);
+      },
       remaining: (seat) => roll.remaining(seat),
     };
   }
@@ -192,7 +196,7 @@ export class OpenRoom {
     else this.#roster.delete(client);
     const neighbor = this.neighbors.get(client);
     if (neighbor && !kindOf(neighbor).leaf) this.#memory.addressesChanged();
-    else if (!neighbor && shown && client !== this.self.clientId) this.neighbors.turn((machine) => machine.newcomer());
+    else if (!neighbor && shown) this.neighbors.turn((machine) => machine.newcomer());
   }
 
   /** @param {LinkStream} stream */

@@ -2,7 +2,7 @@
 // @libp2p/webrtc needs a native module.
 
 import { webRTCDirect } from "@libp2p/webrtc";
-import { webSockets } from "@libp2p/websockets";
+import { webSocketTransport } from "./websocket.js";
 
 // go-libp2p can fail to read a longer message from a data channel.
 const MAX_MESSAGE_BYTES = 4096;
@@ -14,5 +14,5 @@ export const browserTransports = () => [
     rtcConfiguration: { iceServers: [] },
     dataChannel: { maxMessageSize: MAX_MESSAGE_BYTES, maxBufferedAmount: BUFFERED_BYTES },
   }),
-  webSockets(),
+  webSocketTransport,
 ];

@@ -2,7 +2,7 @@
 
 /** @import { Contact } from "../../port.js" */
 
-export const FIRST_RETRY_MS = 250;
+const FIRST_RETRY_MS = 250;
 // The longest waits between two dials to a peer, by how badly a link is needed.
 const ISOLATED_RETRY_MS = 5_000;
 const LONELY_RETRY_MS = 30_000;
@@ -29,6 +29,7 @@ const MAX_ADDRS = 16;
  * @property {boolean} leaf
  * @property {boolean} pinned A ticket or the app named it.
  * @property {boolean} listed A relay has it in the room.
+ * @property {number} listedAt
  * @property {boolean} met It has been a neighbor.
  * @property {boolean} lost Its link ended with no goodbye.
  * @property {number} failures In a row.
@@ -81,7 +82,15 @@ export class Book {
     }
     const flags = { leaf: false, pinned: false, listed: false, met: false, lost: false, dialling: false };
     /** @type {Entry} */
-    const entry = { id, addrs: [], ...flags, failures: 0, triedAt: -Infinity, restUntil: -Infinity };
+    const entry = {
+      id,
+      addrs: [],
+      ...flags,
+      failures: 0,
+      listedAt: -Infinity,
+      triedAt: -Infinity,
+      restUntil: -Infinity,
+    };
     this.#entries.set(id, entry);
     return entry;
   }

@@ -1,41 +1,30 @@
 // Decides whom a tab dials, keeps and leaves in one room. It is a pure machine: a driver tells it what
 // has happened, calls `advance`, does what that returns, and calls again at `wakeAt`.
 //
-// A tab wants three full nodes. With none it stays listed at the relays and links to every other tab,
-// since tabs forward nothing.
-//
 // After a `dial` the driver reports `dialled`. Whichever end opened a link, it calls `proved` once the
 // hellos have been checked, and `ready` once the peer has taken the link and a broadcast would reach it.
 // However a link ends, one `close` follows.
 
 import { Goodbye_Reason as Reason } from "../../generated/wirepb/wire_pb.js";
-import { Book } from "./book.js";
-import { CONTACT_TALK_MS, Link } from "./link.js";
-import { MAX_TABS, statusWithNoLink, tooManyTabs } from "./status.js";
+import { Alarm } from "./alarm.js";
+import { Link } from "./link.js";
+import { Search, WANTED_LINKS } from "./search.js";
+import { MAX_TABS, statusWithNoLink } from "./status.js";
 
 /** @import { Status } from "presence-node" */
 /** @import { Contact } from "../../port.js" */
-/** @import { Entry, Failure, Need } from "./book.js" */
+/** @import { Failure } from "./book.js" */
 /** @import { Handshake } from "./link.js" */
 /** @import { Outlook } from "./status.js" */
 
-const WANTED_LINKS = 3;
 // Silent and crowded links are kept beside their replacements, up to this many in all.
 const MAX_FULL_LINKS = 2 * WANTED_LINKS;
-const MAX_FULL_DIALS = 8;
 const MAX_UNREADY_LINKS = 64;
-// A dial counts as a link to be for so long. Then another starts, so that dead addresses hold nothing up.
-const DIAL_PATIENCE_MS = 750;
+// How long a search for neighbors can show as `connecting`.
 const CONNECTING_MS = 3_000;
 const GOODBYE_MS = 500;
 // How long a link that its peer has replaced stands in for the new one.
 const SUCCESSOR_MS = 1_000;
-// How long a node that had no place is left alone, and a room or a tab that had none.
-const NODE_REST_MS = 60_000;
-const TAB_REST_MS = 10_000;
-// A tab that is short of links asks a neighbor for contacts, ever more rarely.
-const FIRST_ASK_MS = 1_000;
-const SLOWEST_ASK_MS = 300_000;
 
 /** @typedef {{reason: Reason, limit?: number}} Goodbye */
 
@@ -53,19 +42,16 @@ const SLOWEST_ASK_MS = 300_000;
 
 export class LinkMachine {
   #self;
-  #random;
-  #openedAt;
+  #search;
+  #connectingUntil;
   /** @type {Effect[]} */
   #effects = [];
   /** @type {Link[]} Oldest first. */
   #links = [];
-  #book = new Book((id) => this.#links.some((link) => link.peer === id && link.open));
+
   /** @type {Outlook} */
   #outlook = { searching: false };
-  /** While a relay's last word was that the room has all the tabs it can take: when to look again. */
-  #shutOutUntil = -Infinity;
-  #shutOut = false;
-  #ask = { at: Infinity, every: FIRST_ASK_MS, lastAt: -Infinity };
+
   #leaving = false;
   /** Why this tab's seat has ended. */
   #unseated = "";
@@ -80,10 +66,10 @@ export class LinkMachine {
    * @param {number} now
    * @param {{self: string, random: () => number}} config
    */
-  constructor(now, { self, random }) {
-    this.#self = self;
-    this.#random = random;
-    this.#openedAt = now;
+  constructor(now, config) {
+    this.#self = config.self;
+    this.#search = new Search(config, () => this.#links);
+    this.#connectingUntil = now + CONNECTING_MS;
   }
 
   /** The link that counts for each neighbor, oldest first. */
@@ -108,12 +94,12 @@ export class LinkMachine {
 
   /** @param {string} peer */
   addrsOf(peer) {
-    return this.#book.get(peer)?.addrs ?? [];
+    return this.#search.book.get(peer)?.addrs ?? [];
   }
 
   /** @param {string} peer */
   isBarred(peer) {
-    return this.#book.get(peer)?.failure?.kind === "barred";
+    return this.#search.book.get(peer)?.failure?.kind === "barred";
   }
 
   /** The full nodes that are neighbors, with their addresses. */
@@ -129,10 +115,8 @@ export class LinkMachine {
    * @param {Contact[]} contacts
    */
   pin(contacts) {
-    for (const entry of this.#learn(contacts, true)) {
-      entry.pinned = !entry.leaf;
-      this.#book.hurry(entry);
-    }
+    this.#search.pin(contacts);
+    this.#replan();
   }
 
   /**
@@ -141,28 +125,8 @@ export class LinkMachine {
    * @param {(Contact & {leaf: boolean})[]} contacts
    */
   met(now, contacts) {
-    const crowd = contacts.filter(({ leaf }) => leaf).length >= MAX_TABS;
-    if (now >= this.#shutOutUntil) this.#shutOut = crowd && !this.#links.some((link) => link.open);
-    if (this.#shutOut) this.#shutOutUntil = Math.max(this.#shutOutUntil, now + TAB_REST_MS);
-    for (const entry of this.#book.all) entry.listed = false;
-    for (const contact of contacts) {
-      const [entry] = this.#learn(contact.leaf && this.#shutOut ? [] : [contact], true);
-      if (!entry) continue;
-      entry.listed = true;
-      if (!entry.met) entry.leaf = contact.leaf;
-      if (entry.leaf) entry.pinned = false;
-      this.#book.hurry(entry);
-    }
+    this.#search.met(now, contacts);
     this.#replan();
-  }
-
-  /**
-   * @param {Contact[]} contacts
-   * @param {boolean} trusted
-   */
-  #learn(contacts, trusted) {
-    this.#replan();
-    return contacts.filter(({ id }) => id !== this.#self).map((contact) => this.#book.learn(contact, trusted));
   }
 
   /** @param {Outlook} outlook */
@@ -173,7 +137,7 @@ export class LinkMachine {
 
   /** A client has entered the roster, and may be a full node that this tab could use. */
   newcomer() {
-    this.#ask.at = Math.min(this.#ask.at, this.#ask.lastAt + CONTACT_TALK_MS);
+    this.#search.askAgain();
     this.#replan();
   }
 
@@ -183,11 +147,10 @@ export class LinkMachine {
    * @param {Failure} [failure]
    */
   dialled(peer, failure) {
-    const entry = this.#book.get(peer);
+    const entry = this.#search.book.get(peer);
+    if (entry) entry.dialling = false;
+    if (failure && !this.linkTo(peer)) this.#search.failed(peer, failure);
     this.#replan();
-    if (!entry) return;
-    entry.dialling = false;
-    if (failure && !this.linkTo(peer)) this.#book.failed(entry, failure, this.#need);
   }
 
   /**
@@ -200,13 +163,11 @@ export class LinkMachine {
     const tabs = new Set(this.#links.filter((other) => other.leaf && other.open).map(({ peer }) => peer));
     const unready = this.#links.filter((other) => !other.counts).length;
     this.#links.push(link);
-    const entry = this.#entryOf(link);
-    entry.leaf = link.leaf;
-    entry.pinned &&= !link.leaf; // a tab that comes back has another id
+    this.#search.proved(link);
     this.#replan();
     if (unready >= MAX_UNREADY_LINKS) this.#close(link);
     else if (this.over) this.#dismiss(now, link, { reason: Reason.LEFT });
-    else if (link.leaf && !tabs.has(link.peer) && (this.#shutOut || tabs.size >= MAX_TABS - 1)) {
+    else if (link.leaf && !tabs.has(link.peer) && (this.#search.shutOut || tabs.size >= MAX_TABS - 1)) {
       this.#dismiss(now, link, { reason: Reason.FULL, limit: MAX_TABS });
       this.probe(now); // so that a dead link has given up its place by the next try
     } else this.#sendPeers(link, handshake.wantPeers ? this.companions : []);
@@ -230,11 +191,10 @@ export class LinkMachine {
     else if (old) this.#sayGoodbye(now, old, { reason: Reason.REPLACED });
     link.stage = "current";
     link.heardAt = now;
-    Object.assign(this.#entryOf(link), { met: true, lost: false, failures: 0, failure: undefined });
+    this.#search.linked(now, link);
     this.#effects.push({ kind: "linked", link });
     if (old || link.leaf) return;
-    this.#shutOut = false;
-    this.#askSoon(now);
+
     // Nodes that share only this tab hear nothing of each other, until they link.
     const news = this.companions.filter(({ id }) => id === link.peer);
     if (news.length > 0) for (const other of nodes) this.#sendPeers(other, news);
@@ -260,7 +220,8 @@ export class LinkMachine {
   toldPeers(now, link, peers) {
     if (link.peersOwed > 0) link.peersOwed--;
     else if (!link.mayTalkOfContacts(now)) return;
-    for (const contact of peers) this.#learn([contact], contact.id === link.peer);
+    for (const contact of peers) this.#search.learn([contact], contact.id === link.peer);
+    this.#replan();
   }
 
   /**
@@ -282,31 +243,17 @@ export class LinkMachine {
    * @param {Link} link
    * @param {Goodbye} goodbye
    */
-  toldGoodbye(now, link, { reason, limit = 0 }) {
+  toldGoodbye(now, link, goodbye) {
     this.#replan();
-    if (link.stage === "current" && reason === Reason.REPLACED) {
+    if (link.stage === "current" && goodbye.reason === Reason.REPLACED) {
       link.stage = "superseded";
       link.closeAt = now + SUCCESSOR_MS;
       return;
     }
     const { open } = link;
-    if (link.counts) this.#unlink(now, link, reason === Reason.SURPLUS);
+    if (link.counts) this.#unlink(now, link, goodbye.reason === Reason.SURPLUS);
     this.#close(link);
-    const entry = this.#book.get(link.peer);
-    if (!open || !entry) return;
-    Object.assign(entry, { triedAt: now, lost: false, listed: false });
-    if (reason === Reason.FULL) {
-      const text = link.leaf
-        ? tooManyTabs(limit)
-        : `${link.peer} is full: its limit is ${limit} browser tabs in a room; close a tab, or start another member with --browsers`;
-      entry.restUntil = now + (link.leaf ? TAB_REST_MS : NODE_REST_MS);
-      entry.failure = { kind: "refused", text };
-    } else if (reason === Reason.SURPLUS) {
-      if (link.leaf) this.#book.forget(entry);
-      else entry.restUntil = now + (this.#need === "linked" ? NODE_REST_MS : TAB_REST_MS);
-    } else if (reason !== Reason.REPLACED) {
-      this.#book.failed(entry, { kind: "declined", text: "it has left the room" }, this.#need);
-    }
+    if (open && !this.linkTo(link.peer)) this.#search.parted(now, link, goodbye);
   }
 
   /**
@@ -321,10 +268,8 @@ export class LinkMachine {
     if (stage === "current") this.#unlink(now, link, false);
     this.#close(link);
     if (stage === "dismissed" || this.linkTo(link.peer)) return;
-    const entry = this.#entryOf(link);
-    if (stage === "proved") return this.#book.failed(entry, { kind: "unanswered", text }, this.#need);
-    entry.lost = true;
-    entry.triedAt = now - (this.#random() * DIAL_PATIENCE_MS) / 3; // so that two tabs seldom redial at once
+    if (stage === "proved") this.#search.failed(link.peer, { kind: "unanswered", text });
+    else this.#search.lost(now, link);
   }
 
   /**
@@ -334,7 +279,7 @@ export class LinkMachine {
    */
   bar(now, link) {
     if (link.open) this.#dismiss(now, link, { reason: Reason.LEFT });
-    if (!this.linkTo(link.peer)) this.#entryOf(link).failure = { kind: "barred", text: "its seat has ended" };
+    if (!this.linkTo(link.peer)) this.#search.failed(link.peer, { kind: "barred", text: "its seat has ended" });
   }
 
   /**
@@ -364,7 +309,7 @@ export class LinkMachine {
 
   /** Dials again with no backoff, since a way out may have opened. */
   hurry() {
-    for (const entry of this.#book.all) this.#book.hurry(entry);
+    for (const entry of this.#search.book.all) this.#search.book.hurry(entry);
     this.#replan();
   }
 
@@ -381,30 +326,22 @@ export class LinkMachine {
     this.wakeAt = -Infinity;
   }
 
-  /**
-   * Has the machine woken at a time, and tells whether that is still to come.
-   * @param {number} now
-   * @param {number} at
-   */
-  #awaits(now, at) {
-    if (at > now) this.wakeAt = Math.min(this.wakeAt, at);
-    return at > now;
-  }
-
   /** @param {number} now */
   #plan(now) {
     for (const link of [...this.#links]) this.#runTimers(now, link);
     if (!this.over) this.#shed(now);
-    this.wakeAt = Infinity;
+    const alarm = new Alarm(now);
     for (const link of this.#links) {
       const times = link.counts ? [link.quietAt, link.silentAt, link.deadAt] : [];
-      for (const at of [link.closeAt, ...times]) this.#awaits(now, at);
+      for (const at of [link.closeAt, ...times]) alarm.awaits(at);
     }
-    if (!this.over) this.#dial(now);
-    const listed = !this.over && this.#need !== "linked" && !this.#awaits(now, this.#shutOutUntil);
+    if (!this.over) this.#effects.push(...this.#search.plan(alarm, this.#keepers(now).length));
+    const listed = !this.over && this.#search.wantsListing(alarm);
     if (listed !== this.listed) this.#effects.push({ kind: "listing", wanted: listed });
+    if (listed && !this.listed && !this.#search.shutOut) this.#connectingUntil = now + CONNECTING_MS;
     this.listed = listed;
-    if (!this.#leaving) this.#report(now);
+    if (!this.#leaving) this.#report(alarm);
+    this.wakeAt = alarm.at;
   }
 
   /**
@@ -443,20 +380,13 @@ export class LinkMachine {
     return this.neighbors.filter((link) => !link.leaf && !link.crowded && !link.suspected && now < link.silentAt);
   }
 
-  /** @returns {Need} */
-  get #need() {
-    const { neighbors } = this;
-    if (neighbors.some((link) => !link.leaf && !link.suspected)) return "linked";
-    return neighbors.some((link) => !link.suspected) ? "lonely" : "isolated";
-  }
-
   /**
    * A link is given up only by a side that can spare it.
    * @param {number} now
    */
   #shed(now) {
     const keepers = this.#keepers(now);
-    const linked = this.#need === "linked";
+    const linked = this.#search.need === "linked";
     for (const link of this.neighbors) {
       if (link.leaf && linked && !link.nudged) {
         this.#sendPeers(link, this.companions);
@@ -469,87 +399,23 @@ export class LinkMachine {
     }
   }
 
-  /** @param {number} now */
-  #dial(now) {
-    const need = this.#need;
-    const open = this.#links.filter((link) => link.open);
-    const entries = this.#book.all;
-    const idle = entries.filter((entry) => !entry.dialling && !open.some(({ peer }) => peer === entry.id));
-    const isDue = (/** @type {Entry} */ entry) => !this.#awaits(now, this.#book.dueAt(entry, need));
-    const dials = entries.filter((entry) => entry.dialling && !entry.leaf);
-    let promising =
-      dials.filter((entry) => !entry.failure && this.#awaits(now, entry.triedAt + DIAL_PATIENCE_MS)).length +
-      open.filter((link) => !link.leaf && !link.counts && this.#awaits(now, link.provedAt + DIAL_PATIENCE_MS)).length;
-
-    const short = WANTED_LINKS - this.#keepers(now).length - promising;
-    if (short > 0) {
-      // Tabs spread over the nodes at random. Those that have failed least come first.
-      const ranked = idle
-        .filter((entry) => !entry.leaf && isDue(entry))
-        .map((entry) => ({ entry, rank: entry.failures + this.#random() }));
-      const chosen = ranked.sort((a, b) => a.rank - b.rank).slice(0, Math.min(short, MAX_FULL_DIALS - dials.length));
-      for (const { entry } of chosen) {
-        this.#startDial(now, entry);
-        if (!entry.failure) promising++;
-        if (!entry.failure || ranked.length > chosen.length) this.#awaits(now, now + DIAL_PATIENCE_MS);
-      }
-      if (chosen.length < short) this.#askForContacts(now);
-    }
-    if (need === "linked" || promising > 0 || this.#shutOut) return;
-    const tabs = new Set([...open.filter((link) => link.leaf).map(({ peer }) => peer)]);
-    for (const entry of entries) if (entry.leaf && entry.dialling) tabs.add(entry.id);
-    const wanted = idle.filter((entry) => entry.leaf && (entry.listed || entry.lost) && isDue(entry));
-    for (const entry of wanted.slice(0, Math.max(MAX_TABS - 1 - tabs.size, 0))) this.#startDial(now, entry);
-  }
-
-  /**
-   * @param {number} now
-   * @param {Entry} entry
-   */
-  #startDial(now, entry) {
-    entry.dialling = true;
-    entry.triedAt = now;
-    this.#effects.push({ kind: "dial", to: { id: entry.id, addrs: entry.addrs } });
-  }
-
-  /** @param {number} now */
-  #askSoon(now) {
-    this.#ask = { at: now + FIRST_ASK_MS, every: FIRST_ASK_MS, lastAt: now };
-  }
-
-  /** @param {number} now */
-  #askForContacts(now) {
-    const nodes = this.neighbors.filter((link) => !link.leaf);
-    if (nodes.length === 0 || this.#awaits(now, this.#ask.at)) return;
-    const link = nodes[Math.floor(this.#random() * nodes.length)];
-    link.peersOwed++;
-    this.#effects.push({ kind: "wantPeers", link });
-    const every = Math.min(4 * this.#ask.every, SLOWEST_ASK_MS);
-    this.#ask = { at: now + every, every, lastAt: now };
-    this.#awaits(now, this.#ask.at);
-  }
-
-  /** @param {number} now */
-  #report(now) {
+  /** @param {Alarm} alarm */
+  #report(alarm) {
     const neighbors = this.neighbors.length;
     /** @type {Status} */
     let status = { status: "connected", neighbors };
     if (this.#unseated) status = { status: "disconnected", neighbors: 0, reason: this.#unseated, removed: true };
     else if (neighbors === 0) {
-      const entries = this.#book.all;
+      const entries = this.#search.book.all;
       const firstTry = entries.some((entry) => entry.dialling && !entry.failure && !entry.lost);
       const busy = this.#outlook.searching || firstTry || this.#links.some((link) => link.open);
-      const trying = busy && this.#awaits(now, this.#openedAt + CONNECTING_MS);
-      status = statusWithNoLink({ entries, outlook: this.#outlook, trying, shutOut: this.#shutOut });
+      const trying = busy && alarm.awaits(this.#connectingUntil);
+      if (!trying) this.#connectingUntil = -Infinity;
+      status = statusWithNoLink({ entries, outlook: this.#outlook, trying, shutOut: this.#search.shutOut });
     }
     if (JSON.stringify(status) === JSON.stringify(this.status)) return;
     this.status = status;
     this.#effects.push({ kind: "status", status });
-  }
-
-  /** @param {Link} link */
-  #entryOf(link) {
-    return this.#book.learn({ id: link.peer, addrs: [] });
   }
 
   /**
@@ -597,7 +463,7 @@ export class LinkMachine {
    */
   #unlink(now, link, shed) {
     this.#effects.push({ kind: shed ? "shed" : "unlinked", link });
-    if (!link.leaf) this.#askSoon(now);
+    if (!link.leaf) this.#search.askSoon(now);
   }
 
   /** @param {Link} link */

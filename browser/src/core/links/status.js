@@ -10,6 +10,13 @@ export const MAX_TABS = 24;
 export const tooManyTabs = (limit) =>
   `this room is full: its limit is ${limit} browser tabs while no node is in it; close a tab, or have a member join with presence-node`;
 
+/**
+ * @param {string} node
+ * @param {number} limit
+ */
+export const tooManyLeaves = (node, limit) =>
+  `${node} is full: its limit is ${limit} browser tabs in a room; close a tab, or start another member with --browsers`;
+
 const NO_WAY_IN =
   "this ticket has no address that a browser can dial; start a member with --browsers, or use a relay, and get a new ticket";
 
