@@ -10,7 +10,7 @@ import { bareEnv, folder, REPO, run } from "./nodes.js";
 import { installed, PLATFORM_PACKAGE, packed, VERSION } from "./packed.js";
 
 const tarballs = await packed();
-const [both, clientOnly] = await Promise.all([installed(tarballs), installed([tarballs[0]])]);
+const [both, clientOnly] = await Promise.all([installed(tarballs.slice(0, 2)), installed([tarballs[0]])]);
 /** Holds a binary that is not stamped with the packages' version. */
 const BUILT = join(import.meta.dirname, "bin");
 
@@ -23,14 +23,29 @@ async function spawned(cwd, env, options = {}) {
   return (await run(process.execPath, ["--input-type=module", "-e", script], { cwd, env })).trim();
 }
 
-test("the client and the sidecar need neither React nor Yjs", async () => {
+test("the client and the sidecar need neither React, Yjs nor js-libp2p", async () => {
   const packages = readdirSync(join(both, "node_modules")).filter((name) => !name.startsWith("."));
   assert.deepEqual(packages, ["@presence-node", "presence-node"]);
+  assert.deepEqual(readdirSync(join(both, "node_modules/@presence-node")), [basename(PLATFORM_PACKAGE)]);
   const script = `import { connect } from "presence-node";
     import { spawn } from "presence-node/sidecar";
     console.log(typeof connect, typeof spawn);`;
   const printed = await run(process.execPath, ["--input-type=module", "-e", script], { cwd: both, env: bareEnv() });
   assert.equal(printed, "function function\n");
+});
+
+test("the browser peer needs only the client, and its package has the page and the licences", async () => {
+  const cwd = await installed([tarballs[0], tarballs[2]]);
+  // A framework that renders on the server imports it in Node.
+  const script = `import { start } from "@presence-node/browser";
+    const node = await start({ guest: true });
+    console.log(node.info.version, (await node.join("demo://lobby")).online);
+    await node.close();`;
+  const printed = await run(process.execPath, ["--input-type=module", "-e", script], { cwd, env: bareEnv() });
+  assert.equal(printed, `v${VERSION} 1\n`);
+  const read = (file) => readFileSync(join(cwd, "node_modules/@presence-node/browser/dist", file), "utf8");
+  assert.match(read("page/index.html"), /Content-Security-Policy/);
+  assert.match(read("THIRD_PARTY_LICENSES"), /^===== libp2p .*MIT/m);
 });
 
 test("spawn takes its command, then the packaged binary, then the PATH", async () => {
@@ -81,7 +96,8 @@ for (const [name, { command, add, again }] of Object.entries(MANAGERS)) {
     };
     const manage = (...args) => run(command, args, { cwd, env });
 
-    await manage(...add, tarballs[0]); // with even this platform's package missing
+    await manage(...add, tarballs[2]); // with even the client missing
+    await manage(...add, tarballs[0]); // and this platform's package
     await manage(...add, tarballs[1]);
     rmSync(join(cwd, "node_modules"), { recursive: true });
     await manage(...again);

@@ -5,7 +5,7 @@ import { cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "n
 import { basename, join } from "node:path";
 import { test } from "node:test";
 import { codeBlocks, folder, REPO, run } from "./nodes.js";
-import { installed } from "./packed.js";
+import { installed, packed } from "./packed.js";
 
 // The checked-in package, with the binary on the PATH, must work as well as a release's does.
 const out = folder();
@@ -84,13 +84,14 @@ test("the client's page checks against the shipped types with no others installe
 });
 
 test("every other page's code checks against the shipped types, beside those of Node, React and Yjs", async () => {
-  const cwd = await installed([tarball]);
+  const cwd = await installed([tarball, (await packed())[2]]);
   for (const name of ["@types", "lib0", "react", "y-protocols", "yjs"]) {
     symlinkSync(join(REPO, "node_modules", name), join(cwd, "node_modules", name));
   }
   const docs = readdirSync(join(REPO, "docs")).map((file) => `docs/${file}`);
   const pages = ["README.md", ...docs].filter((page) => page.endsWith(".md") && page !== CLIENT_PAGE);
   const files = pages.flatMap((page) => extract(page, cwd));
-  for (const file of ["README0.js", "react.tsx", "yjs0.js"]) assert.ok(files.includes(file), `no ${file} in ${files}`);
+  for (const file of ["README0.js", "browser0.js", "react.tsx", "yjs0.js"])
+    assert.ok(files.includes(file), `no ${file} in ${files}`);
   await typeCheck(cwd, "--types", "node", ...files);
 });

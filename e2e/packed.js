@@ -53,16 +53,16 @@ async function release(destination) {
 let tarballs;
 
 /**
- * Returns the paths of two tarballs: the client's, and this platform's binary's. They are kept until a source
- * changes, so the test files, which run one at a time, share one build.
- * @returns {Promise<[string, string]>}
+ * Returns the paths of three tarballs: the client's, this platform's binary's and the browser peer's. They are kept
+ * until a source changes, so the test files, which run one at a time, share one build.
+ * @returns {Promise<string[]>}
  */
 export function packed() {
   tarballs ??= fingerprint().then(async (name) => {
     const made = join(CACHE, name);
     if (!existsSync(made)) await release(made);
     const platform = `${process.platform}-${process.arch}`;
-    return [join(made, `presence-node-${VERSION}.tgz`), join(made, `presence-node-${platform}-${VERSION}.tgz`)];
+    return ["", `${platform}-`, "browser-"].map((part) => join(made, `presence-node-${part}${VERSION}.tgz`));
   });
   return tarballs;
 }

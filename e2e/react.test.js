@@ -3,8 +3,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { spawnBridge } from "presence-node/bridge";
-import { RoomProvider, useChannel, useClaim, useRoom } from "presence-node/react";
+import { RoomProvider, useChannel, useClaim, useOthers, useRoom } from "presence-node/react";
 import { createElement as h } from "react";
+import { start } from "../browser/src/index.js";
 import { probe, root } from "../client/test/react.js";
 import { eventually, sidecar } from "./nodes.js";
 
@@ -50,4 +51,22 @@ test("over a port, a claim and retained values outlast a remount, and go at unmo
   await eventually(() => [...seen].sort(), ["cleared", "held", "left", "yes"]);
   await show("third");
   await eventually(() => Ana.value.claim.holder?.self, false);
+});
+
+test("the hooks run on a peer in the tab", async (t) => {
+  const { render } = root(t);
+  const bo = await (await sidecar(t, ["--listen", "/ip4/127.0.0.1/tcp/0/ws"])).join("demo://lobby", { via: "Bo" });
+  const node = await start({ guest: true });
+  t.after(() => node.close());
+  const Ana = probe(() => ({
+    others: useOthers(),
+    claim: useClaim("job"),
+    votes: useChannel("votes", { onRequest: ({ payload }) => `yes to ${payload}` }),
+  }));
+  await render(h(RoomProvider, { node, room: bo.scope.ticket }, h(Ana)));
+  await eventually(() => [Ana.value.others.map(({ via }) => via), Ana.value.claim.held], [["Bo"], true]);
+  const reply = await (await bo.scope.channel("votes")).request("lunch", { to: { clientId: node.info.clientId } });
+  assert.equal(reply.payload, "yes to lunch");
+  await render(null);
+  await eventually(() => bo.online, 1);
 });
