@@ -150,3 +150,13 @@ func TestReleasesEnterByAnotherMemberThatATicketNames(t *testing.T) {
 		exchange(bo, cy, "hello")
 	})
 }
+
+func TestReleasesEnterByATicketThatIsAlsoForBrowsers(t *testing.T) {
+	eachRelease(t, func(t *testing.T, release string) {
+		lan := newSegment(t)
+		ana := lan.newHost("10.1.0.2/24").withoutMulticast().serve("--browsers").enter(params{"dataset": room, "private": true})
+		bo := lan.newHost("10.1.0.3/24").withoutMulticast().running(release).join(ana.status().Ticket)
+		within(t, patience, "meeting by ticket", together(ana, bo))
+		exchange(ana, bo, "hello")
+	})
+}
