@@ -180,7 +180,10 @@ export class RelayClient {
         conn.ended.throwIfAborted();
         this.#hurried = false;
         const entering = this.#enter(conn);
-        const rest = Promise.all([this.#reserve(conn), ...this.#dueRooms().map((room) => this.#meet(conn, room))]);
+        const rest = Promise.all([
+          this.#reserve(conn, entering),
+          ...this.#dueRooms().map((room) => this.#meet(conn, room)),
+        ]);
         rest.catch(() => {}); // a refusal of Enter says more
         await entering;
         await rest;
@@ -218,10 +221,14 @@ export class RelayClient {
     }
   }
 
-  /** @param {Conn} conn */
-  async #reserve(conn) {
+  /**
+   * @param {Conn} conn
+   * @param {Promise<void>} entering
+   */
+  async #reserve(conn, entering) {
     if (this.#clock.now() < this.#reserveAt) return;
     await reserve(conn, this.#clock);
+    await entering;
     this.#reserveAt = this.#clock.now() + RESERVE_EVERY_MS;
     const reconnected = this.#failure !== undefined;
     this.#failure = undefined;

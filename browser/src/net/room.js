@@ -180,7 +180,7 @@ export class OpenRoom {
       farewell: (record) => this.#broadcaster.farewell(record),
       setLastWords: (payload) => {
         this.#visible = payload !== null; // only a client that is in the roster has a bye to say
-        void this.#broadcaster.setLastWords(payload);
+        return this.#broadcaster.setLastWords(payload);
       },
       remaining: (seat) => roll.remaining(seat),
     };
