@@ -53,6 +53,14 @@ export class Framed {
     this.#wake();
   }
 
+  /**
+   * A data channel cannot push back on its sender, so it is reset once so much waits unread.
+   * @param {number} bytes
+   */
+  limitUnread(bytes) {
+    this.#stream.maxReadBufferLength = bytes;
+  }
+
   /** How many bytes wait to be written, because the far end or the line is slow. */
   get backlog() {
     return this.#stream.writeBufferLength;

@@ -14,7 +14,7 @@ export const GOSSIP_PROTOCOL = "/presence-node/meshsub/1.1.0";
 const MAX_RPC_BYTES = maxEnvelopeBytes + 1024;
 const MAX_TOPIC_BYTES = 64;
 const MAX_SUBSCRIPTIONS = 1024;
-// Past this, a neighbor that does not read loses broadcasts.
+// Past this, a neighbor that does not read loses broadcasts. As much may wait here.
 const MAX_BACKLOG_BYTES = 16 << 20;
 const OPEN_MS = 5_000;
 
@@ -121,6 +121,7 @@ export class Gossip {
   async serve(stream, receive) {
     if (this.#reading) return stream.reset();
     this.#reading = true;
+    stream.limitUnread(MAX_BACKLOG_BYTES);
     const checks = new Window();
     try {
       for (;;) {

@@ -25,6 +25,8 @@ import { Changes, deadline, within } from "./timing.js";
 
 const DIAL_MS = 6_000;
 const MAX_CONNECTIONS = 256;
+// By default a window can outgrow the 4 MiB that libp2p buffers, and a pause in reading then resets the stream.
+const WINDOW_BYTES = 2 << 20;
 
 /** A dial's failure, if there was nothing to try. */
 export class Undialable extends Error {
@@ -61,7 +63,9 @@ export class Host {
       privateKey: /** @type {PrivateKey} */ (/** @type {unknown} */ ({ type: "Ed25519", publicKey, sign })),
       transports: [...transports, (components) => this.#circuits(components)],
       connectionEncrypters: [noise()],
-      streamMuxers: [yamux({ enableKeepAlive: false, maxEarlyStreams: 32 })],
+      streamMuxers: [
+        yamux({ enableKeepAlive: false, maxEarlyStreams: 32, streamOptions: { maxStreamWindowSize: WINDOW_BYTES } }),
+      ],
       connectionMonitor: { enabled: false },
       connectionManager: {
         maxConnections: MAX_CONNECTIONS,

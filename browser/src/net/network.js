@@ -104,13 +104,14 @@ export async function startNetwork({ self, clock, transports }) {
     },
 
     vanish() {
+      life.abort();
+      for (const relay of relays.values()) void relay.close();
       for (const room of rooms.values()) room.vanish();
     },
 
     async close() {
       life.abort();
-      await Promise.all([...rooms.values()].map((room) => room.close()));
-      for (const relay of relays.values()) relay.close();
+      await Promise.all([...relays.values(), ...rooms.values()].map((part) => part.close()));
       await host.close();
     },
   };

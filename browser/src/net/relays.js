@@ -8,7 +8,7 @@ import { deviceKeyOf } from "../wire/identity.js";
 import { relayProof } from "../wire/keys.js";
 import { fieldsOf } from "./gossip.js";
 import { Undialable } from "./host.js";
-import { Changes, deadline, within } from "./timing.js";
+import { Changes, deadline, sleep, within } from "./timing.js";
 
 /** @import { Clock, Contact } from "../port.js" */
 /** @import { Conn } from "./conn.js" */
@@ -18,6 +18,7 @@ export const ENTER_PROTOCOL = "/presence-node/enter/1";
 export const MEET_PROTOCOL = "/presence-node/meet/1";
 
 const REQUEST_MS = 5_000;
+const CLOSE_MS = 500;
 const MAX_ANSWER_BYTES = 68 << 10;
 const MAX_LISTED = 32;
 const MAX_PROOFS = 60;
@@ -78,6 +79,7 @@ export class RelayClient {
   #abandonDial = () => {};
   #changes = new Changes();
   #life = new AbortController();
+  #running;
 
   /** @type {Conn | undefined} The connection on which it has a reservation. */
   reservedOn;
@@ -91,7 +93,7 @@ export class RelayClient {
     this.#host = host;
     this.#clock = host.clock;
     this.id = id;
-    queueMicrotask(() => void this.#run(stopped));
+    this.#running = Promise.resolve().then(() => this.#run(stopped));
   }
 
   /**
@@ -124,8 +126,13 @@ export class RelayClient {
     this.#changes.raise();
   }
 
-  close() {
+  /** Asks nothing more, and gives a request under way a moment: a relay would log half of one as a bad request. */
+  async close() {
     this.#life.abort();
+    this.#abandonDial();
+    const waiting = deadline(this.#clock, CLOSE_MS);
+    void this.#running.then(waiting.abort);
+    await sleep(this.#clock, CLOSE_MS, waiting.signal);
   }
 
   /**

@@ -122,7 +122,9 @@ export class World {
       };
     };
     /** Silently loses the connections that this host has made so far. */
-    const cut = () => ends.forEach((end) => void (end.cut = true));
+    const cut = () => {
+      for (const end of ends) end.cut = true;
+    };
     return { addr, transport, cut };
   }
 
