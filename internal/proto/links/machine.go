@@ -199,6 +199,7 @@ func (m *Machine) Heard(now time.Duration, author identity.ClientID) {
 	case c == nil:
 	case c.link != nil:
 		m.answerPings(c.link)
+	case m.IsLeaf() && c.lost(): // it is back, and will not dial a leaf
 	default:
 		c.heard(now)
 	}

@@ -10,7 +10,7 @@ import (
 // addLeaves gives some histories browser tabs. They enter by way of the nodes, and have
 // troubles of their own at about the times of the nodes' troubles, or share those.
 func (a *author) addLeaves() {
-	if !a.oneIn(3) {
+	if !a.oneIn(4) {
 		return
 	}
 	story, first := slices.Clone(a.steps), Client(clientsIn(a.steps))

@@ -131,7 +131,7 @@ func TestLeafBridgesNoPartition(t *testing.T) {
 	leaf := c.addLeaves(1)[0]
 	// Each side keeps a node of the leaf's, and the leaf can reach everyone.
 	nodes := c.neighbors(leaf)
-	side := append(c.allBut(nodes...)[:4], nodes[0])
+	side := slices.Concat(c.allBut(nodes...)[:4], nodes[:1])
 	rest, start := c.allBut(side...), c.net.Now()
 	for _, m := range rest {
 		c.take(Step{Who: side, Verb: Cuts, Other: m})
