@@ -40,6 +40,21 @@ func (v *vouching) advance() {
 		departed, brokenAt := v.departures.take()
 		v.resumeWatches(departed, brokenAt)
 		v.traceChains(brokenAt)
+		v.askStrandedLeaves()
+	}
+}
+
+// askStrandedLeaves gets the record of each leaf neighbor whose watchers have all gone. It has
+// named others by now. If that beat was missed, its pulses would keep this client from doubting
+// it, and other leaves, which doubt nobody, would never see it vouched for.
+func (v *vouching) askStrandedLeaves() {
+	for _, n := range v.partners.neighbors.all {
+		if !n.leaf {
+			continue
+		}
+		if e := v.roster.online(n.key); e != nil && e.leaf() && !slices.ContainsFunc(e.watchers, v.canWatch) {
+			v.anchors.askToShow(n)
+		}
 	}
 }
 
