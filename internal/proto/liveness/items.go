@@ -1,6 +1,10 @@
 package liveness
 
-import pb "github.com/presencenode/presence-node/internal/presencepb"
+import (
+	"slices"
+
+	pb "github.com/presencenode/presence-node/internal/presencepb"
+)
 
 // items says what this client holds of each client, in the form that summaries have.
 type items struct {
@@ -31,9 +35,16 @@ func (it *items) mayTakeBack(client key) bool {
 
 // takesFrom reports whether a client's records are taken from n. A leaf keeps only itself
 // alive, or each of two parts of a room would go on showing members that it cannot hear.
-// It may introduce a stranger, whose promise may name this client from before a restart.
+// A stranger's record is looked at, and left to welcomesFrom.
 func (it *items) takesFrom(n *neighbor, client key) bool {
 	return !n.leaf || client == n.key || !it.roster.known(client)
+}
+
+// welcomesFrom reports whether to apply a record that is taken from n. A leaf may introduce a
+// stranger to a joiner, which may have only leaves, and to a client that the stranger names as
+// a watcher, which may have restarted since. Any other may be out of reach.
+func (it *items) welcomesFrom(n *neighbor, client key, beat *pb.Beat) bool {
+	return !n.leaf || client == n.key || !it.greeting.synced || slices.Contains(beat.GetWatchers(), it.env.self)
 }
 
 // held returns the clock that this client claims to hold of one client, and how long

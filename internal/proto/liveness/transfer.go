@@ -118,6 +118,9 @@ func (t *transfer) take(n *neighbor, record *pb.Record) error {
 		if err != nil {
 			return err
 		}
+		if i == 0 && !t.items.welcomesFrom(n, client, frame.GetBeat()) {
+			return nil
+		}
 		if t.intake.accept(r, frame, h) {
 			news = true
 			t.offers.add(client)
