@@ -119,7 +119,7 @@ func (in *intake) acceptBeat(client key, r overlay.Record, beat *pb.Beat, h hear
 
 // takeSignOfLife starts a client's silence again from a fresh beat.
 func (in *intake) takeSignOfLife(e *entry, beat *pb.Beat, h hearsay) {
-	now, wasVouched := in.env.now, e.vouched()
+	now, wasVouched := in.env.now, e.vouched() && !e.doubtedPrivately
 	// Whatever a bearer says, the author is left time to answer before it drops a rung.
 	earliest := longAgo
 	if e.shown {
