@@ -32,3 +32,9 @@ func (v *vouching) trustNeighbors(e *entry) {
 		e.unvouchedSince = v.agreedAt
 	}
 }
+
+// forgotten reports whether a watcher has restarted since e named it. A node leaves that to
+// the watcher, which gets the beat from some neighbor. But a leaf may be the last to hold it.
+func (v *vouching) forgotten(e, watcher *entry) bool {
+	return v.env.leaf && e.heardAt < watcher.restartedAt
+}

@@ -13,16 +13,17 @@ type entry struct {
 	from ephemeral.Sender
 
 	// From its latest beat.
-	seat      *admission.Seat
-	clock     clock
-	latest    []byte        // signed
-	heardAt   time.Duration // by its first receiver
-	renewedAt time.Duration // when it was taken here
-	timings   Timings       // stretched to its heartbeat
-	promise   time.Duration
-	watchers  []key
-	wantHash  uint64 // of the state that it says it has
-	pulses    bool   // whether it takes partners
+	seat        *admission.Seat
+	clock       clock
+	latest      []byte        // signed
+	heardAt     time.Duration // by its first receiver
+	renewedAt   time.Duration // when it was taken here
+	timings     Timings       // stretched to its heartbeat
+	promise     time.Duration
+	watchers    []key
+	wantHash    uint64        // of the state that it says it has
+	pulses      bool          // whether it takes partners
+	restartedAt time.Duration // when it was last seen to forget whom it watched
 
 	// From the beat that brought its state, if one has.
 	state      []byte

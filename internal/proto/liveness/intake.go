@@ -98,6 +98,7 @@ func (in *intake) acceptBeat(client key, r overlay.Record, beat *pb.Beat, h hear
 	if fresh {
 		if e.pulses && (r.Epoch != e.clock.epoch || !beat.GetPulses()) {
 			in.departures.add(client) // it has restarted, and forgotten whom it watched
+			e.restartedAt = in.env.now
 		}
 		if newState == nil && e.state != nil && (!e.seat.SameAs(r.Seat) || r.Epoch != e.clock.epoch) {
 			newState, _ = in.roster.decode(e.state) // so that the new seat or run is reported

@@ -143,7 +143,7 @@ func (r *roster) wakeAt() time.Duration {
 func (r *roster) add(client key, from ephemeral.Sender) *entry {
 	e := &entry{
 		key: client, from: from, timings: r.env.timings, rung: Offline, wakeAt: Never,
-		doubtedSince: Never, watchedAt: longAgo, pulsedAt: longAgo, inquiredAt: longAgo, excusedUntil: longAgo,
+		doubtedSince: Never, restartedAt: longAgo, watchedAt: longAgo, pulsedAt: longAgo, inquiredAt: longAgo, excusedUntil: longAgo,
 	}
 	r.entries[client] = e
 	heap.Push(&r.agenda, e)

@@ -95,7 +95,7 @@ func (v *vouching) traceChains(brokenAt time.Duration) {
 	}
 	for _, e := range entries {
 		since := Never
-		if !e.chained && (!e.leaf() || !slices.ContainsFunc(e.watchers, v.upholdsLeaves)) {
+		if !e.chained && !v.upheld(e) {
 			since = min(e.unvouchedSince, max(brokenAt, e.heardAt))
 		}
 		if e.believed() && since != e.unvouchedSince {
@@ -118,7 +118,7 @@ func (v *vouching) chains() groups {
 	chains := newGroups(self + 1)
 	for i, e := range entries {
 		for _, client := range e.watchers {
-			if w := v.roster.entries[client]; w != nil && w.pulses && !e.leaf() && backed[i] && backed[w.index] {
+			if w := v.roster.entries[client]; w != nil && w.pulses && !e.leaf() && backed[i] && backed[w.index] && !v.forgotten(e, w) {
 				chains.join(i, w.index)
 			}
 		}
@@ -129,11 +129,13 @@ func (v *vouching) chains() groups {
 	return chains
 }
 
-// upholdsLeaves reports whether a client's doubt of a leaf would arrive: a chain leads to it,
-// or it promises nothing, so that its own beats show the way.
-func (v *vouching) upholdsLeaves(client key) bool {
-	e := v.roster.online(client)
-	return e != nil && e.pulses && (e.chained || e.promise == 0)
+// upheld reports whether e is a leaf, with a watcher whose doubt of it would arrive: a chain
+// leads to that one, or it promises nothing, so that its own beats show the way.
+func (v *vouching) upheld(e *entry) bool {
+	return e.leaf() && slices.ContainsFunc(e.watchers, func(client key) bool {
+		w := v.roster.online(client)
+		return w != nil && w.pulses && (w.chained || w.promise == 0) && !v.forgotten(e, w)
+	})
 }
 
 // canWatch reports whether a client, which may be this one, is there to watch others.
