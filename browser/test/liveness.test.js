@@ -442,6 +442,22 @@ describe("replays", () => {
     assert.deepEqual(descentOf(tab, hidden, SECOND), ON_TIME);
   });
 
+  test("a promise that no node has fades from when its watcher restarted, and one that a node has stands", async () => {
+    for (const [how, descent] of [
+      ["forward", ON_TIME],
+      ["spread", []],
+    ]) {
+      const { story, ana, bo, tab } = await settledRoom();
+      const cy = story.author("cy");
+      await ana[how](await cy.beat({ watchers: [bo] }));
+      await story.wait(60 * SECOND);
+      const since = story.clock.now();
+      await ana.spread(story.author("bo", { epoch: 2n }).beat({ watchers: [ana] }));
+      await story.wait(70 * SECOND);
+      assert.deepEqual(descentOf(tab, cy, since), descent);
+    }
+  });
+
   test("a promise fades from when its last watcher left", async () => {
     const { story, ana, tab } = await settledRoom();
     const [cy, di] = [story.author("cy"), story.author("di")];

@@ -150,7 +150,10 @@ export class Intake {
     }
     if (fresh) {
       const restarted = record.epoch !== epochOf(entry.clock);
-      if (entry.pulses && (restarted || !beat.pulses)) roster.noteDeparture(); // it has forgotten whom it watched
+      if (entry.pulses && (restarted || !beat.pulses)) {
+        roster.noteDeparture(); // it has forgotten whom it watched
+        entry.restartedAt = this.#env.now;
+      }
       // A new run or seat is reported, even in the same state.
       if (entry.state && (restarted || !shownAlike(entry.seat, record.seat))) state ??= decode(entry.state.bytes);
       entry.seat = record.seat;

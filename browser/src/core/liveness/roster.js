@@ -52,6 +52,8 @@ export class Entry {
   wantHash = 0n;
   /** Whether it takes partners. */
   pulses = false;
+  /** When it was last seen to forget whom it watched. */
+  restartedAt = -Infinity;
 
   /**
    * From the beat that brought its state, which is `signed`.

@@ -149,9 +149,11 @@ export class Vouching {
     const chained = new Map();
     for (const entry of entries.values()) if (this.#isBacked(entry)) chained.set(entry.key, []);
     for (const [client, others] of chained) {
-      const { watchers, pulses } = /** @type {Entry} */ (entries.get(client));
+      const { watchers, pulses, heardAt } = /** @type {Entry} */ (entries.get(client));
       for (const watcher of watchers) {
-        if (!chained.has(watcher) || !entries.get(watcher)?.pulses) continue;
+        const named = entries.get(watcher);
+        // One that has restarted may never get the beat, of which this tab can be the last holder.
+        if (!chained.has(watcher) || !named?.pulses || heardAt < named.restartedAt) continue;
         if (pulses) others.push(watcher); // a chain ends at a leaf, which would pass on no doubt
         chained.get(watcher)?.push(client);
       }
