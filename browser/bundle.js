@@ -23,7 +23,10 @@ const leaveOut = (name, filter, value) => ({
   name,
   setup: ({ onLoad }) =>
     onLoad({ filter }, ({ path }) => {
-      const names = readFileSync(path, "utf8").match(/(?<=^export (async function|function|class|const) )\w+/gm) ?? [];
+      const names =
+        readFileSync(path, "utf8").match(
+          /(?<=^export (async function|function|class|const) )\w+|(?<=^export )default/gm,
+        ) ?? [];
       return { contents: `const value = ${value}; export { ${names.map((name) => `value as ${name}`)} };` };
     }),
 });
@@ -44,6 +47,9 @@ const NO_UNUSED_SERVICES = leaveOut(
   /libp2p.dist.src.*(dial-queue|reconnect-queue|dnsaddr|-routing|random-walk|connection-monitor)\.js$|circuit-relay-v2.*transport.(reservation-store|discovery|listener)\.js$/,
   "function () { return new Proxy({}, { get: () => () => {} }); }",
 );
+
+/** The peer store's locks are for one page, yet their library would keep a channel open to every tab of the site. */
+const NO_SHARED_LOCKS = leaveOut("no shared locks", /mortice.dist.src.browser\.js$/, "() => new EventTarget()");
 
 /** Matches js-libp2p's debug log, by the names that its code calls it. */
 const LIBP2P_LOG = /(?<![\w.#])((this|options|maConn|stream|muxedStream)\.)?log(\.trace|\.error)?\((?=['"`])/g;
@@ -68,7 +74,7 @@ export async function bundlePeer(version) {
     external: ["presence-node"],
     legalComments: "none", // they are among the licences
     define: { "globalThis.PRESENCE_NODE_VERSION": JSON.stringify(version) },
-    plugins: [ONLY_ED25519, NO_UNUSED_SERVICES, NO_LIBP2P_LOG],
+    plugins: [ONLY_ED25519, NO_UNUSED_SERVICES, NO_SHARED_LOCKS, NO_LIBP2P_LOG],
     metafile: true,
   });
   // Terser finds more to take out than esbuild does.

@@ -6,7 +6,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { start } from "../browser/src/index.js";
+import { start } from "@presence-node/browser";
 import { eventually, folder, launch, sidecar } from "./nodes.js";
 
 export const KINDS = ["sidecar", "tab"];

@@ -2,10 +2,10 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { start } from "@presence-node/browser";
 import { spawnBridge } from "presence-node/bridge";
 import { RoomProvider, useChannel, useClaim, useOthers, useRoom } from "presence-node/react";
 import { createElement as h } from "react";
-import { start } from "../browser/src/index.js";
 import { probe, root } from "../client/test/react.js";
 import { eventually, sidecar } from "./nodes.js";
 
@@ -58,6 +58,7 @@ test("the hooks run on a peer in the tab", async (t) => {
   const bo = await (await sidecar(t, ["--listen", "/ip4/127.0.0.1/tcp/0/ws"])).join("demo://lobby", { via: "Bo" });
   const node = await start({ guest: true });
   t.after(() => node.close());
+  node.onWarning(() => {}); // This DOM has no workers.
   const Ana = probe(() => ({
     others: useOthers(),
     claim: useClaim("job"),

@@ -14,7 +14,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	circuit "github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/client"
-	webrtc "github.com/libp2p/go-libp2p/p2p/transport/webrtc"
+	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/presencenode/presence-node/identity"
@@ -81,7 +81,8 @@ func TestANodeReachesATabThatKnowsItsCarrierOnlyByWebRTC(t *testing.T) {
 	t.Parallel()
 	w := &world{T: t}
 	ana, bo := w.join(w.onLoopback(Config{Browsers: true})), w.onLoopback(Config{Browsers: true})
-	browser := must(libp2p.New(libp2p.NoListenAddrs, libp2p.EnableRelay(), libp2p.Transport(webrtc.New)))
+	// A real WebRTC connection joins the mDNS group on every interface, so only e2e/tabs makes one.
+	browser := must(libp2p.New(libp2p.NoListenAddrs, libp2p.EnableRelay(), libp2p.Transport(quic.NewTransport)))
 	defer browser.Close()
 	serveEcho(browser)
 	tab := w.handmadeOn(browser, ana, links.Leaf)

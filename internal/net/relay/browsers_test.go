@@ -17,7 +17,6 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/test"
-	webrtc "github.com/libp2p/go-libp2p/p2p/transport/webrtc"
 	"github.com/libp2p/go-libp2p/p2p/transport/websocket"
 	ma "github.com/multiformats/go-multiaddr"
 
@@ -26,12 +25,13 @@ import (
 	"github.com/presencenode/presence-node/p2p"
 )
 
-// visitAsTab connects with a host that has only webrtc-direct.
+// visitAsTab connects with a host that cannot listen. It uses WebSocket, because a WebRTC connection
+// joins the mDNS group on every interface; e2e/tabs makes those, in namespaces.
 func visitAsTab(t *testing.T, r *watched) visitor {
 	t.Helper()
-	h := check(libp2p.New(libp2p.NoListenAddrs, libp2p.EnableRelay(), libp2p.Transport(webrtc.New)))(t)
+	h := check(libp2p.New(libp2p.NoListenAddrs, libp2p.EnableRelay(), libp2p.Transport(websocket.New)))(t)
 	t.Cleanup(func() { _ = h.Close() })
-	check(0, h.Connect(patient(t), *check(peer.AddrInfoFromString(r.addr(webRTC)))(t)))(t)
+	check(0, h.Connect(patient(t), *check(peer.AddrInfoFromString(r.addr(webSocket)))(t)))(t)
 	return visitor{t, h, h.Network().Conns()[0]}
 }
 
