@@ -11,7 +11,7 @@ import { openApp, roomWithNoNode, shareDocument, textOf } from "./team.js";
 const MAX_TABS = 24;
 
 test("three tabs in separate profiles share a room and a Yjs document", async (t) => {
-  const { pageUrl, invite } = await roomWithNoNode(t);
+  const { pageUrl, invite } = await roomWithNoNode();
   const pages = await Promise.all(
     ["Bo", "Cy", "Di"].map(async (name) => {
       const page = await (await profileOn(t, hostBehindNat()))();
@@ -25,7 +25,7 @@ test("three tabs in separate profiles share a room and a Yjs document", async (t
 });
 
 test("past the limit a tab is told so, and it gets in when another leaves", async (t) => {
-  const { pageUrl, invite } = await roomWithNoNode(t);
+  const { pageUrl, invite } = await roomWithNoNode();
   const link = await invite("Crowd");
   const newTab = await profileOn(t, hostBehindNat());
   // To spare the processor, one page runs all of the crowd's peers.
@@ -44,7 +44,7 @@ test("past the limit a tab is told so, and it gets in when another leaves", asyn
 
   const late = await newTab();
   await late.goto(await invite("Late"));
-  await eventually(async () => new RegExp(`full.*${MAX_TABS} tabs`, "s").test(await textOf(late, "#advice")()), true);
+  await eventually(async () => /^The room is full.*24 browser tabs/.test(await textOf(late, "#advice")()), true);
   await inspect(late, "tab-full");
   assert.deepEqual(await counts(), [MAX_TABS]);
 

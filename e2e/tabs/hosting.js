@@ -45,12 +45,12 @@ export async function staticHost(t) {
 }
 
 /** Starts a closed relay that serves the page. `create` is the arguments that it says to make a room with. */
-export async function closedRelay(t) {
+export async function closedRelay() {
   const host = publicHost();
   const { cert, key } = await certify(host.address);
   const tokenFile = join(folder(), "relay.token");
   const flags = ["--token-file", tokenFile, "--tls-cert", cert, "--tls-key", key, "--page", FILES];
-  const { command, addrs } = await host.launch(t, "relay", "--json", "--announce", `/ip4/${host.address}`, ...flags);
+  const { command, addrs } = await host.launch("relay", "--json", "--announce", `/ip4/${host.address}`, ...flags);
   const create = command.replaceAll("'", "").split(" ").slice(1);
   return { host, addrs, create, pageUrl: `https://${host.address}/`, token: () => readFile(tokenFile, "utf8") };
 }

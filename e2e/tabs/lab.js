@@ -5,6 +5,7 @@ import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { after } from "node:test";
 import { spawn } from "presence-node/sidecar";
 import { background, folder, run } from "../nodes.js";
 
@@ -33,6 +34,11 @@ process.on("exit", () => {
   ip("link delete internet");
 });
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
+
+const servers = [];
+after(() => {
+  for (const end of servers) end();
+});
 
 let addresses = 1;
 const nextAddress = () => publicAddress(++addresses);
@@ -88,9 +94,11 @@ class Host {
     return node;
   }
 
-  /** Starts a command that prints `ready`, and returns that. */
-  async launch(t, ...args) {
-    const { printed } = background(t, this.program("presence-node"), args, { stdio: ["pipe", "pipe", "ignore"] });
+  /** Starts a command that prints `ready`, and returns that. It outlasts the test, whose nodes say bye through it. */
+  async launch(...args) {
+    const { printed } = background({ after: (end) => servers.push(end) }, this.program("presence-node"), args, {
+      stdio: ["pipe", "pipe", "ignore"],
+    });
     return JSON.parse((await printed(/^\{.*/))[0]).params;
   }
 

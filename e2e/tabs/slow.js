@@ -55,7 +55,7 @@ describe("Firefox", () => {
   }
 
   test("three profiles with no Go member share a Yjs document", async (t) => {
-    const { pageUrl, invite } = await steps.roomWithNoNode(t);
+    const { pageUrl, invite } = await steps.roomWithNoNode();
     const pages = [];
     for (const name of ["Bo", "Cy", "Di"]) {
       pages.push(await (await firefox(t)).newPage());
@@ -101,7 +101,7 @@ describe("a tab that is hidden for seven minutes never shows idle", { concurrenc
   }
 
   test("two on secure WebSocket, with no Go member to wake them", async (t) => {
-    const { pageUrl, invite } = await steps.roomWithNoNode(t);
+    const { pageUrl, invite } = await steps.roomWithNoNode();
     const pages = [];
     for (const name of ["Bo", "Cy"]) {
       pages.push(await (await chromium(t, hostBehindNat().withOnlyHttps())).newPage());

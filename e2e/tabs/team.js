@@ -9,7 +9,7 @@ import { hostBehindNat, publicHost } from "./lab.js";
 
 /** Ana and Bo are behind NAT, and take no browsers. The relay serves the page. */
 export async function teamAtRelay(t) {
-  const relay = await closedRelay(t);
+  const relay = await closedRelay();
   const hosts = [hostBehindNat(), hostBehindNat()];
   await hosts[0].command(...relay.create);
   return { relay, ...(await team(t, hosts, { uri: relay.create[2], pageUrl: relay.pageUrl, flags: [] })) };
@@ -24,8 +24,8 @@ export async function teamInTheOpen(t) {
 }
 
 /** The owner only runs commands, on a host that is never online. */
-export async function roomWithNoNode(t) {
-  const relay = await closedRelay(t);
+export async function roomWithNoNode() {
+  const relay = await closedRelay();
   const owner = hostBehindNat();
   await owner.command(...relay.create);
   const invite = (name) => owner.command("room", "invite", relay.create[2], "--as", "Ana", "--name", name, "--link");

@@ -76,7 +76,15 @@ export function verdictOn(visit, agentId) {
   const how = gone.at(-1)?.reason;
   const wentAlike = gone.filter((peer) => peer.reason === how);
 
-  if (cutOff(room) && /\bthe relay\b/.test(room.scope.status.reason ?? "")) {
+  const reason = (cutOff(room) && room.scope.status.reason) || "";
+  if (/\bis full\b.*\bbrowser tabs\b/.test(reason)) {
+    return {
+      tone: "danger",
+      summary: ["The room is full"],
+      advice: ["This tab will enter as soon as there is space."],
+    };
+  }
+  if (/\bthe relay\b/.test(reason)) {
     const missing = others.length > 0 ? ["It is your way to ", ...names(others), ". "] : [];
     const advice = "Check your network, and ask whoever runs the relay. This node keeps trying.";
     return { tone: "danger", summary: ["Cannot use the relay"], advice: [...missing, advice] };
