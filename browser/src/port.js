@@ -162,7 +162,6 @@
  * @typedef {object} Room
  * @property {string} uri
  * @property {Sender} self
- * @property {bigint} epoch
  * @property {Seat} [seat] This client's, in an owned room.
  * @property {Status} status
  * @property {(callback: (status: Status) => void) => Unsubscribe} onStatus
@@ -195,7 +194,8 @@
 /**
  * The tab's libp2p host, which `startNetwork` of net/network.js gives.
  * @typedef {object} Network
- * @property {(place: Place, memory: Memory) => Promise<Room>} open It does not wait for peers.
+ * @property {(place: Place, memory: Memory) => Promise<Room>} open It does not wait for peers. It is
+ *   `busy` until an earlier open of that room has been closed.
  * @property {(addr: string) => Promise<void>} connect As `node.connect`.
  * @property {() => string[]} addrs
  * @property {() => void} networkChanged Checks every link now, and redials with no backoff.

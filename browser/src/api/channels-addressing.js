@@ -2,8 +2,8 @@
 // make a private message public.
 
 import { distance } from "fastest-levenshtein";
-import { quote } from "../channels/limits.js";
 import { agentKeyOf, deviceKeyOf } from "../wire/identity.js";
+import { quoted } from "../wire/uri.js";
 import { invalid, object, text } from "./params.js";
 
 /** @import { Recipient } from "presence-node" */
@@ -11,8 +11,8 @@ import { invalid, object, text } from "./params.js";
 
 const PUBLISH = ["dataset", "tag", "payload", "payloadBase64", "key", "to", "callId"];
 /** The rest of the result of `dataset.open`. */
-const OPENED = ["ticket", "private", "remembered", "owner", "member", "pageUrl"];
-const LONGEST_NAME = 40;
+export const OPENED = ["ticket", "private", "remembered", "owner", "member", "pageUrl"];
+export const LONGEST_NAME = 40;
 
 // These two match a name without its case and punctuation.
 const RECIPIENT_NAME =
@@ -37,7 +37,7 @@ export function readRecipient(params) {
   const problem = agentId
     ? "an agent id: want an Ed25519 did:key, 56 characters starting with did:key:z6Mk"
     : "a client id: want an Ed25519 peer id, 52 characters starting with 12D3KooW";
-  throw invalid(`invalid recipient: ${quote(id)} is not ${problem}`);
+  throw invalid(`invalid recipient: ${quoted(id)} is not ${problem}`);
 }
 
 /**
@@ -52,24 +52,31 @@ export function checkBroadcast(params) {
   const slip = Object.keys(params).find((name) => !known.includes(name) && addresses(name, params[name]));
   if (slip === undefined) return;
   throw invalid(
-    `invalid ${quote(slip)}: it is not a parameter here, so nothing was sent; to send a message to one recipient ` +
+    `invalid ${quoted(slip)}: it is not a parameter here, so nothing was sent; to send a message to one recipient ` +
       'give "to": {"agentId": …} or {"clientId": …} in "params", and to broadcast it leave that out',
   );
 }
+
+/**
+ * Returns a name without its case and punctuation.
+ * @param {string} name
+ */
+export const bare = (name) =>
+  name
+    .slice(0, LONGEST_NAME)
+    .replace(/[^\p{L}\p{N}]/gu, "")
+    .toLowerCase();
 
 /**
  * Reports whether an unknown parameter seems to name a recipient.
  * @type {(name: string, value: unknown) => boolean}
  */
 export function addresses(name, value) {
-  const bare = name
-    .slice(0, LONGEST_NAME)
-    .replace(/[^\p{L}\p{N}]/gu, "")
-    .toLowerCase();
-  if (bare === "broadcast") return value === false;
-  if (value === false || SENDER_NAME.test(bare)) return false;
+  const word = bare(name);
+  if (word === "broadcast") return value === false;
+  if (value === false || SENDER_NAME.test(word)) return false;
   // One slip only: eventId is two from agentId.
-  const misspelt = ["agentid", "clientid", "recipient"].some((meant) => distance(bare, meant) <= 1);
+  const misspelt = ["agentid", "clientid", "recipient"].some((meant) => distance(word, meant) <= 1);
   const json = JSON.stringify(value);
-  return misspelt || RECIPIENT_NAME.test(bare) || ID_VALUE.test(json) || RECIPIENT_FIELD.test(json);
+  return misspelt || RECIPIENT_NAME.test(word) || ID_VALUE.test(json) || RECIPIENT_FIELD.test(json);
 }

@@ -1,10 +1,11 @@
 // The `channel.*` methods and notifications.
 
 import { PresenceError } from "presence-node/peer";
-import { busy, isReserved, LARGE_BYTES, quote, unreachable } from "../channels/limits.js";
+import { busy, isReserved, LARGE_BYTES, unreachable } from "../channels/limits.js";
 import { idOf } from "../channels/outbox.js";
+import { quoted } from "../wire/uri.js";
 import { checkBroadcast, readRecipient } from "./channels-addressing.js";
-import { flag, invalid, millis, requiredText, text } from "./params.js";
+import { duration, flag, invalid, requiredText, text } from "./params.js";
 import { memberOf, payloadField, readPayload } from "./payload.js";
 import { Inquiries, OwnCalls, progressReporter } from "./requests.js";
 
@@ -16,8 +17,6 @@ import { Inquiries, OwnCalls, progressReporter } from "./requests.js";
  * What one open of a channel chooses for itself.
  * @typedef {{hidden: boolean, retain: boolean}} Manner
  */
-
-const LONGEST_WAIT_MS = 2 ** 31 - 1;
 
 /** The window's opens of one tag, and the reader that tells it what arrives there. */
 class Hold {
@@ -100,7 +99,7 @@ export function channelPart(window) {
     const tag = readTag(params);
     const hold = rooms.get(uri)?.get(tag);
     if (hold) return hold;
-    throw new PresenceError("not-open", `channel ${quote(tag)} is not open in this window: call channel.open first`);
+    throw new PresenceError("not-open", `channel ${quoted(tag)} is not open in this window: call channel.open first`);
   }
 
   /**
@@ -123,7 +122,7 @@ export function channelPart(window) {
   function checkNotSelf({ room, about: { tag } }, to) {
     if (idOf(to) !== window.self.clientId) return;
     room.checkMaySend(tag);
-    throw unreachable(`that is this node, and no other window has channel ${quote(tag)} open`);
+    throw unreachable(`that is this node, and no other window has channel ${quoted(tag)} open`);
   }
 
   /** @param {Params} params */
@@ -157,7 +156,7 @@ export function channelPart(window) {
     if (!to) throw invalid('invalid params: "to" is missing or empty');
     const hold = holdOf(params);
     const payload = readPayload(params);
-    const timeoutMs = readWait(params, "timeoutMs");
+    const timeoutMs = duration(params, "timeoutMs");
     if (timeoutMs === 0) throw invalid("invalid timeoutMs 0: want more than that, or leave it out");
     checkNotSelf(hold, to);
     return calls.start(params, hold.about, async (watch) => {
@@ -203,29 +202,22 @@ const readKey = (params) => text(params, "key")?.toWellFormed() ?? "";
 /** @param {Params} params */
 function readTag(params) {
   const tag = requiredText(params, "tag").toWellFormed();
-  if (isReserved(tag)) throw invalid(`invalid tag ${quote(tag)}: tags that start with $ are reserved`);
+  if (isReserved(tag)) throw invalid(`invalid tag ${quoted(tag)}: tags that start with $ are reserved`);
   return tag;
 }
 
 /** @param {Params} params */
 const readManner = (params) => ({ hidden: flag(params, "hidden") ?? false, retain: flag(params, "retain") ?? false });
 
-/** @type {(params: Params, name: string) => number | undefined} */
-function readWait(params, name) {
-  const ms = millis(params, name);
-  if (ms && ms > LONGEST_WAIT_MS) throw invalid(`invalid ${name} ${ms}: want 0 to ${LONGEST_WAIT_MS}`);
-  return ms;
-}
-
 /**
  * Returns the options that are asked for. Those of an open channel can be left out, but not changed.
  * @type {(params: Params, channel?: Channel) => ChannelOptions}
  */
 function readOptions(params, channel) {
-  const [coalesce, minIntervalMs] = [flag(params, "coalesce"), readWait(params, "minIntervalMs")];
+  const [coalesce, minIntervalMs] = [flag(params, "coalesce"), duration(params, "minIntervalMs")];
   if (channel && coalesce === undefined && minIntervalMs === undefined) return channel.options;
   const options = { coalesce: Boolean(coalesce || minIntervalMs), minIntervalMs: minIntervalMs ?? 0 };
   const [asked, inForce] = [options, channel?.options ?? options].map((value) => JSON.stringify(value));
   if (asked === inForce) return options;
-  throw invalid(`invalid options ${asked}: channel ${quote(params.tag)} is already open with ${inForce}`);
+  throw invalid(`invalid options ${asked}: channel ${quoted(params.tag)} is already open with ${inForce}`);
 }

@@ -29,6 +29,18 @@ export const flag = optional("true or false", (value) => typeof value === "boole
 const isDuration = (value) => typeof value === "number" && value >= 0;
 export const millis = optional("a number of milliseconds, and not negative", isDuration);
 
+const LONGEST_WAIT_MS = 2 ** 31 - 1;
+
+/**
+ * Reads a time that a timer can wait.
+ * @type {(params: Params, name: string) => number | undefined}
+ */
+export function duration(params, name) {
+  const ms = millis(params, name);
+  if (ms && ms > LONGEST_WAIT_MS) throw invalid(`invalid ${name} ${ms}: want 0 to ${LONGEST_WAIT_MS}`);
+  return ms;
+}
+
 /**
  * @param {unknown} value
  * @returns {value is Record<string, any>}

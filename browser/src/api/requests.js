@@ -3,8 +3,9 @@
 
 import { PresenceError } from "presence-node/peer";
 import { Failure, Refusal } from "../calls.js";
-import { byteLength, checkSize, DIRECT_BYTES, quote } from "../channels/limits.js";
+import { byteLength, checkSize, DIRECT_BYTES } from "../channels/limits.js";
 import { onAbort } from "../channels/waiting.js";
+import { quoted } from "../wire/uri.js";
 import { flag, invalid, requiredText, text } from "./params.js";
 import { hasPayload, readPayload } from "./payload.js";
 import { later } from "./window.js";
@@ -52,7 +53,7 @@ export class OwnCalls {
     const callId = text(params, "callId");
     if (!callId) return later(send({}));
     checkSize("callId", byteLength(callId), CALL_ID_BYTES);
-    if (this.#byId.has(callId)) throw invalid(`invalid callId ${quote(callId)}: a call with that id is under way`);
+    if (this.#byId.has(callId)) throw invalid(`invalid callId ${quoted(callId)}: a call with that id is under way`);
     const controller = new AbortController();
     const sent = send({ signal: controller.signal, progress: progressReporter(this.#window, { ...about, callId }) });
     this.#byId.set(callId, controller);
@@ -96,7 +97,7 @@ export class Inquiries {
       };
       const stops = [
         // This is no refusal: the window may have acted on the request, so it must go to no other client.
-        onAbort(closed, () => end(new PresenceError("closed", `channel ${quote(about.tag)} is closed`))),
+        onAbort(closed, () => end(new PresenceError("closed", `channel ${quoted(about.tag)} is closed`))),
         onAbort(abandoned, () => {
           end(abandoned.reason);
           this.#window.notify("channel.cancelled", { ...about, requestId });

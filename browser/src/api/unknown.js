@@ -2,7 +2,7 @@
 // a misspelt secret would leave a room public without a word.
 
 import { distance } from "fastest-levenshtein";
-import { addresses, checkBroadcast } from "./channels-addressing.js";
+import { addresses, bare, checkBroadcast, LONGEST_NAME, OPENED } from "./channels-addressing.js";
 import { invalid, isObject } from "./params.js";
 
 /** @import { Params } from "./window.js" */
@@ -27,10 +27,7 @@ const NAMES = {
   to: "agentId clientId",
 };
 
-/** What the peer itself says of a room, which a program may pass on as it came. */
-const ECHOES = ["ticket", "private", "remembered", "owner", "member", "pageUrl"];
 const SHORTEST_PART = 3;
-const LONGEST_NAME = 40;
 
 /**
  * Warns of likely slips. An invitation or a broadcast with one is refused, since it could reach further than was meant.
@@ -44,7 +41,7 @@ export function checkNames(method, params, warn) {
         if (Object.hasOwn(NAMES, name) && isObject(given[name])) check(given[name], NAMES[name].split(" "), `${name}.`);
         continue;
       }
-      if (("remembered" in given && ECHOES.includes(name)) || ("from" in given && name === "member")) continue;
+      if (("remembered" in given && OPENED.includes(name)) || ("from" in given && name === "member")) continue;
       const quoted = JSON.stringify(within + name.slice(0, LONGEST_NAME));
       if (method === "room.invite") {
         throw invalid(`invalid params: ${method} has no ${quoted}, and would make a seat without it`);
@@ -75,10 +72,3 @@ function nearest(name, known) {
   const candidates = known.filter((candidate) => resembles(bare(candidate)));
   return candidates.sort((a, b) => distance(name, bare(a)) - distance(name, bare(b)))[0];
 }
-
-/** @param {string} name */
-const bare = (name) =>
-  name
-    .slice(0, LONGEST_NAME)
-    .replace(/[^\p{L}\p{N}]/gu, "")
-    .toLowerCase();

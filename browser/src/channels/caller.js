@@ -2,7 +2,8 @@
 
 import { PresenceError } from "presence-node/peer";
 import { Failure, Refusal, STALL_TIMEOUT } from "../calls.js";
-import { busy, checkSize, DIRECT_BYTES, PAYLOAD_BYTES, quote, unreachable } from "./limits.js";
+import { quoted } from "../wire/uri.js";
+import { busy, checkSize, DIRECT_BYTES, PAYLOAD_BYTES, unreachable } from "./limits.js";
 import { idOf } from "./outbox.js";
 import { abortable, onAbort } from "./waiting.js";
 
@@ -81,7 +82,7 @@ export class Caller {
    * @param {Watch} watch
    */
   async call(call, { signal: cancelled, timeoutMs, progress }) {
-    const about = `${idOf(call.to)} on ${quote(call.tag)}`;
+    const about = `${idOf(call.to)} on ${quoted(call.tag)}`;
     const controller = new AbortController();
     const { signal } = controller;
     const timeOut = (/** @type {string} */ why) => () => controller.abort(new PresenceError("timeout", why));

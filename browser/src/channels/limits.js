@@ -2,6 +2,7 @@
 
 import { PresenceError } from "presence-node/peer";
 import { utf8 } from "../wire/bytes.js";
+import { quoted } from "../wire/uri.js";
 
 /** @import { Item } from "../port.js" */
 
@@ -21,12 +22,6 @@ export const MAX_CLIENTS = 4096;
 /** @param {string} text */
 export const byteLength = (text) => (text ? utf8(text).length : 0);
 
-/**
- * Quotes text for an error, cut short if need be.
- * @param {string} text
- */
-export const quote = (text) => JSON.stringify(text.slice(0, 80));
-
 /** @param {string} detail */
 export const busy = (detail) => new PresenceError("busy", `busy: ${detail}`);
 /** @param {string} detail */
@@ -44,7 +39,7 @@ export function checkSize(what, size, limit) {
 export function checkTag(tag) {
   if (!/^[^\p{Cc}\p{Cs}]+$/u.test(tag)) {
     const want = "want UTF-8 text, not empty, with no control characters";
-    throw new PresenceError("invalid", `invalid tag ${quote(tag)}: ${want}`);
+    throw new PresenceError("invalid", `invalid tag ${quoted(tag)}: ${want}`);
   }
   checkSize("tag", byteLength(tag), TAG_BYTES);
 }

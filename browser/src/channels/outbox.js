@@ -3,8 +3,9 @@
 // no other, and so has a tag while it carries a large message there.
 
 import { PresenceError } from "presence-node/peer";
+import { quoted } from "../wire/uri.js";
 import { Lane, Parcel } from "./lane.js";
-import { busy, MAX_CHANNELS, MAX_CLIENTS, QUEUE_BYTES, quote, unreachable } from "./limits.js";
+import { busy, MAX_CHANNELS, MAX_CLIENTS, QUEUE_BYTES, unreachable } from "./limits.js";
 import { Condition } from "./waiting.js";
 
 /** @import { Recipient } from "presence-node" */
@@ -223,4 +224,4 @@ export class Outbox {
 }
 
 /** @param {string} tag */
-const queueFull = (tag) => busy(`the send queue of ${quote(tag)} is at its limit of ${QUEUE_BYTES} bytes`);
+const queueFull = (tag) => busy(`the send queue of ${quoted(tag)} is at its limit of ${QUEUE_BYTES} bytes`);

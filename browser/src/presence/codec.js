@@ -3,7 +3,7 @@
 
 import { PresenceError } from "presence-node/peer";
 import { MAX_COUNTER } from "../core/session/counter.js";
-import { parseUri } from "../wire/uri.js";
+import { parseUri, quoted } from "../wire/uri.js";
 
 /** @import { Activity, Focus, FocusDepth } from "presence-node" */
 
@@ -57,7 +57,7 @@ export function readState(document, uri) {
   const { availability, focus, activities, via, custom, pinned, rank } = object("state", document) ?? {};
   const shown = text("availability", availability) ?? "available";
   if (shown !== "available" && shown !== "busy" && shown !== "away") {
-    throw invalid(`availability ${quote(shown)}: want available, busy or away`);
+    throw invalid(`availability ${quoted(shown)}: want available, busy or away`);
   }
   if (typeof (pinned ?? false) !== "boolean") throw invalid("pinned: want true or false");
   if (!Number.isInteger(rank ?? 0) || rank < 0) throw invalid("rank: want a whole number");
@@ -139,7 +139,7 @@ function readPlace(name, value, uri) {
   if (!place) return undefined;
   const [named, path, nodeId] = PLACE_MEMBERS.map((member) => text(member, place[member]));
   if (named && !namesRoom(named, uri)) {
-    throw invalid(`${name}: it names the dataset ${quote(named)}, and this room is ${quote(uri)}`);
+    throw invalid(`${name}: it names the dataset ${quoted(named)}, and this room is ${quoted(uri)}`);
   }
   return compact({ datasetUri: uri, path, nodeId });
 }
@@ -229,9 +229,6 @@ const unlessEmpty = (value) => (value && Object.keys(value).length > 0 ? value :
  */
 export const compact = (value) =>
   /** @type {any} */ (Object.fromEntries(Object.entries(value).filter(([, member]) => member !== undefined)));
-
-/** @param {string} value */
-const quote = (value) => JSON.stringify(value.slice(0, 80));
 
 /** @param {string} fault */
 const invalid = (fault) => new PresenceError("invalid", `invalid ${fault}`);

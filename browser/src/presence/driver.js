@@ -11,8 +11,6 @@ import { Machine } from "../core/liveness/machine.js";
 /** @import { Change } from "../core/liveness/roster.js" */
 /** @import { Clock, Overlay, Seat } from "../port.js" */
 
-export { DEFAULT_TIMINGS } from "../core/liveness/ladder.js";
-
 /**
  * Nothing is called back before the constructor has returned. A callback may call any method, and
  * what it publishes goes out in the same turn.
