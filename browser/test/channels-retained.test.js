@@ -120,3 +120,24 @@ test("after a sleep, a client asks for what it has missed", async () => {
   await hall.clock.advance(3000);
   assert.deepEqual(bo.payloads(), [2]);
 });
+
+test("a tab that wakes shows nothing on a hidden channel before it knows that it is still visible", async () => {
+  for (const invisible of [true, false]) {
+    const { hall, ana, bo } = await atRest({ hidden: true });
+    const reread = Promise.withResolvers();
+    let waking = reread.promise;
+    ana.scope.waking = () => waking;
+    const { length } = ana.sent;
+    const cy = hall.join("cy", { [tag]: {} });
+    const asked = bo.call("request", { tag, to: ana.to, payload: 1 });
+    await hall.clock.advance(1000);
+    assert.deepEqual([ana.sent.length, ana.inbox.answers(tag), ana.take("requested")], [length, false, []]);
+
+    ana.scope.setConcealed(invisible);
+    waking = undefined;
+    reread.resolve();
+    await hall.clock.advance(5000);
+    assert.deepEqual([cy.payloads(), ana.take("requested").length], invisible ? [[], 0] : [[1], 1]);
+    if (invisible) await assert.rejects(asked, { kind: "unreachable" });
+  }
+});

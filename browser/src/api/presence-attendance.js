@@ -27,7 +27,8 @@ export class Attendance {
   #claims = new Map();
   /** @type {Set<Promise<void>>} Of the sessions that are still saying bye. */
   #closings = new Set();
-  #concealed = false;
+  /** @type {boolean | undefined} The scope may be as an earlier open left it. */
+  #concealed;
   #stopFollowing;
 
   /**
@@ -42,6 +43,7 @@ export class Attendance {
     this.#settings = settings;
     this.#windows = windows;
     windows.opened(open);
+    open.scope.waking = settings.waking;
     this.#conceal();
     // A room with only channels sends no beat that would have the settings confirmed.
     settings.confirm();

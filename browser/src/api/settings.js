@@ -15,6 +15,9 @@ const SHELF_KEY = "settings";
 const FRESH_MS = 1000;
 /** How long sends wait for a shelf that does not answer. The other tabs' messages have come by then. */
 const PATIENCE_MS = 1000;
+/** The tab notes this often that it is running, and takes a gap of over ASLEEP_MS for a sleep. */
+const TICK_MS = 2000;
+const ASLEEP_MS = 3000;
 
 export class SharedSettings {
   /** @type {Settings} */
@@ -33,6 +36,10 @@ export class SharedSettings {
   #readAt = -Infinity;
   /** @type {Promise<void> | undefined} */
   #reading;
+  #runningAt = Infinity;
+  /** @type {Promise<void> | undefined} */
+  #waking;
+  #cancelTick = () => {};
   #cancelAlarm = () => {};
   #unsubscribes;
 
@@ -60,6 +67,32 @@ export class SharedSettings {
     this.#readAt = this.#window.clock.now();
     this.#adopt((await this.#window.shelf.get(SHELF_KEY)) ?? {});
     this.#told = this.current;
+    this.#tick();
+  }
+
+  /**
+   * Reads the shelf again if the tab has slept. Unlike {@link confirm}, it seldom has anything to wait
+   * for, and so suits what cannot wait and must refuse instead.
+   * @returns {Promise<void> | undefined} Nothing if there is no need to wait.
+   */
+  waking = () => {
+    const now = this.#window.clock.now();
+    const slept = now - this.#runningAt > ASLEEP_MS;
+    this.#runningAt = now;
+    if (slept) {
+      // A reading that is under way is from before the sleep.
+      this.#waking ??= Promise.resolve(this.#reading)
+        .then(() => this.confirm())
+        .then(() => {
+          this.#waking = undefined;
+        });
+    }
+    return this.#waking;
+  };
+
+  #tick() {
+    this.waking();
+    this.#cancelTick = this.#window.clock.after(TICK_MS, () => this.#tick());
   }
 
   /** Has the other tabs repeat what they have said. */
@@ -132,6 +165,7 @@ export class SharedSettings {
     for (const unsubscribe of this.#unsubscribes) unsubscribe();
     this.#away.reporters.clear();
     this.#cancelAlarm();
+    this.#cancelTick();
     this.#told = undefined;
   }
 

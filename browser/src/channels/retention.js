@@ -1,5 +1,5 @@
 // Drives the retained values of one room. All that the machine asks for is queued before a call
-// returns, which keeps it in order with ordinary broadcasts.
+// returns, which keeps it in order with ordinary broadcasts. Only a tab that is waking puts calls off.
 
 import { ANNOUNCE_TAG, ASK_TAG, Retained } from "../core/retained/index.js";
 import { PAYLOAD_BYTES, QUEUE_BYTES, TAG_BYTES } from "./limits.js";
@@ -24,19 +24,22 @@ export class Retention {
   #clock;
   #outbox;
   #channels;
+  #waking;
 
   /**
    * @param {string} self This client's id.
    * @param {Clock} clock
    * @param {Outbox} outbox
    * @param {Map<string, Channel>} channels Those that are open.
+   * @param {() => Promise<void> | undefined} waking As a scope's.
    */
-  constructor(self, clock, outbox, channels) {
+  constructor(self, clock, outbox, channels, waking) {
     const limits = { payloadBytes: PAYLOAD_BYTES, keyBytes: TAG_BYTES, heldBytes: QUEUE_BYTES };
     this.#machine = new Retained({ self, random: Math.random, ...limits });
     this.#clock = clock;
     this.#outbox = outbox;
     this.#channels = channels;
+    this.#waking = waking;
   }
 
   /** @param {boolean} connected */
@@ -46,7 +49,9 @@ export class Retention {
 
   /** @param {boolean} concealed */
   setConcealed(concealed) {
-    this.#turn((now) => this.#machine.setConcealed(now, concealed));
+    // It comes before the turns that have waited for it.
+    this.#machine.setConcealed(this.#clock.now(), concealed);
+    this.#turn(() => {});
   }
 
   /** @type {(client: string, epoch: bigint) => void} */
@@ -58,9 +63,12 @@ export class Retention {
     this.#turn((now) => this.#machine.catchUp(now));
   }
 
-  /** @type {(holder: Holder, source: Source, item: Item) => void} */
+  /**
+   * It can throw, and so cannot be put off. The window's requests wait while the tab is waking.
+   * @type {(holder: Holder, source: Source, item: Item) => void}
+   */
   set(holder, source, item) {
-    this.#turn((now) => {
+    this.#turnNow((now) => {
       if (this.#machine.set(now, holder, item.key, item.payload)) this.#outbox.force(source, item);
     });
   }
@@ -126,11 +134,18 @@ export class Retention {
     this.#cancelTimer();
   }
 
+  /** @param {(now: number) => void} act */
+  #turn(act) {
+    const waking = this.#waking();
+    if (waking) waking.then(() => this.#turnNow(act));
+    else this.#turnNow(act);
+  }
+
   /**
    * Calls `act`, and then does what the machine asks for.
    * @param {(now: number) => void} act
    */
-  #turn(act) {
+  #turnNow(act) {
     if (this.#closed) return;
     const now = this.#clock.now();
     act(now);

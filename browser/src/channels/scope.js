@@ -17,6 +17,13 @@ import { isRetention, Retention } from "./retention.js";
 const CLOSE_GRACE_MS = 1000;
 
 export class Scope {
+  /**
+   * Gives a promise while the tab has slept, and does not know yet whether it is concealed. Until then
+   * hidden channels do not answer for the agent, and calls and retained values wait.
+   * @type {() => Promise<void> | undefined}
+   */
+  waking = () => undefined;
+
   /** @type {Map<string, Channel>} */
   #channels = new Map();
   #concealed = false;
@@ -41,7 +48,7 @@ export class Scope {
       handling: new Pool("requests being handled", QUEUE_BYTES, clock),
     };
     const caller = new Caller(room, clock, outbox, pools, this.#ended.signal);
-    const retention = new Retention(room.self.clientId, clock, outbox, this.#channels);
+    const retention = new Retention(room.self.clientId, clock, outbox, this.#channels, () => this.waking());
     this.#parts = { room, outbox, caller, retention };
     const follow = () => {
       outbox.statusChanged();
@@ -53,7 +60,10 @@ export class Scope {
       deliver: (delivery) => this.#deliver(delivery),
       isOpen: (tag) => this.#channels.has(tag) || isRetention(tag),
       answers: (tag) => this.#answers(tag),
-      serve: (call) => serve(call, () => this.#takerOf(call), pools),
+      serve: async (call) => {
+        await this.waking();
+        return serve(call, () => this.#takerOf(call), pools);
+      },
     });
   }
 
@@ -151,7 +161,7 @@ export class Scope {
   /** @param {string} tag */
   #answers(tag) {
     const channel = this.#channels.get(tag);
-    return channel !== undefined && !(this.#concealed && channel.hidden);
+    return channel !== undefined && !(channel.hidden && (this.#concealed || this.waking()));
   }
 
   /** @param {Arrival} call */
