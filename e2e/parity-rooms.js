@@ -204,6 +204,42 @@ export function roomTests(test) {
     );
   });
 
+  test("a link that no browser can follow gets a warning", async (stage) => {
+    const [node, other] = await Promise.all([stage.subject(), stage.other()]);
+    const relays = [`/ip4/127.0.0.1/tcp/1/p2p/${other.info.clientId}`];
+    await node.rooms.create(URI, { relays, pageUrl: "https://example.org/" });
+    const { link, ticket } = await node.rooms.invite(URI, { name: "Bo" });
+    assert.equal(link, `https://example.org/#ticket=${ticket}`);
+    await eventually(() => stage.warnings.length, 1);
+    assert.match(stage.warnings.pop(), /no address that a browser can dial/);
+  });
+
+  test("a removal is known in a room that is remembered only afterwards", async (stage) => {
+    const [node, owner] = await Promise.all([stage.subject({ as: "late" }), stage.other()]);
+    await (await node.open({ uri: URI, private: true, remember: true })).close();
+    await owner.rooms.create(URI);
+    const ownerRoom = await owner.join(URI);
+    const [bo, cy] = [await owner.rooms.invite(URI, { name: "Bo" }), await owner.rooms.invite(URI, { name: "Cy" })];
+    const room = await node.join(bo.ticket);
+    await eventually(() => [room.scope.remembered, ownerRoom.online], [false, 2]);
+    assert.equal((await owner.rooms.remove(URI, "Cy")).confirmed, true);
+    await (await node.open({ uri: bo.ticket, remember: true })).close();
+    await room.close();
+    await assert.rejects(node.open(cy.ticket), { kind: "forbidden" });
+  });
+
+  test("an open room whose seat has ended cannot be opened again, though it is not remembered", async (stage) => {
+    const [node, owner] = await Promise.all([stage.subject(), stage.other()]);
+    await node.rooms.create(URI);
+    await owner.rooms.create(URI);
+    const ownerRoom = await owner.join(URI);
+    const room = await node.join((await owner.rooms.invite(URI, { name: "Bo" })).ticket);
+    await eventually(() => ownerRoom.online, 2);
+    await owner.rooms.remove(URI, "Bo");
+    await eventually(() => room.scope.status.removed, true);
+    await assert.rejects(node.open(room.scope.ticket), { kind: "forbidden" });
+  });
+
   test("an owner's bad input makes no seat, and a room is forgotten only by force", async (stage) => {
     const node = await stage.subject();
     const { member } = await node.rooms.create(URI, { name: "Ana" });

@@ -18,7 +18,8 @@ const member = (name) => ({ name, role: "member", expiresMs: 0 });
 
 let profiles = 0;
 async function tab(t, name = `profile ${profiles++}`) {
-  const { shelf, self, siblings } = await openProfile(name);
+  const shelf = storedShelf(name);
+  const { self, siblings } = await openProfile(name, shelf);
   t.after(() => siblings.close());
   const book = new Book({ shelf, self, clock: new VirtualClock(), lasts: true });
   return { name, shelf, self, book, owner: new Owner(book) };
@@ -35,7 +36,7 @@ test("tabs that start at once get one agent, whose key cannot be read, and a cli
 
 test("a key that a newer version wrote is refused, and stays", async () => {
   await storedShelf("future").update("agent", () => ({ version: 2 }));
-  await assert.rejects(openProfile("future"), /newer version/);
+  await assert.rejects(openProfile("future", storedShelf("future")), /newer version/);
   assert.deepEqual(await storedShelf("future").get("agent"), { version: 2 });
 });
 

@@ -132,6 +132,36 @@ test("a tab that was frozen says only bye, if the user has turned invisible mean
   assert.equal(ana2.lobby.scope.concealed, true);
 });
 
+test("the channels and the requests of a tab that was frozen wait until it has read the settings again", async () => {
+  const world = new World();
+  const [ana1] = await world.joined("ana1");
+  const ana2 = await world.tab("ana2");
+  const { scope } = ana2.open();
+  await world.pass(60_000);
+  assert.equal(scope.waking(), undefined);
+  for (const availability of ["invisible", "available"]) {
+    ana2.freeze();
+    await ana1.call("presence.update", { availability });
+    await world.pass(5000);
+    const concealed = scope.waking().then(() => scope.concealed);
+    assert.equal(await concealed, availability === "invisible");
+    assert.equal(scope.waking(), undefined);
+    ana2.thaw();
+  }
+
+  ana2.freeze();
+  await ana1.call("presence.update", { availability: "invisible" });
+  await world.pass(5000);
+  await ana2.call("window.watch");
+  assert.equal(scope.concealed, true);
+});
+
+test("a room that outlasts the window's close is not left concealed", async () => {
+  const world = new World();
+  const ana = await world.tab("ana");
+  assert.equal(ana.open(LOBBY, { concealed: true }).scope.concealed, false);
+});
+
 test("a tab opens invisible though the only other tab is frozen", async () => {
   const world = new World();
   const [ana1] = await world.joined("ana1");

@@ -7,12 +7,14 @@ import { newSecret } from "../rooms/owner.js";
 import { withWaysOf } from "../rooms/record.js";
 import { noBytes, sameBytes, utf8 } from "../wire/bytes.js";
 import { agentIdOf } from "../wire/identity.js";
+import { seatIdOf } from "../wire/removal.js";
 import { describeRoom, formatTicket, parseTicket, sameRoom } from "../wire/ticket.js";
 import { checkRoom, parseUri, quoted, warningOfUri } from "../wire/uri.js";
 import { flag, invalid, requiredText, text } from "./params.js";
+import { memberOf } from "./payload.js";
 import { later } from "./window.js";
 
-/** @import { Member, Opened } from "presence-node" */
+/** @import { Opened } from "presence-node" */
 /** @import { Network, Place, Room, Seat } from "../port.js" */
 /** @import { Book } from "../rooms/book.js" */
 /** @import { Method, OpenRoom, Params, Part, Window } from "./window.js" */
@@ -32,11 +34,9 @@ const MAX_ROOMS = 256;
  * @property {Place} place As it was entered.
  * @property {number} opens The window's. A removal that is being handed over holds it without one.
  * @property {number} holds
+ * @property {Uint8Array[]} removals Those that the room knows.
  * @property {() => void} stop
  */
-
-/** @type {(seat: Seat) => Member} */
-export const memberOf = ({ seat, name, role }) => ({ seat, name, role });
 
 export class Datasets {
   /** @type {Part[]} Told of each room that opens and closes. */
@@ -51,12 +51,13 @@ export class Datasets {
   /** @type {Map<string, Promise<unknown>>} */
   #closing = new Map();
 
-  /** @param {{network: Network, book: Book, defaults: Defaults, window: Pick<Window, "clock" | "notify" | "warn">}} peer */
+  /** @param {{network: Network, book: Book, defaults: Defaults, window: Pick<Window, "clock" | "notify" | "warn" | "siblings">}} peer */
   constructor({ network, book, defaults, window }) {
     this.#network = network;
     this.#book = book;
     this.#defaults = defaults;
     this.#window = window;
+    window.siblings.on("removal", (uri) => this.#takeStoredRemovals(uri));
   }
 
   /** @type {Record<string, Method>} */
@@ -81,8 +82,10 @@ export class Datasets {
     throw new PresenceError("not-open", `dataset ${quoted(given)} is not open in this window: call dataset.open first`);
   };
 
-  /** @type {Window["datasets"]} */
-  all = () => [...this.#entries.values()].filter(({ opens }) => opens > 0).map(({ open }) => open);
+  /** Those that the window has open. */
+  get #opened() {
+    return [...this.#entries.values()].filter(({ opens }) => opens > 0);
+  }
 
   /**
    * Returns a place with every way to its room that this tab knows of now.
@@ -108,15 +111,14 @@ export class Datasets {
       private: place.secret.length > 0,
       remembered,
       owner: place.owner && agentIdOf(place.owner),
-      member: seat && memberOf(seat),
+      member: memberOf(seat),
       pageUrl: kept?.pageUrl ?? this.#defaults.pageUrl,
     };
   }
 
   /** The same for each open room. */
   describeAll() {
-    const open = [...this.#entries.values()].filter(({ opens }) => opens > 0);
-    return Promise.all(open.map(({ place, open }) => this.describe(place, open.room.seat)));
+    return Promise.all(this.#opened.map(({ place, open }) => this.describe(place, open.room.seat)));
   }
 
   /**
@@ -126,14 +128,15 @@ export class Datasets {
    * @returns {Promise<{confirmed: Promise<boolean>}>}
    */
   async handOver(place, removal) {
+    // This tab may have no way into the room, while another is in it.
+    this.#window.siblings.tell("removal", place.uri);
     const entry = await this.#hold(place);
     return { confirmed: entry.open.room.remove(removal).finally(() => this.#letGo(entry)) };
   }
 
   /** Says bye in every room. */
   async close() {
-    const open = [...this.#entries.values()].filter(({ opens }) => opens > 0);
-    await Promise.allSettled([...open.map((entry) => this.#release(entry)), ...this.#closing.values()]);
+    await Promise.allSettled([...this.#opened.map((entry) => this.#release(entry)), ...this.#closing.values()]);
   }
 
   /** @param {Params} params */
@@ -147,15 +150,16 @@ export class Datasets {
       }
       given = { ...given, secret: utf8(secret) };
     }
-    await this.#closing.get(given.uri);
+    await this.#settled(given.uri);
     const open = this.#entries.get(given.uri)?.place;
     if (wantsSecret && given.secret.length === 0) given = await this.#madePrivate(given, open);
-    const place = await this.#book.resolve(given, open);
+    const elsewhere = this.parts.flatMap((part) => part.elsewhere?.(given.uri) ?? []).map(parseTicket);
+    const place = await this.#book.resolve(given, open, elsewhere);
 
     const entry = await this.#hold(place);
     let opened;
     try {
-      await this.#book.keep(this.withWays(entry.place), remember === true).catch((error) => {
+      await this.#book.keep(this.withWays(entry.place), remember === true, entry.removals).catch((error) => {
         if (remember) throw error;
         this.#window.warn(`cannot remember ${place.uri}: ${error.message}`);
       });
@@ -195,9 +199,10 @@ export class Datasets {
    */
   async #hold(place) {
     checkRoom(place);
-    const roll = await this.#book.rollOf(place);
+    const before = this.#entries.get(place.uri);
+    const roll = await this.#book.rollOf(place, before && sameRoom(before.place, place) ? before.removals : []);
     roll.checkSeated();
-    await this.#closing.get(place.uri);
+    await this.#settled(place.uri);
     const entry = this.#entries.get(place.uri);
     if (!entry) return this.#enter(place, roll.removals);
     if (!sameRoom(entry.place, place)) {
@@ -224,14 +229,14 @@ export class Datasets {
       cancelSave?.();
       cancelSave = undefined;
       this.#book
-        .refresh(this.withWays(place), removals)
+        .refresh(this.withWays(place), entry.removals)
         .catch(({ message }) => warn(`cannot remember ${uri}: ${message}`));
     };
     /** @type {Room} */
     const room = await this.#network.open(this.withWays(place), {
       removals,
       saveRemovals(all) {
-        removals = all;
+        entry.removals = all;
         save();
       },
       addressesChanged() {
@@ -239,20 +244,37 @@ export class Datasets {
       },
     });
     const ticket = () => formatTicket({ ...room.place(), seat: undefined });
+    const wayIn = () => formatTicket({ ...this.withWays(place), seat: room.status.removed ? undefined : place.seat });
     const stopStatus = room.onStatus(() => entry.opens > 0 && this.#tellStatus(entry));
     /** @type {Entry} */
     const entry = {
-      open: { uri, private: place.secret.length > 0, ticket, room, scope: new Scope(room, clock) },
+      open: { uri, private: place.secret.length > 0, ticket, wayIn, room, scope: new Scope(room, clock) },
       place,
       opens: 0,
       holds: 1,
+      removals,
       stop() {
         stopStatus();
         if (cancelSave) save();
       },
     };
     this.#entries.set(uri, entry);
+    // Another tab may have stored one since they were read.
+    if (place.owner) this.#takeStoredRemovals(uri);
     return entry;
+  }
+
+  /**
+   * Gives an open room the removals that the profile has and it lacks. It never fails.
+   * @param {string} uri
+   */
+  async #takeStoredRemovals(uri) {
+    const entry = this.#entries.get(uri);
+    const kept = entry && (await this.#book.recordOf(entry.place));
+    if (!kept || this.#entries.get(uri) !== entry) return;
+    const known = new Set(entry.removals.map(seatIdOf));
+    const news = kept.removals.filter((removal) => !known.has(seatIdOf(removal)));
+    await Promise.allSettled(news.map((removal) => entry.open.room.remove(removal)));
   }
 
   /** @param {Entry} entry */
@@ -283,6 +305,14 @@ export class Datasets {
       entry,
       scope.close().finally(() => room.close()),
     );
+  }
+
+  /**
+   * Waits until a URI is not being closed. The end of a hand-over can start that again.
+   * @param {string} uri
+   */
+  async #settled(uri) {
+    while (this.#closing.has(uri)) await this.#closing.get(uri);
   }
 
   /**

@@ -16,7 +16,7 @@ const MAX_WARNINGS = 64;
 export class Dispatcher {
   /** @type {Map<string, Method>} */
   methods = new Map();
-  /** @type {(method: string, params: Params) => void} Sees each request first, and may throw. */
+  /** @type {(method: string, params: Params) => Promise<void> | void} Sees each request first, and may delay or fail it. */
   inspect = () => {};
 
   #send;
@@ -77,8 +77,8 @@ export class Dispatcher {
     this.#held = [];
     try {
       if (!isObject(params)) throw invalid("invalid params: want an object");
-      this.inspect(name, params);
-      const result = await method(params, { answered: true });
+      await this.inspect(name, params);
+      const result = await method(params);
       if (result instanceof Later) result.result.then(succeed, fail);
       else succeed(result);
     } catch (error) {

@@ -4,14 +4,13 @@ import { holdsSecret } from "presence-node/peer";
 import { AVAILABILITIES, FOCUS_DEPTHS } from "../core/session/choices.js";
 import { readState } from "../presence/codec.js";
 import { quoted, trimSpace } from "../wire/uri.js";
-import { invalid, millis, object, text } from "./params.js";
+import { invalid, object, text } from "./params.js";
 
 /** @import { Fields } from "../core/session/choices.js" */
 /** @import { Own } from "../presence/session.js" */
 /** @import { Params } from "./window.js" */
 
 const MAX_NAME = 64;
-const MAX_MS = 2 ** 31 - 1;
 
 /**
  * Splits an update into the settings and what is for one room. Each has only the fields that were given.
@@ -36,13 +35,6 @@ export function readUpdate(params, uri) {
 function oneOf(value, what, values) {
   if (value === undefined || values.includes(value)) return value;
   throw invalid(`invalid ${what} ${quoted(value)}: want ${values.slice(0, -1).join(", ")} or ${values.at(-1)}`);
-}
-
-/** @type {(params: Params, name: string) => number | undefined} */
-export function duration(params, name) {
-  const ms = millis(params, name);
-  if (ms !== undefined && ms > MAX_MS) throw invalid(`invalid ${name} ${ms}: want 0 to ${MAX_MS}`);
-  return ms;
 }
 
 /**

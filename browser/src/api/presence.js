@@ -5,9 +5,9 @@ import { withName } from "../core/session/choices.js";
 import { sameJson } from "../presence/codec.js";
 import { checkDraft } from "../presence/own.js";
 import { quoted } from "../wire/uri.js";
-import { flag, invalid, object, requiredText, text } from "./params.js";
+import { duration, flag, invalid, object, requiredText, text } from "./params.js";
 import { Attendance } from "./presence-attendance.js";
-import { duration, readName, readUpdate } from "./presence-params.js";
+import { readName, readUpdate } from "./presence-params.js";
 import { SharedSettings } from "./settings.js";
 import { later } from "./window.js";
 import { Windows } from "./windows.js";
@@ -178,6 +178,8 @@ export async function presencePart(window) {
   return {
     methods,
     ready: () => ({ settings: settings.current }),
+    elsewhere: (uri) => windows.elsewhere(uri),
+    waking: settings.waking,
     opened: (open) => void rooms.set(open, new Attendance(open, window, settings, windows)),
     async closing(open) {
       const room = rooms.get(open);

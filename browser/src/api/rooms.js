@@ -1,6 +1,6 @@
 // The local API's `room.*` methods: owned and remembered rooms, which need not be open.
 
-import { parsePeer } from "../net/addresses.js";
+import { parsePeer, routesTo } from "../net/addresses.js";
 import { DEFAULT_OWNER_NAME, hasAddresses } from "../rooms/book.js";
 import { Owner } from "../rooms/owner.js";
 import { readExpiry, readName, readPageUrl } from "../rooms/typed.js";
@@ -8,8 +8,8 @@ import { mergeContacts } from "../wire/contacts.js";
 import { agentIdOf } from "../wire/identity.js";
 import { checkRelayTokens, formatTicket, mergeRelayTokens, parseTicket } from "../wire/ticket.js";
 import { quoted } from "../wire/uri.js";
-import { memberOf } from "./datasets.js";
 import { flag, invalid, millis, requiredText, text, texts } from "./params.js";
+import { memberOf } from "./payload.js";
 import { later } from "./window.js";
 
 /** @import { Book } from "../rooms/book.js" */
@@ -23,6 +23,14 @@ const CENTURY_MS = 100 * 365 * 24 * 3600 * 1000;
  * @param {Params} params
  */
 const uriIn = (params) => parseTicket(requiredText(params, "dataset")).uri;
+
+/** @param {import("../port.js").Contact} contact */
+const isDialable = ({ addrs }) =>
+  routesTo(
+    addrs,
+    () => true,
+    () => false,
+  ).length > 0;
 
 /**
  * One that is empty, as from a variable that was never set, must not pass for no restriction.
@@ -92,10 +100,12 @@ export function roomPart({ clock, warn }, { book, datasets, defaults }) {
       pageUrlIn(params),
     );
     const place = datasets.withWays(made.place);
+    const [ticket, pageUrl] = [formatTicket(place), made.pageUrl ?? defaults.pageUrl];
     if (!hasAddresses(place)) {
       warn(`the invitation to ${uri} has no address, and nobody can dial a tab; make the room with a relay`);
+    } else if (pageUrl && ![...place.peers, ...place.relays].some(isDialable)) {
+      warn(`the link to ${uri} has no address that a browser can dial; use a relay that has one, and invite again`);
     }
-    const [ticket, pageUrl] = [formatTicket(place), made.pageUrl ?? defaults.pageUrl];
     return { ...made.seat, ticket, link: pageUrl && `${pageUrl}#ticket=${ticket}` };
   }
 

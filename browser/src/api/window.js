@@ -12,7 +12,6 @@
  * @property {(message: string) => void} warn Sends `node.warning`, unless it has said the same before.
  * @property {(params: Params) => OpenRoom} dataset The room that `params.dataset` names. It throws
  *   `invalid` or `not-open`.
- * @property {() => OpenRoom[]} datasets Oldest first.
  * @property {Shelf} shelf
  * @property {Siblings} siblings
  */
@@ -22,12 +21,14 @@
  * @property {string} uri
  * @property {boolean} private
  * @property {() => string} ticket Without a seat.
+ * @property {() => string} wayIn A ticket for this agent's other tabs. It has the seat, until that ends.
  * @property {Room} room
  * @property {import("../channels/scope.js").Scope} scope Its channels.
  */
 
 /**
- * What a profile stores, which its tabs share. Values are anything that IndexedDB takes.
+ * What a profile stores, which its tabs share. Values are anything that IndexedDB takes. Storage that
+ * fails, or does not answer for some seconds, is an `internal` error.
  * @typedef {object} Shelf
  * @property {(key: string) => Promise<any>} get
  * @property {(key: string, change: (value: any) => any) => Promise<any>} update One transaction, so
@@ -50,7 +51,7 @@
 /**
  * The next request starts once this has returned and its promise has settled, so one that waits for
  * the network returns {@link later}. Undefined is the result `{}`.
- * @typedef {(params: Params, request: {answered: boolean}) => unknown} Method
+ * @typedef {(params: Params) => unknown} Method
  */
 
 /**
@@ -58,6 +59,8 @@
  * @property {Record<string, Method>} methods
  * @property {(open: OpenRoom) => void} [opened]
  * @property {(open: OpenRoom) => Promise<void> | void} [closing] Releases all that the window has there.
+ * @property {(uri: string) => string[]} [elsewhere] The `wayIn` of each other tab that has a URI open.
+ * @property {() => Promise<void> | undefined} [waking] What requests must wait for, after the tab has slept.
  * @property {() => object} [ready] Its fields of `ready` and `node.info`.
  * @property {() => void} [close]
  */

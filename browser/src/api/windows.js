@@ -14,6 +14,7 @@ import { sameJson } from "../presence/codec.js";
  * @property {string} uri
  * @property {string} keys Its secret and owner. Two tabs can have different rooms open under one URI.
  * @property {string} ticket
+ * @property {string} wayIn
  * @property {boolean} private
  * @property {number} openedAt
  * @property {Written} [written]
@@ -33,6 +34,9 @@ const byClient = (a, b) => (a.client < b.client ? -1 : 1);
 const lastFocusedFirst = (a, b) => b.focusedAt - a.focusedAt || byClient(a, b);
 /** @type {(a: Tab, b: Tab) => number} */
 const leaderFirst = (a, b) => Number(b.pinned) - Number(a.pinned) || lastFocusedFirst(a, b);
+
+/** @param {OpenRoom} open */
+const ticketsOf = (open) => ({ ticket: open.ticket(), wayIn: open.wayIn() });
 
 export class Windows {
   /** A new window counts as just focused. */
@@ -112,7 +116,7 @@ export class Windows {
     const { secret, owner } = open.room.place();
     const openedAt = this.#window.clock.wall();
     const keys = `${secret}/${owner}`;
-    this.#rooms.set(open, { uri: open.uri, keys, ticket: open.ticket(), private: open.private, openedAt });
+    this.#rooms.set(open, { uri: open.uri, keys, ...ticketsOf(open), private: open.private, openedAt });
     this.#publish();
   }
 
@@ -132,7 +136,16 @@ export class Windows {
    * @param {OpenRoom} open
    */
   renewTicket(open) {
-    this.#edit(open, { ticket: open.ticket() });
+    this.#edit(open, ticketsOf(open));
+  }
+
+  /**
+   * Returns the way into each room that another tab has open under a URI.
+   * @param {string} uri
+   */
+  elsewhere(uri) {
+    const rooms = [...this.#others.values()].flatMap((tab) => tab.rooms);
+    return rooms.filter((room) => room.uri === uri).map(({ wayIn }) => wayIn);
   }
 
   /** Sends `window.changed` now, and after each change. */

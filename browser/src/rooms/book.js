@@ -6,7 +6,7 @@ import { noBytes, sameBytes } from "../wire/bytes.js";
 import { RoomKeys } from "../wire/keys.js";
 import { issueOwnerSeat, takeSeat } from "../wire/pass.js";
 import { Roll } from "../wire/roll.js";
-import { sameRoom } from "../wire/ticket.js";
+import { describeRoom, sameRoom } from "../wire/ticket.js";
 import { decodeRecord, encodeRecord, withRemovals, withWaysOf } from "./record.js";
 
 /** @import { Shelf } from "../api/window.js" */
@@ -77,17 +77,24 @@ export class Book {
    * the remembered room, and anything more wins over that.
    * @param {Place} given
    * @param {Place} [open] The room that is open under that URI.
+   * @param {Place[]} [elsewhere] Those that other tabs have open under it.
    * @returns {Promise<Place>}
    */
-  async resolve(given, open) {
+  async resolve(given, open, elsewhere = []) {
     const bare = given.secret.length === 0 && !hasAddresses(given);
     // A damaged record may be of another room, or hold removals.
     const kept = bare || given.owner ? await this.recall(given.uri) : await this.recordOf(given);
     let place = bare && kept ? { ...kept.place, seat: undefined } : given;
-    const known = [open, kept?.place].filter((other) => other !== undefined).filter((other) => sameRoom(other, place));
+    const hidden = bare && !open && place.secret.length === 0 && elsewhere.find(({ secret }) => secret.length > 0);
+    if (hidden) {
+      const why = `${describeRoom(hidden)} is open in another tab; give its ticket, or close that one first`;
+      throw new PresenceError("invalid", `invalid dataset ${place.uri}: ${why}`);
+    }
+    const known = [open, ...elsewhere, kept?.place].flatMap((other) => (other && sameRoom(other, place) ? other : []));
     place = known.reduce(withWaysOf, place);
     if (!place.owner || (place.seat && !this.owns(place))) return place;
-    if (known.length > 0) return { ...place, seat: known[0].seat };
+    const seat = known.find((other) => other.seat)?.seat;
+    if (seat) return { ...place, seat };
     if (!this.owns(place)) {
       throw forbidden(
         `${place.uri} is an owned room, and this ticket has no seat in it; ask its owner for an invitation`,
@@ -99,11 +106,17 @@ export class Book {
   /**
    * Returns who may be in a room, as far as is remembered. It fails unless the seat is this agent's.
    * @param {Place} place
+   * @param {Uint8Array[]} [learnt] The removals that the open room knows.
    */
-  async rollOf(place) {
+  async rollOf(place, learnt = []) {
     const keys = new RoomKeys(place);
-    const [seating, kept] = await Promise.all([takeSeat(keys, this.self, place.seat), this.recordOf(place)]);
-    return new Roll({ keys, own: seating?.seat, removals: kept?.removals, wall: this.clock.wall });
+    // A record that cannot be read may hold removals.
+    const [seating, kept] = await Promise.all([
+      takeSeat(keys, this.self, place.seat),
+      place.owner && this.recall(place.uri),
+    ]);
+    const stored = kept && sameRoom(kept.place, place) ? kept.removals : [];
+    return new Roll({ keys, own: seating?.seat, removals: [...stored, ...learnt], wall: this.clock.wall });
   }
 
   /**
@@ -111,8 +124,9 @@ export class Book {
    * room or a seat that is still good. With `replace` any room is.
    * @param {Place} place
    * @param {boolean} replace
+   * @param {Uint8Array[]} [removals] Those that the open room knows.
    */
-  async keep(place, replace) {
+  async keep(place, replace, removals = []) {
     if (replace && !this.lasts) {
       throw new PresenceError("invalid", "invalid: a guest stores nothing, so it takes a profile to remember a room");
     }
@@ -128,7 +142,7 @@ export class Book {
       if (kept && this.owns(kept.place)) {
         throw forbidden(`you own another room with the URI ${place.uri}, which would be lost; forget that one first`);
       }
-      return { place, removals: [], issued: [] };
+      return { place, removals, issued: [] };
     });
   }
 

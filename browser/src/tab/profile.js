@@ -2,21 +2,22 @@
 
 import { PresenceError } from "presence-node/peer";
 import { newAgent, startRun } from "../wire/identity.js";
-import { memoryShelf, storedShelf } from "./shelf.js";
 import { meetSiblings, noSiblings } from "./siblings.js";
 
 /** @import { Shelf } from "../api/window.js" */
 
 const VERSION = 1;
 
-/** @param {string | undefined} name Undefined for a guest. */
-export async function openProfile(name) {
+/**
+ * @param {string | undefined} name Undefined for a guest.
+ * @param {Shelf} shelf
+ */
+export async function openProfile(name, shelf) {
   const agent = await newAgentOrExplain();
-  const shelf = name === undefined ? memoryShelf() : storedShelf(name);
   const self = await startRun(await keptAgent(shelf, agent), BigInt(Date.now()));
   const siblings =
     name === undefined || !globalThis.navigator?.locks ? noSiblings : await meetSiblings(name, self.clientId);
-  return { name, shelf, self, siblings };
+  return { self, siblings };
 }
 
 /** Making a key is also the test of whether this browser can be a peer. */

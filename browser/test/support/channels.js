@@ -93,7 +93,7 @@ class Member {
   /** Starts `channel.<method>` at once, and gives its answer. */
   call(method, params) {
     const answer = (async () => {
-      const result = this.part.methods[`channel.${method}`]({ dataset, ...params }, { answered: true });
+      const result = this.part.methods[`channel.${method}`]({ dataset, ...params });
       return JSON.parse(JSON.stringify((result instanceof Later ? await result.result : result) ?? {}));
     })();
     answer.catch(() => {});

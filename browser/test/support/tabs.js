@@ -106,7 +106,6 @@ class Tab {
         if (!this.rooms.has(dataset)) throw new PresenceError("not-open", `${dataset} is not open`);
         return this.rooms.get(dataset);
       },
-      datasets: () => [...this.rooms.values()],
       shelf,
       siblings: {
         present,
@@ -121,11 +120,12 @@ class Tab {
       },
     });
     this.#dispatcher.methods = new Map(Object.entries(this.#part.methods));
+    this.#dispatcher.inspect = this.#part.waking;
     this.#dispatcher.ready(this.#part.ready());
   }
 
   /** Opens a room, and returns it. Its `scope` records what the channels were told. */
-  open(uri = LOBBY, { seat, secret = new Uint8Array(), status = "connected" } = {}) {
+  open(uri = LOBBY, { seat, secret = new Uint8Array(), status = "connected", concealed = false } = {}) {
     const { mesh, members } = this.#world.room(uri);
     const member = mesh.add(this.self.clientId, { agentId: this.self.agentId, seat });
     const statuses = new Listeners();
@@ -139,7 +139,7 @@ class Tab {
       place: () => ({ uri, secret }),
     };
     const scope = {
-      concealed: false,
+      concealed,
       online: new Set(),
       catchUps: 0,
       setConcealed: (concealed) => Object.assign(scope, { concealed }),
@@ -151,7 +151,7 @@ class Tab {
       room.status = { status: next };
       statuses.emit(room.status);
     };
-    const open = { uri, private: secret.length > 0, ticket, room, scope, member, setStatus };
+    const open = { uri, private: secret.length > 0, ticket, wayIn: ticket, room, scope, member, setStatus };
     this.rooms.set(uri, open);
     this.#part.opened(open);
     for (const other of members) mesh.link(member, other);
