@@ -216,14 +216,23 @@ test("time in which the tab was stopped does not count against a neighbor", () =
   assert.deepEqual(tab.neighbors, ["node0"]);
 });
 
-test("a node that says goodbye is forgotten, unless a ticket named it", () => {
+test("a node that says goodbye is forgotten, unless a ticket named it or it was the last", () => {
   const tab = invited("node0");
-  const links = [tab.link("node0"), tab.link("node1")];
+  const links = [tab.link("node1"), tab.link("node0")];
   tab.dials();
   for (const link of links) tab.do((machine, now) => machine.toldGoodbye(now, link, { reason: Reason.LEFT }));
   assert.equal(tab.machine.status.status, "alone");
   tab.wait(60_000);
   assert.deepEqual(tab.dials(), ["node0"]);
+});
+
+test("a tab goes on dialling the last node that it had, which would not look for it after a restart", () => {
+  const tab = new Tab();
+  const link = tab.link("node0", { dialled: false });
+  tab.do((machine, now) => machine.toldGoodbye(now, link, { reason: Reason.LEFT }));
+  tab.failDials(600_000, { kind: "declined", text: "it is not in this room" });
+  assert.equal(tab.failDials(60_000).length, 2);
+  assert.equal(tab.machine.status.status, "alone");
 });
 
 test("a node that is full is never reported as a link, and is left alone for a minute", () => {

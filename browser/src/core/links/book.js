@@ -120,7 +120,9 @@ export class Book {
     if (entry.pinned || failure.kind === "barred") return;
     // With no full neighbor the fault may be this tab's own network.
     const hopeless = entry.failures >= MAX_FAILURES && (entry.leaf || (need === "linked" && !entry.lost));
-    if (hopeless || failure.kind === "declined") this.forget(entry);
+    // No node dials a tab that it once had, so the tab waits for its last one to restart.
+    const awaited = entry.met && !entry.leaf && need !== "linked";
+    if (hopeless || (failure.kind === "declined" && !awaited)) this.forget(entry);
   }
 
   /**

@@ -1,5 +1,7 @@
 // One link as the machine knows it, and the rules that concern it alone.
 
+import { Rate } from "../rate.js";
+
 /** The bits of `Hello.features`. */
 export const Feature = { stamps: 1n, feeds: 4n, leaf: 8n, leaves: 16n, carries: 32n };
 export const OWN_FEATURES = Feature.stamps | Feature.feeds | Feature.leaf;
@@ -46,7 +48,8 @@ export class Link {
   nudged = false;
   /** How many lists of contacts are expected. */
   peersOwed = 1;
-  #talkPaidAt = -Infinity;
+  /** Spent by its questions for contacts, and by lists that were not asked for. */
+  contactTalk = new Rate(1000 / CONTACT_TALK_MS, CONTACT_TALK_BURST);
 
   /**
    * @param {number} now
@@ -80,14 +83,6 @@ export class Link {
 
   get deadAt() {
     return this.silentAt + SILENCE_MS;
-  }
-
-  /** @param {number} now */
-  mayTalkOfContacts(now) {
-    const paidAt = Math.max(this.#talkPaidAt, now) + CONTACT_TALK_MS;
-    if (paidAt > now + CONTACT_TALK_BURST * CONTACT_TALK_MS) return false;
-    this.#talkPaidAt = paidAt;
-    return true;
   }
 
   /**

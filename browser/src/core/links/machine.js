@@ -219,7 +219,7 @@ export class LinkMachine {
    */
   toldPeers(now, link, peers) {
     if (link.peersOwed > 0) link.peersOwed--;
-    else if (!link.mayTalkOfContacts(now)) return;
+    else if (!link.contactTalk.spend(now)) return;
     for (const contact of peers) this.#search.learn([contact], contact.id === link.peer);
     this.#replan();
   }
@@ -229,7 +229,7 @@ export class LinkMachine {
    * @param {Link} link
    */
   toldWantPeers(now, link) {
-    if (link.mayTalkOfContacts(now)) this.#sendPeers(link, this.companions);
+    if (link.contactTalk.spend(now)) this.#sendPeers(link, this.companions);
   }
 
   /** @param {Link} link */
