@@ -6,7 +6,7 @@ import { BodySchema } from "../src/generated/wirepb/wire_pb.js";
 import { Author, lastSeq } from "../src/wire/author.js";
 import { concat, fromHex, toHex, utf8 } from "../src/wire/bytes.js";
 import { Cipher, randomBytes, verifierOf } from "../src/wire/crypto.js";
-import { Fields } from "../src/wire/fields.js";
+import { bytesField, Fields } from "../src/wire/fields.js";
 import { clientIdOf } from "../src/wire/identity.js";
 import { everyone, RoomKeys } from "../src/wire/keys.js";
 import { readEnvelope, writeEnvelope } from "../src/wire/letter.js";
@@ -270,6 +270,13 @@ test("a key of small order, which Go takes, is refused without blame", async () 
   assert.deepEqual([ana.heard, ana.drops], [[], ["small-order", "small-order"]]);
   assert.equal(await verifierOf(neutral)(utf8("anything"), signature), false);
   assert.deepEqual(gate.latest(clientIdOf(neutral), 1n), { value: 0n, other: 0n });
+});
+
+test("a payload does not hold on to the padding that came with it", async () => {
+  const { ana, zoe, gate } = await room();
+  const body = concat(bodyOf({ items: [{ payload: utf8("x") }] }), bytesField(99, new Uint8Array(60_000)));
+  await gate.receive(await handmade(zoe.self, body), "bo");
+  assert.equal(ana.heard[0].delivery.batch.items[0].payload.buffer.byteLength, 1);
 });
 
 test("what Go skips in a body is skipped", async () => {

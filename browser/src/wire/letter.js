@@ -120,7 +120,8 @@ function readBody(fields) {
     tag: tags.at(-1) ?? "",
     items: fields.repeated(bodyField.items).map((bytes) => {
       const item = new Fields(bytes);
-      return { key: anyText.decode(item.bytes(itemField.key)), payload: item.bytes(itemField.payload) };
+      // A copy, since queues count a payload by its length, and a view would keep the whole body.
+      return { key: anyText.decode(item.bytes(itemField.key)), payload: item.bytes(itemField.payload).slice() };
     }),
     coalesce: fields.integer(bodyField.coalesce) !== 0n,
     retained: fields.integer(bodyField.retained) !== 0n,
