@@ -4,7 +4,8 @@ import { test } from "node:test";
 import * as fc from "fast-check";
 import { Failure, Refusal } from "../src/calls.js";
 import { CallHelloSchema, CallSchema, Call_Kind as Kind } from "../src/generated/wirepb/wire_pb.js";
-import { CALL_PROTOCOL, decode, encode } from "../src/net/direct/streams.js";
+import { CALL_PROTOCOL } from "../src/net/direct/streams.js";
+import { decode, encode } from "../src/net/framed.js";
 import { bytes, text, World } from "./support/direct.js";
 
 const LARGE = 200_000;

@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as fc from "fast-check";
 import { AckSchema, DirectSchema, FindSchema } from "../src/generated/wirepb/wire_pb.js";
-import { DIRECT_PROTOCOL, decode, encode } from "../src/net/direct/streams.js";
+import { DIRECT_PROTOCOL } from "../src/net/direct/streams.js";
+import { decode, encode } from "../src/net/framed.js";
 import { bytes, World } from "./support/direct.js";
 
 const unreachable = (message) => ({ kind: "unreachable", message });
@@ -239,6 +240,32 @@ test("nothing passes either way once a seat has been removed", async () => {
   await assert.rejects(world.finish(ana.send(bo.client, "after")), unreachable(/its seat has been removed/));
   await assert.rejects(world.finish(bo.send(ana.client, "after")), unreachable(/it is not in this room/));
   assert.deepEqual([ana.read(), bo.read()], [["before"], ["before"]]);
+});
+
+test("a seat that expires while the machine sleeps gets no message, request or reply", async () => {
+  for (const kind of ["message", "request", "reply"]) {
+    const world = await World.create({ owned: true });
+    const ana = await world.add("ana");
+    const bo = await world.add("bo", { expiresMs: world.clock.wall() + 60_000 });
+    await world.finish(Promise.all([ana.send(bo.client, "before"), ana.call(bo.client, "before")]));
+    // Bo's own clock is slow, so it would take anything.
+    bo.roll.remaining = () => Infinity;
+    ana.screen = () => world.suspend(61_000);
+    if (kind !== "reply") ana.screen();
+    const attempts = {
+      message: () => ana.send(bo.client, "after"),
+      request: () => ana.call(bo.client, "after"),
+      reply: () => bo.call(ana.client, "after"),
+    };
+    await assert.rejects(world.finish(attempts[kind]()), { kind: "unreachable" }, kind);
+    assert.deepEqual([bo.read(), bo.calls.length], [["before"], 1]);
+  }
+});
+
+test("a message that is refused is charged to its connection by size", async () => {
+  const { world, ana, bo } = await pair();
+  await (await byHand(world, ana, bo))({ envelope: new Uint8Array(60 << 10) });
+  assert.equal(bo.noise, 60);
 });
 
 test("no bytes on a direct stream or on $find are delivered, or leave anything held", async () => {

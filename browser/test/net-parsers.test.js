@@ -3,10 +3,14 @@ import { test } from "node:test";
 import { streamPair } from "@libp2p/utils";
 import { multiaddr } from "@multiformats/multiaddr";
 import * as fc from "fast-check";
+import { LinkFrameSchema } from "../src/generated/wirepb/wire_pb.js";
 import { parsePeer, routesTo } from "../src/net/addresses.js";
 import { EndOfStream, Framed } from "../src/net/framed.js";
 import { decodeRpc, encodePublish, encodeSubscription } from "../src/net/gossip.js";
+import { decodeFrame, encodeFrame } from "../src/net/hello.js";
 import { urlOf } from "../src/net/websocket.js";
+import { concat } from "../src/wire/bytes.js";
+import { bytesField } from "../src/wire/fields.js";
 
 const SEEDED = { seed: 1, numRuns: 200 };
 const ID = "12D3KooWLfyxCXA2g9Vpy9k3UDatQ1ZwXUEjYwca454A5bJaPgMN";
@@ -31,6 +35,15 @@ test("gossipsub's RPCs read as they were written, and other bytes parse or throw
       return rpc.messages.every(({ topic, data }) => typeof topic === "string" && data.length < bytes.length);
     }),
     SEEDED,
+  );
+});
+
+test("a frame does not hold on to fields that it does not know", () => {
+  const ping = decodeFrame(encodeFrame({ case: "ping", value: { id: 1n } }));
+  const field = LinkFrameSchema.field.ping.number;
+  assert.deepEqual(
+    decodeFrame(bytesField(field, concat(Uint8Array.of(8, 1), bytesField(99, new Uint8Array(9))))),
+    ping,
   );
 });
 

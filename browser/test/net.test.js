@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Goodbye_Reason as Reason } from "../src/generated/wirepb/wire_pb.js";
-import { encodeSubscription } from "../src/net/gossip.js";
+import { encodeSubscription, fieldsOf } from "../src/net/gossip.js";
 import { utf8 } from "../src/wire/bytes.js";
 import { RoomKeys } from "../src/wire/keys.js";
 import { issueSeat, newSeatId } from "../src/wire/pass.js";
@@ -92,6 +92,24 @@ test("a forged hello gets no word, and its broadcasts are not taken", async (t) 
   assert.deepEqual(tab.texts, ["welcome"]);
   assert.deepEqual(tab.events, ["linked"]);
   assert.deepEqual(stranger.topics, []);
+});
+
+test("a stranger is not told which browser this is", async (t) => {
+  const world = new World(t);
+  const [tab, stranger] = [await world.tab(), await world.node()];
+  const { conn } = await stranger.dial(tab.contact);
+  const answer = await (await conn.open("/ipfs/id/1.0.0", never)).read(8 << 10);
+  assert.deepEqual(fieldsOf(answer).all(6).map(textOf), ["presence-node"]);
+});
+
+test("what a stranger sends after its hello was declined is not kept", async (t) => {
+  const world = new World(t);
+  const [tab, stranger] = [await world.tab(), await world.node()];
+  const link = await stranger.dial(tab.contact);
+  await link.hello({ proof: new Uint8Array(32) });
+  assert.deepEqual(await link.rest(), []);
+  link.stream.send(new Uint8Array(200 << 10));
+  await until(() => link.stream.ended.aborted);
 });
 
 test("a tab names no topic to a peer whose answer is forged", async (t) => {
@@ -276,6 +294,33 @@ test("a relay's refusal shows in the status, until another ticket brings its tok
   await until(() => tab.room.status.status === "alone");
 });
 
+test("a tab that a full relay displaces leaves it alone for a while, unless it loses its node", async (t) => {
+  const world = new World(t);
+  const [relay, node] = [await world.relay(), await world.node()];
+  const tab = await world.tab({ relays: [relay.contact], peers: [node.contact] });
+  const link = await node.accept();
+  await tab.linked();
+  const reserved = () => tab.network.addrs().length > 0;
+  async function displace() {
+    await until(() => reserved() && relay.listed.size === 0);
+    for (const connection of relay.libp2p.getConnections()) connection.abort(new Error("displaced"));
+    await until(() => !reserved());
+  }
+  await displace();
+  const dials = world.dials.length;
+  await world.step(10_000);
+  assert.equal(world.dials.length, dials);
+  await link.sync();
+  await world.step(5_000);
+  await world.step(250);
+
+  await displace();
+  link.send("goodbye", { reason: Reason.LEFT });
+  await tab.linked(0);
+  await world.step(250);
+  await until(() => relay.listed.has(tab.id));
+});
+
 test("the 25th tab is told the limit, and does not stay listed", async (t) => {
   const world = new World(t);
   const crowd = await Promise.all(Array.from({ length: 24 }, async () => (await guest()).clientId));
@@ -334,6 +379,21 @@ test("a tab says nothing until it has its neighbor's removals, and believes no f
   const seatless = await node.dial(tab.contact);
   await seatless.hello({ badge: undefined });
   assert.deepEqual(await seatless.rest(), []);
+});
+
+test("a link that stands in for its successor ends with its seat", async (t) => {
+  const { world, invite } = await ownedRoom(t);
+  const nodes = await invite();
+  const node = await world.node(nodes);
+  const tab = await world.tab({ ...(await invite()), peers: [node.contact] });
+  const link = await node.accept();
+  await tab.linked();
+  link.send("goodbye", { reason: Reason.REPLACED });
+  await until(() => tab.room.neighbors.get(node.id).goodbye);
+  await world.step(0);
+  void tab.room.remove(nodes.removal);
+  await until(() => tab.saved.length > 0);
+  assert.deepEqual(tab.room.links(), []);
 });
 
 test("a seat that expires while the machine sleeps is sent nothing more", async (t) => {

@@ -158,6 +158,7 @@ export class Door {
         return { shown, answer: shown ? await this.badge(conn) : refusal };
       },
       whileSeated: (seat, end) => this.whileSeated(seat, end),
+      checkClock: () => this.checkClock(),
       skips: (seat, tag) => this.#roll.skips(seat, tag) !== "",
     };
   }

@@ -1,12 +1,32 @@
 // A libp2p stream that carries messages, each after its length as a varint.
 
+import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import * as varint from "uint8-varint";
+import { sleep } from "./timing.js";
 
+/** @import { DescMessage, MessageInitShape } from "@bufbuild/protobuf" */
 /** @import { Stream } from "@libp2p/interface" */
+/** @import { Clock } from "../port.js" */
 
 // So much is taken off the stream ahead of the reader. The rest pushes back on the sender.
 const READ_AHEAD = 64 << 10;
 const MAX_LENGTH_BYTES = 5;
+const FINISH_MS = 5_000;
+
+/**
+ * @template {DescMessage} Schema
+ * @param {Schema} schema
+ * @param {MessageInitShape<Schema>} fields
+ */
+export const encode = (schema, fields) => toBinary(schema, create(schema, fields));
+
+/**
+ * Drops unknown fields, which would keep a padded message in memory for as long as any part of it.
+ * @template {DescMessage} Schema
+ * @param {Schema} schema
+ * @param {Uint8Array} bytes
+ */
+export const decode = (schema, bytes) => fromBinary(schema, bytes, { readUnknownFields: false });
 
 /** The far end closed the stream in good order, and all that it sent has been read. */
 export class EndOfStream extends Error {
@@ -20,6 +40,7 @@ export class Framed {
   #chunks = [];
   #buffered = 0;
   #wanted = 0;
+  #finishing = false;
   #wake = () => {};
   /** @type {Error | undefined} What a read fails with, once it has had all that came. */
   #end;
@@ -37,13 +58,19 @@ export class Framed {
     stream.addEventListener("message", ({ data }) => {
       for (const chunk of data instanceof Uint8Array ? [data] : data) if (chunk.length > 0) this.#chunks.push(chunk);
       this.#buffered += data.byteLength;
-      if (this.#buffered >= Math.max(this.#wanted, READ_AHEAD) && stream.readStatus === "readable") stream.pause();
+      this.#pushBack();
       arrived?.();
       this.#wake();
     });
     stream.addEventListener("remoteCloseWrite", () => this.#wake());
     stream.addEventListener("close", ({ error }) => this.#closed(error));
     if (stream.status !== "open") this.#closed();
+  }
+
+  #pushBack() {
+    if (this.#buffered < Math.max(this.#wanted, READ_AHEAD)) return;
+    if (this.#finishing) this.reset();
+    else if (this.#stream.readStatus === "readable") this.#stream.pause();
   }
 
   /** @param {Error} [error] */
@@ -170,6 +197,21 @@ export class Framed {
   /** Closes this end, after what has been sent. The stream lasts until the far end closes too, or `reset`. */
   close() {
     this.#stream.close().catch((error) => this.reset(error));
+  }
+
+  /**
+   * Ends the stream without losing what was last sent, as a reset might. The far end has 5 s to close,
+   * and is reset sooner if it keeps sending.
+   * @param {Clock} clock
+   */
+  async finish(clock) {
+    if (this.ended.aborted) return;
+    this.#finishing = true;
+    this.close();
+    if (this.#stream.readStatus === "paused") this.#stream.resume();
+    this.#pushBack();
+    await sleep(clock, FINISH_MS, this.ended);
+    this.reset();
   }
 
   /**

@@ -1,9 +1,8 @@
 // The first frame from each end of a link, which proves that it is a member of the room.
 
-import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { OWN_FEATURES } from "../core/links/link.js";
 import { LinkFrameSchema } from "../generated/wirepb/wire_pb.js";
-import { EndOfStream } from "./framed.js";
+import { decode, EndOfStream, encode } from "./framed.js";
 import { sleep } from "./timing.js";
 
 /** @import { MessageInitShape } from "@bufbuild/protobuf" */
@@ -46,10 +45,10 @@ export class NoLink extends Error {
 const declined = () => new NoLink("declined", "it is not in this room");
 
 /** @param {Frame} kind */
-export const encodeFrame = (kind) => toBinary(LinkFrameSchema, create(LinkFrameSchema, { kind }));
+export const encodeFrame = (kind) => encode(LinkFrameSchema, { kind });
 
 /** @param {Uint8Array} bytes */
-export const decodeFrame = (bytes) => fromBinary(LinkFrameSchema, bytes).kind;
+export const decodeFrame = (bytes) => decode(LinkFrameSchema, bytes).kind;
 
 /**
  * Gives undefined if the first frame is of another kind.

@@ -62,6 +62,8 @@ export class Host {
       // Its bytes cannot be read, and libp2p needs only signatures.
       privateKey: /** @type {PrivateKey} */ (/** @type {unknown} */ ({ type: "Ed25519", publicKey, sign })),
       transports: [...transports, (components) => this.#circuits(components)],
+      // By default, identify tells any peer the browser and its operating system.
+      nodeInfo: { userAgent: "presence-node" },
       connectionEncrypters: [noise()],
       streamMuxers: [
         yamux({ enableKeepAlive: false, maxEarlyStreams: 32, streamOptions: { maxStreamWindowSize: WINDOW_BYTES } }),

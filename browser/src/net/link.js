@@ -51,6 +51,8 @@ export class LinkStream {
   barred = false;
   /** @type {number | undefined} */
   rttMs;
+  /** @type {(() => void)[]} Called by `close`. A link that has been replaced still counts after its last frame. */
+  releases = [];
 
   /**
    * @param {Parts} room
@@ -206,6 +208,7 @@ export class LinkStream {
     this.#closed = this.#mute = true;
     this.#stream.reset();
     this.lane?.close();
+    for (const release of this.releases.splice(0)) release();
     for (const id of [...this.#sentPings.keys()]) this.#settle(id, false);
   }
 }

@@ -23,6 +23,7 @@
  * @property {AbortSignal} ended
  * @property {(protocol: string, signal: AbortSignal) => Promise<Framed>} open The signal bounds only the
  *   opening. A peer without the protocol fails it with an error named `UnsupportedProtocolError`.
+ * @property {(units: number) => Promise<void>} chargeNoise Bills it for traffic that no room pays for.
  * @property {() => Unsubscribe} hold Keeps it open until the result is called.
  * @property {(patienceMs?: number) => Promise<boolean>} check Call it when a request goes unanswered. It ends the connection
  *   unless the peer shows a sign of life in time, and tells which.
@@ -54,6 +55,7 @@
  *   For the end that is dialled. A member has both, an ended seat only an answer, and a stranger neither.
  * @property {(seat: Seat, end: () => void) => Unsubscribe} whileSeated Calls `end` once that seat or this
  *   client's has ended.
+ * @property {() => void} checkClock Call it before sending: it ends the seats that expired while the machine slept.
  * @property {(seat: Seat | undefined, tag: string) => boolean} skips Whether an authentic message is not
  *   to be delivered, being a viewer's or from a seat that has ended.
  */

@@ -6,6 +6,7 @@ import { Goodbye_Reason } from "../generated/wirepb/wire_pb.js";
 import { sameBytes } from "../wire/bytes.js";
 import { decodeContacts, encodeContact } from "../wire/contacts.js";
 import { deviceKeyOf } from "../wire/identity.js";
+import { maxRemovals } from "../wire/roll.js";
 import { Gossip } from "./gossip.js";
 import { answer, greet, HANDSHAKE_MS, NoLink } from "./hello.js";
 import { Undialable } from "./host.js";
@@ -219,8 +220,7 @@ export class Neighbors {
     const { clock, door, keys, roll, gate } = this.#room;
     const stream = new LinkStream(this.#room, conn, framed, greeting);
     const { peer, seat, hello } = stream;
-    const releases = [conn.hold()];
-    const release = () => releases.forEach((stop) => void stop());
+    stream.releases.push(conn.hold());
     this.#streams.add(stream);
     try {
       if (seat && !roll.refusalFor(seat)) await this.#vet(stream, greeting, handshake.signal);
@@ -232,11 +232,10 @@ export class Neighbors {
     } catch (error) {
       this.#streams.delete(stream);
       stream.close();
-      release();
       throw error;
     }
     gate.welcome(peer);
-    if (seat && door) releases.push(door.whileSeated(seat, () => this.#bar(stream)));
+    if (seat && door) stream.releases.push(door.whileSeated(seat, () => this.#bar(stream)));
     this.turn((machine, now) => {
       stream.link = machine.proved(now, { ...hello, peer, dialled, relayed: conn.relayed });
       if (dialled) machine.dialled(peer);
@@ -245,7 +244,7 @@ export class Neighbors {
       stream.gossip.subscribe(keys.topic);
       void stream.ping();
     }
-    void this.#read(stream, /** @type {Link} */ (stream.link), handshake).finally(release);
+    void this.#read(stream, /** @type {Link} */ (stream.link), handshake);
   }
 
   /**
@@ -270,7 +269,7 @@ export class Neighbors {
    * @param {Uint8Array[]} removals
    */
   async #takeRemovals(stream, removals) {
-    const forged = (await this.#room.door?.take(removals, stream)) === false;
+    const forged = (await this.#room.door?.take(removals.slice(0, maxRemovals), stream)) === false;
     if (forged) this.#room.gate.strike(stream.peer);
     return !forged;
   }

@@ -11,7 +11,7 @@ import { HANDSHAKE_MS, LINK_PROTOCOL, readHello } from "./hello.js";
 import { Host } from "./host.js";
 import { RelayClient } from "./relays.js";
 import { OpenRoom } from "./room.js";
-import { sleep, within } from "./timing.js";
+import { within } from "./timing.js";
 
 /** @import { Clock, Contact, Network } from "../port.js" */
 /** @import { Self } from "../wire/identity.js" */
@@ -59,9 +59,7 @@ export async function startNetwork({ self, clock, transports }) {
   host.handle(LINK_PROTOCOL, async (stream, conn) => {
     const hello = await within(clock, HANDSHAKE_MS, conn.ended, (signal) => readHello(stream, signal));
     if (hello && (await rooms.get(hello.topic)?.neighbors.accept(conn, stream, hello))) return;
-    stream.close();
-    await sleep(clock, HANDSHAKE_MS, stream.ended, conn.ended);
-    stream.reset();
+    await stream.finish(clock);
   });
 
   function checkRunning() {

@@ -1,11 +1,11 @@
 // Keeps the tab reachable through a relay, and met there in the rooms that name it.
 
-import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { RELAY_V2_HOP_CODEC } from "@libp2p/circuit-relay-v2";
 import { EnterSchema, MeetSchema, RelayAnswerSchema } from "../generated/wirepb/wire_pb.js";
 import { decodeContacts } from "../wire/contacts.js";
 import { deviceKeyOf } from "../wire/identity.js";
 import { relayProof } from "../wire/keys.js";
+import { decode, encode } from "./framed.js";
 import { fieldsOf } from "./gossip.js";
 import { Undialable } from "./host.js";
 import { Changes, deadline, sleep, within } from "./timing.js";
@@ -30,6 +30,9 @@ export const RESERVE_EVERY_MS = 600_000;
 const FIRST_RETRY_MS = 250;
 const AFTER_SILENCE_MS = 2_500;
 const AFTER_REFUSAL_MS = 15_000;
+// A full relay displaces a tab that is listed in no room. If each came straight back, they would displace
+// each other without end. So one that loses its slot this soon takes that for a refusal.
+const BRIEF_STAY_MS = 60_000;
 
 // HopMessage { 1 type: RESERVE }, and the field and value of its answer's status.
 const RESERVE = Uint8Array.of(0x08, 0x00);
@@ -156,6 +159,7 @@ export class RelayClient {
     const life = this.#life.signal;
     for (let retryMs = FIRST_RETRY_MS; this.#rooms.size > 0 && !life.aborted; retryMs *= 2) {
       this.#hurried = false;
+      const began = this.#clock.now();
       const dialling = new AbortController();
       this.#abandonDial = () => dialling.abort();
       try {
@@ -164,15 +168,26 @@ export class RelayClient {
       } catch (error) {
         if (error !== dialling.signal.reason) this.#failure = error;
       }
+      const displaced = this.reservedOn !== undefined && this.#clock.now() < began + BRIEF_STAY_MS;
       if (this.reservedOn) retryMs = FIRST_RETRY_MS;
       this.reservedOn = undefined;
       this.#visits.clear();
       this.#report(false);
       retryMs = Math.min(retryMs, this.#failure instanceof Refusal ? AFTER_REFUSAL_MS : AFTER_SILENCE_MS);
       const over = () => this.#hurried || this.#rooms.size === 0;
-      await within(this.#clock, spread(retryMs), life, (signal) => this.#changes.until(over, signal));
+      const needed = () => over() || [...this.#rooms].some((room) => room.wantsListing());
+      if (displaced) await this.#rest(AFTER_REFUSAL_MS, needed);
+      await this.#rest(retryMs, over);
     }
     stopped();
+  }
+
+  /**
+   * @param {number} ms
+   * @param {() => boolean} over
+   */
+  #rest(ms, over) {
+    return within(this.#clock, spread(ms), this.#life.signal, (signal) => this.#changes.until(over, signal));
   }
 
   /**
@@ -216,12 +231,13 @@ export class RelayClient {
 
   /** @param {Conn} conn */
   async #enter(conn) {
-    if (this.#clock.now() < this.#enterAt) return;
+    // With no room there is no token, and a closed relay would refuse that.
+    if (this.#clock.now() < this.#enterAt || this.#rooms.size === 0) return;
     this.#enterAt = this.#clock.now() + spread(ENTER_EVERY_MS);
     const tokens = [...new Set([...this.#rooms].flatMap((room) => room.relayTokens()))].slice(0, MAX_PROOFS);
     const proofs = tokens.map((token) => relayProof(token, this.#host.self.clientId, this.id));
     try {
-      await this.#ask(conn, ENTER_PROTOCOL, toBinary(EnterSchema, create(EnterSchema, { proofs })));
+      await this.#ask(conn, ENTER_PROTOCOL, encode(EnterSchema, { proofs }));
     } catch (error) {
       // A relay of the first release does not know the question, and a late answer is no reason to leave.
       if (error instanceof Refusal || !(await conn.check())) throw error;
@@ -265,9 +281,9 @@ export class RelayClient {
     const visit = { answered: false, ...this.#visits.get(room), registered, at: this.#clock.now() };
     if (stays) this.#visits.set(room, visit);
     else this.#visits.delete(room);
-    const request = create(MeetSchema, { token: room.token, leaf: true, leave: !registered });
+    const request = encode(MeetSchema, { token: room.token, leaf: true, leave: !registered });
     try {
-      const { peers } = await this.#ask(conn, MEET_PROTOCOL, toBinary(MeetSchema, request));
+      const { peers } = await this.#ask(conn, MEET_PROTOCOL, request);
       const listed = peers
         .slice(0, MAX_LISTED)
         .flatMap((peer) => decodeContacts([peer]).map((contact) => ({ ...contact, leaf: peer.leaf })));
@@ -287,7 +303,7 @@ export class RelayClient {
    * @param {Uint8Array} request
    */
   async #ask(conn, protocol, request) {
-    const answer = fromBinary(RelayAnswerSchema, await ask(conn, this.#clock, protocol, request));
+    const answer = decode(RelayAnswerSchema, await ask(conn, this.#clock, protocol, request));
     if (answer.refusal) throw new Refusal(answer);
     return answer;
   }

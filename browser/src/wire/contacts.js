@@ -14,14 +14,14 @@ const maxAddrBytes = 400;
  * @param {string[]} addrs
  * @returns {Uint8Array[]}
  */
-export const encodeAddrs = (addrs) => convert(addrs, (text) => multiaddr(text).bytes).filter(fits);
+export const encodeAddrs = (addrs) => withinLimits(convert(addrs, (text) => multiaddr(text).bytes));
 
 /**
  * Skips addresses that it cannot read, since a newer peer may have transports that this one lacks.
  * @param {Uint8Array[]} addrs
  */
 export function decodeAddrs(addrs) {
-  return convert(addrs.slice(0, maxAddrs).filter(fits), (bytes) => multiaddr(bytes).toString());
+  return convert(withinLimits(addrs), (bytes) => multiaddr(bytes).toString());
 }
 
 /**
@@ -56,8 +56,9 @@ export function mergeContacts(contacts) {
   return [...known].map(([id, addrs]) => ({ id, addrs }));
 }
 
-/** @param {Uint8Array} addr */
-const fits = (addr) => addr.length > 0 && addr.length <= maxAddrBytes;
+/** @param {Uint8Array[]} addrs */
+export const withinLimits = (addrs) =>
+  addrs.slice(0, maxAddrs).filter(({ length }) => length > 0 && length <= maxAddrBytes);
 
 /**
  * @template From, To

@@ -98,6 +98,10 @@ export class World {
     return world;
   }
 
+  suspend(ms) {
+    this.#virtual.suspend(ms);
+  }
+
   get timers() {
     return this.#alarms.size;
   }
@@ -119,10 +123,10 @@ export class World {
     return promise;
   }
 
-  async add(name, { agent, role = "member" } = {}) {
+  async add(name, { agent, role = "member", expiresMs = 0 } = {}) {
     agent ??= await newAgent();
     const self = await startRun(agent, BigInt(this.clock.wall()));
-    const terms = { seat: newSeatId(), name, role, expiresMs: 0 };
+    const terms = { seat: newSeatId(), name, role, expiresMs };
     const seat = this.owner && (await issueSeat(this.keys, this.owner, terms));
     const peer = new Peer(this, name, agent, self, await takeSeat(this.keys, self, seat));
     this.peers.push(peer);
@@ -150,6 +154,9 @@ export class World {
           near.holds++;
           return () => near.holds--;
         },
+        async chargeNoise(units) {
+          near.noise += units;
+        },
         async check() {
           if (path.silent) path.end();
           return !path.silent;
@@ -174,6 +181,7 @@ class Peer {
   conns = new Map();
   handlers = new Map();
   holds = 0;
+  noise = 0;
   dialable = true;
   shown = true;
   /** The addresses that it has for everyone. */

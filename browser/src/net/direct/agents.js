@@ -1,9 +1,10 @@
 // Reaches all the clients of an agent: those that are known at once, and others as they answer.
 
 import { Failure, Refusal } from "../../calls.js";
+import { onAbort } from "../../channels/waiting.js";
 import { sleep } from "../timing.js";
 import { DIAL_TIMEOUT, FIND_REPEAT, FIND_TIMEOUT, notFound } from "./finder.js";
-import { Declined, onAbort } from "./streams.js";
+import { Declined } from "./streams.js";
 
 /** @import { Finder } from "./finder.js" */
 /** @import { Context } from "./streams.js" */

@@ -1,10 +1,11 @@
 // Takes the calls on a stream that a peer has opened.
 
 import { Failure, MAX_CODE, MAX_TEXT, Refusal, STALL_TIMEOUT } from "../../calls.js";
+import { onAbort } from "../../channels/waiting.js";
 import { Call_Kind as Kind, Call_Refusal as Reason } from "../../generated/wirepb/wire_pb.js";
 import { sleep, within } from "../timing.js";
 import { badFrame, Line, proves, REASONS, readHello, textOf } from "./line.js";
-import { ANSWER_TIMEOUT, endWithSeat, finish, flush, IDLE_TIMEOUT, onAbort } from "./streams.js";
+import { ANSWER_TIMEOUT, endWithSeat, flush, IDLE_TIMEOUT } from "./streams.js";
 
 /** @import { Call as Frame } from "../../generated/wirepb/wire_pb.js" */
 /** @import { Clock } from "../../port.js" */
@@ -34,14 +35,14 @@ export async function serveCalls(clock, stream, conn, roomOf) {
   const hello = await within(clock, ANSWER_TIMEOUT, undefined, (due) => readHello(stream, due));
   const context = roomOf(hello.topic)?.context;
   // A stranger gets the same answer whether or not the topic is ours.
-  if (!context || !proves(context, conn, hello)) return finish(clock, stream);
+  if (!context || !proves(context, conn, hello)) return stream.finish(clock);
 
   const { door, gate } = context.room;
   const line = new Line(context, conn, stream);
   const { shown, answer } = (await door?.answerBadge(conn, hello.badge)) ?? {};
   line.sendHello(answer);
   if (door) {
-    if (!shown) return finish(clock, stream);
+    if (!shown) return stream.finish(clock);
     line.admit(shown);
     endWithSeat(door, shown.seat, stream);
   }
@@ -55,7 +56,7 @@ export async function serveCalls(clock, stream, conn, roomOf) {
   }
   // The room may be open again, but not on this line.
   line.send({ kind: Kind.REFUSAL, refusal: Reason.STALE });
-  await finish(clock, stream);
+  await stream.finish(clock);
 }
 
 /**

@@ -1,11 +1,12 @@
 // Makes calls to one client, each on a line of its own, and keeps a few lines for the next.
 
 import { Failure, isNotTaken, MAX_CODE, MAX_TEXT, Refusal } from "../../calls.js";
+import { onAbort } from "../../channels/waiting.js";
 import { Call_Kind as Kind, Call_Refusal as Reason } from "../../generated/wirepb/wire_pb.js";
 import { utf8 } from "../../wire/bytes.js";
 import { NoAnswer, within } from "../timing.js";
 import { badFrame, Line, proves, REASONS, readHello, textOf } from "./line.js";
-import { ANSWER_TIMEOUT, CALL_PROTOCOL, Declined, IDLE_TIMEOUT, idsOf, onAbort, readAnswer, Turns } from "./streams.js";
+import { ANSWER_TIMEOUT, CALL_PROTOCOL, Declined, IDLE_TIMEOUT, idsOf, readAnswer, Turns } from "./streams.js";
 
 /** @import { Call, Outcome } from "../../port.js" */
 /** @import { Finder } from "./finder.js" */

@@ -1,11 +1,13 @@
 // Questions on `$find` about where a member is, and their answers: see "Finding the recipient" in
 // docs/protocol.md.
 
+import { Recent } from "../../core/recent.js";
 import { FindSchema } from "../../generated/wirepb/wire_pb.js";
+import { withinLimits } from "../../wire/contacts.js";
 import { deviceKeyOf } from "../../wire/identity.js";
 import { findTag } from "../../wire/letter.js";
+import { decode, encode } from "../framed.js";
 import { Changes, deadline, sleep, within } from "../timing.js";
-import { decode, encode } from "./streams.js";
 
 /** @import { Batch, Delivery } from "../../port.js" */
 /** @import { Conn } from "../membership.js" */
@@ -20,10 +22,8 @@ export const DIAL_TIMEOUT = 6000;
 const CONNECTION_POLL = 50;
 /** How many askers are dialled at a time. */
 const MAX_ANSWER_DIALS = 8;
-/** Bounds on the addresses that are kept: for how many clients, how many of each, and how long. */
+/** For how many clients addresses are kept. */
 const MAX_LOCATED = 256;
-const MAX_ADDRS = 16;
-const MAX_ADDR_BYTES = 400;
 
 export const notFound = () => new Error("no such member answered, or it has no such channel open");
 
@@ -33,8 +33,8 @@ export const notFound = () => new Error("no such member answered, or it has no s
 export class Finder {
   /** @type {Map<bigint, Sought & {answered: (client: string) => void}>} By id. */
   #questions = new Map();
-  /** @type {Map<string, Uint8Array[]>} What clients have said of themselves, oldest first. */
-  #located = new Map();
+  /** @type {Recent<string, Uint8Array[]>} What clients have said of themselves. */
+  #located = new Recent(MAX_LOCATED);
   #answerDials = 0;
   #context;
   #tell;
@@ -133,7 +133,7 @@ export class Finder {
       // Anyone can answer, so only what the envelope proves counts.
       const question = this.#questions.get(find.id);
       if (!question || (question.client !== client && question.agent !== from.agentId)) return;
-      this.#locate(client, find.addrs);
+      this.#located.set(client, find.addrs);
       question.answered(client);
       return;
     }
@@ -166,7 +166,7 @@ export class Finder {
     this.#answerDials += dials;
     try {
       if (privately) {
-        this.#locate(asker, addrs);
+        this.#located.set(asker, addrs);
         await within(clock, DIAL_TIMEOUT, closed, (signal) => this.#tell(asker, answer, signal));
       } else if (dials) await room.dial(asker, addrs, closed);
     } finally {
@@ -191,20 +191,9 @@ export class Finder {
     });
   }
 
-  /**
-   * @param {string} client
-   * @param {Uint8Array[]} addrs
-   */
-  #locate(client, addrs) {
-    this.#located.delete(client);
-    this.#located.set(client, addrs);
-    const [oldest] = this.#located.keys();
-    if (this.#located.size > MAX_LOCATED) this.#located.delete(oldest);
-  }
-
   /** @param {string} client */
   #addrsOf(client) {
-    const said = this.#located.get(client);
+    const said = this.#located.peek(client);
     return said?.length ? said : this.#context.room.addrsOf(client);
   }
 }
@@ -217,8 +206,7 @@ function parse({ items }) {
   if (items.length !== 1) return undefined;
   try {
     const find = decode(FindSchema, items[0].payload);
-    const short = find.addrs.slice(0, MAX_ADDRS).filter((addr) => addr.length <= MAX_ADDR_BYTES);
-    return { ...find, addrs: short.map((addr) => addr.slice()) };
+    return { ...find, addrs: withinLimits(find.addrs).map((addr) => addr.slice()) };
   } catch {
     return undefined;
   }

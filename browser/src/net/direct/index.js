@@ -4,6 +4,7 @@
 
 import { PresenceError } from "presence-node/peer";
 import { Failure, Refusal, STALL_TIMEOUT } from "../../calls.js";
+import { onAbort } from "../../channels/waiting.js";
 import { sleep } from "../timing.js";
 import { Agents } from "./agents.js";
 import { serveCalls } from "./callee.js";
@@ -11,7 +12,7 @@ import { Caller } from "./caller.js";
 import { DIAL_TIMEOUT, Finder } from "./finder.js";
 import { serveMessages } from "./inlet.js";
 import { Outlets, Sequences } from "./outlets.js";
-import { CALL_PROTOCOL, DIRECT_PROTOCOL, either, idsOf, onAbort, Turns } from "./streams.js";
+import { CALL_PROTOCOL, DIRECT_PROTOCOL, either, idsOf, Turns } from "./streams.js";
 
 /** @import { Recipient } from "presence-node" */
 /** @import { Batch, Call, Delivery, Outcome } from "../../port.js" */

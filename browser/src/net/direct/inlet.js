@@ -1,19 +1,11 @@
 // The receiving end of one direct stream.
 
+import { onAbort } from "../../channels/waiting.js";
 import { AckSchema, DirectSchema } from "../../generated/wirepb/wire_pb.js";
 import { findTag, maxEnvelopeBytes } from "../../wire/letter.js";
+import { decode, encode } from "../framed.js";
 import { sleep, within } from "../timing.js";
-import {
-  ANSWER_TIMEOUT,
-  decode,
-  encode,
-  endWithSeat,
-  finish,
-  flush,
-  holdFor,
-  IDLE_TIMEOUT,
-  onAbort,
-} from "./streams.js";
+import { ANSWER_TIMEOUT, endWithSeat, flush, holdFor, IDLE_TIMEOUT } from "./streams.js";
 
 /** @import { Clock, Delivery, Seat } from "../../port.js" */
 /** @import { Framed } from "../framed.js" */
@@ -36,10 +28,11 @@ export async function serveMessages(clock, stream, conn, roomOf) {
   const read = async (patience) =>
     decode(DirectSchema, await within(clock, patience, undefined, (due) => stream.read(MAX_MESSAGE_BYTES, due)));
   /** @param {Uint8Array} [badge] */
-  const refuse = (badge) => {
+  const refuse = async (badge) => {
+    await conn.chargeNoise(message.envelope.length >> 10);
     // A stranger gets the same answer whether or not the topic is ours.
     stream.send(encode(AckSchema, { badge }));
-    return finish(clock, stream);
+    return stream.finish(clock);
   };
 
   let message = await read(ANSWER_TIMEOUT);
@@ -80,7 +73,7 @@ export async function serveMessages(clock, stream, conn, roomOf) {
     if (first) {
       holdFor(context, conn, stream);
       // If the room is opened again, the sender's next message needs a new stream.
-      const stop = onAbort(closed, () => finish(clock, stream));
+      const stop = onAbort(closed, () => stream.finish(clock));
       onAbort(stream.ended, stop);
     }
     await flush(clock, stream, ANSWER_TIMEOUT);
@@ -88,5 +81,5 @@ export async function serveMessages(clock, stream, conn, roomOf) {
     if (pause > 0) await sleep(clock, pause, stream.ended);
     message = await read(2 * IDLE_TIMEOUT);
   }
-  await finish(clock, stream);
+  await stream.finish(clock);
 }

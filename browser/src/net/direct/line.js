@@ -6,8 +6,9 @@ import { Flight, isPiece, isSize, WHOLE_BYTES, Window } from "../../core/transfe
 import { CallHelloSchema, CallSchema, Call_Kind as Kind } from "../../generated/wirepb/wire_pb.js";
 import { verifyGrant } from "../../wire/identity.js";
 import { maxEnvelopeBytes } from "../../wire/letter.js";
+import { decode, encode } from "../framed.js";
 import { within } from "../timing.js";
-import { decode, encode, flush, holdFor, MAX_BADGE_BYTES } from "./streams.js";
+import { flush, holdFor, MAX_BADGE_BYTES } from "./streams.js";
 
 /** @import { MessageInitShape } from "@bufbuild/protobuf" */
 /** @import { Call as Frame, CallHello } from "../../generated/wirepb/wire_pb.js" */
@@ -112,6 +113,7 @@ export class Line {
    * @param {Uint8Array} [piece]
    */
   send(frame, piece) {
+    this.#context.room.door?.checkClock();
     this.stream.send(encode(CallSchema, frame), piece);
   }
 
@@ -158,7 +160,7 @@ export class Line {
     await this.identify(frame);
     const size = Number(frame.size);
     if (!isSize(size, frame.payload.length)) throw badFrame();
-    if (size <= WHOLE_BYTES) return whole(frame.payload);
+    if (size <= WHOLE_BYTES) return whole(frame.payload.slice()); // without any padding in its frame
     return { size, read: (progress) => this.#receivePieces(size, progress) };
   }
 

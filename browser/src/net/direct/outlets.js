@@ -2,13 +2,12 @@
 // its acknowledgement.
 
 import { AckSchema, DirectSchema } from "../../generated/wirepb/wire_pb.js";
+import { decode, encode } from "../framed.js";
 import { NoAnswer, within } from "../timing.js";
 import {
   ANSWER_TIMEOUT,
   Declined,
   DIRECT_PROTOCOL,
-  decode,
-  encode,
   holdFor,
   IDLE_TIMEOUT,
   MAX_BADGE_BYTES,
@@ -171,11 +170,12 @@ export class Outlets {
    * @param {AbortSignal} signal
    */
   async #exchange(outlet, conn, { seq, batch, toAgent }, signal) {
-    const { author, keys } = this.#context.room;
+    const { author, keys, door } = this.#context.room;
     const open = outlet.conn === conn && !outlet.stream?.ended.aborted ? outlet.stream : undefined;
     const stream = open ?? (await this.#open(outlet, conn, signal));
     const envelope = await author.direct(conn.client, seq, batch, !open);
     signal.throwIfAborted();
+    door?.checkClock();
     stream.send(encode(DirectSchema, { topic: keys.topic, envelope, toAgent }));
     const ack = decode(AckSchema, await stream.read(MAX_ACK_BYTES, signal));
     if (!ack.delivered) throw new Declined("it has no such channel open");

@@ -1,9 +1,8 @@
-// What direct streams and call streams have in common: their messages, limits and lifetimes.
+// What direct streams and call streams have in common: their limits and lifetimes.
 
-import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
-import { sleep, within } from "../timing.js";
+import { onAbort } from "../../channels/waiting.js";
+import { within } from "../timing.js";
 
-/** @import { DescMessage, MessageInitShape } from "@bufbuild/protobuf" */
 /** @import { Clock, Seat } from "../../port.js" */
 /** @import { Framed } from "../framed.js" */
 /** @import { Conn, Door, Hosting, Membership } from "../membership.js" */
@@ -29,35 +28,10 @@ export class Declined extends Error {}
 export class Unseated extends Error {}
 
 /**
- * @template {DescMessage} Schema
- * @param {Schema} schema
- * @param {MessageInitShape<Schema>} fields
- */
-export const encode = (schema, fields) => toBinary(schema, create(schema, fields));
-
-/**
- * @template {DescMessage} Schema
- * @param {Schema} schema
- * @param {Uint8Array} bytes
- */
-export const decode = (schema, bytes) => fromBinary(schema, bytes, { readUnknownFields: false });
-
-/**
  * One of the two is empty.
  * @param {{agentId?: string, clientId?: string}} recipient
  */
 export const idsOf = ({ agentId = "", clientId = "" }) => ({ agent: agentId, client: clientId });
-
-/**
- * Calls back when a signal fires, or at once if it has. Returns a function that withdraws that.
- * @param {AbortSignal} signal
- * @param {() => void} callback
- */
-export function onAbort(signal, callback) {
-  if (signal.aborted) callback();
-  else signal.addEventListener("abort", callback, { once: true });
-  return () => signal.removeEventListener("abort", callback);
-}
 
 /**
  * Returns a signal that fires with the first of two. Unlike `AbortSignal.any`, it lets go of them
@@ -119,18 +93,6 @@ export async function readAnswer(door, conn, stream, badge) {
  */
 export async function flush(clock, stream, patience) {
   if (stream.backlog > 0) await within(clock, patience, undefined, (signal) => stream.drained(signal));
-}
-
-/**
- * Ends a stream without losing what was last sent on it, as a reset might.
- * @param {Clock} clock
- * @param {Framed} stream
- */
-export async function finish(clock, stream) {
-  if (stream.ended.aborted) return;
-  stream.close();
-  await sleep(clock, ANSWER_TIMEOUT, stream.ended);
-  stream.reset();
 }
 
 /** Lets so many tasks go on at a time, in the order that they asked. */
