@@ -33,9 +33,11 @@ type exchange struct {
 }
 
 // toldDigest compares rosters with a neighbor whose digest differs, at most once
-// a heartbeat.
+// a heartbeat. One that differs only in leaving itself out has turned invisible, and
+// will not send its bye again, so the turn is kept for another neighbor.
 func (x *exchange) toldDigest(n *neighbor, digest uint64) {
-	if digest == x.roster.digest() {
+	ours := x.roster.digest()
+	if e := x.roster.entries[n.key]; digest == ours || e != nil && digest == ours^e.share.digest {
 		return
 	}
 	gap := x.env.timings.compareGap()
