@@ -52,6 +52,8 @@ type end struct {
 	far                       *end            // nil once both are closed
 	out                       Path
 
+	// shed is true once it has said goodbye to a peer that stays in the room.
+	shed    bool
 	closed  bool
 	lastDue time.Duration // when the latest packet sent arrives; none overtakes it
 	// While the far end hears nothing from this one, what is sent is held.

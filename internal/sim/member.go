@@ -155,7 +155,9 @@ func (m *Member) apply(effect *links.Effect) {
 		if effect.Frame.Kind == links.FeedsFrame {
 			m.sendValues(l, effect.Frame)
 		} else {
-			l.Wire.(*end).carry(packet{frame: effect.Frame})
+			e := l.Wire.(*end)
+			e.shed = e.shed || effect.Frame.Kind == links.GoodbyeFrame && effect.Frame.Goodbye.Reason != links.Left
+			e.carry(packet{frame: effect.Frame})
 		}
 		return
 	case links.Relay:
@@ -177,7 +179,7 @@ func (m *Member) apply(effect *links.Effect) {
 		return
 	case links.Barred:
 		if e := l.Wire.(*end); m.witness != nil {
-			m.witness.Bars(e.out.To, l.Seat, !e.closed && e.flows())
+			m.witness.Bars(e.out.To, l.Seat, !e.closed && !e.shed && e.flows())
 		}
 		return
 	case links.SeatsEnded:

@@ -21,7 +21,7 @@ type Witness interface {
 	// the roll that the far end had when it said hello.
 	Carries(to *Host, peer *admission.Roll)
 	// Bars follows the end of a link because a seat has ended. Flowing is whether it was
-	// carrying traffic both ways.
+	// carrying traffic both ways, which it is not after a goodbye.
 	Bars(to *Host, seat *admission.Seat, flowing bool)
 	// Refuses follows the same of a hello.
 	Refuses(*admission.Seat)
