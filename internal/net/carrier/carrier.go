@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,7 +26,7 @@ import (
 
 const (
 	// circuitsPerPeer bounds those from or to one peer, and maxCircuits all together. They have
-	// no limit in time or bytes.
+	// no limit in time or bytes, so when all are taken the leaves get even shares.
 	circuitsPerPeer, maxCircuits = 128, 1024
 	// chunkBytes is the most that a circuit copies at once. Each has two buffers of this size.
 	chunkBytes = 16 << 10
@@ -46,13 +47,21 @@ type Service struct {
 	mu       sync.Mutex
 	leaves   map[peer.ID]*leaf
 	admitted chan struct{} // closed and replaced when there is a new leaf
-	circuits int
 }
 
 type leaf struct {
-	links int // in all rooms, guarded by Service.mu
-	life  context.Context
-	end   context.CancelFunc
+	life context.Context
+	end  context.CancelFunc
+
+	// Guarded by Service.mu.
+	links  int      // in all rooms
+	places []*place // the oldest first
+}
+
+// A place is what one circuit takes. The circuit ends with its life.
+type place struct {
+	life context.Context
+	end  context.CancelFunc
 }
 
 // Start serves circuits on the table's host. Reservations name the addresses that own returns.
@@ -104,14 +113,37 @@ func (s *Service) find(id peer.ID) (*leaf, <-chan struct{}) {
 	return s.leaves[id], s.admitted
 }
 
-// count changes the number of circuits, unless that would be too many.
-func (s *Service) count(change int) (ok bool) {
+// take returns a place for a circuit to l, or nil. If none is free, the leaf that has most gives up
+// its newest. Otherwise a few leaves of one room could keep those of every other out of reach.
+func (s *Service) take(l *leaf) *place {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if ok = s.circuits+change <= maxCircuits; ok {
-		s.circuits += change
+	taken, busiest := 0, l
+	for _, other := range s.leaves {
+		if taken += len(other.places); len(other.places) > len(busiest.places) {
+			busiest = other
+		}
 	}
-	return ok
+	if taken >= maxCircuits {
+		s.conns.Meter.Drop("circuit-limit")
+		newest := len(busiest.places) - 1
+		if newest <= len(l.places) { // they would only change places
+			return nil
+		}
+		busiest.places[newest].end()
+		busiest.places = slices.Delete(busiest.places, newest, newest+1)
+	}
+	p := &place{}
+	p.life, p.end = context.WithCancel(l.life)
+	l.places = append(l.places, p)
+	return p
+}
+
+func (s *Service) free(l *leaf, p *place) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p.end()
+	l.places = slices.DeleteFunc(l.places, func(other *place) bool { return other == p })
 }
 
 // guarded is the host as libp2p's relay sees it, and its list of who may do what.
@@ -161,21 +193,21 @@ func (g guarded) NewStream(ctx context.Context, id peer.ID, protocols ...protoco
 	if l == nil {
 		return nil, errNoLeaf
 	}
-	if !g.service.count(+1) {
-		g.service.conns.Meter.Drop("circuit-limit")
+	p := g.service.take(l)
+	if p == nil {
 		return nil, errFull
 	}
 	raw, err := g.Host.NewStream(ctx, id, protocols...)
 	if err != nil {
-		g.service.count(-1)
+		g.service.free(l, p)
 		return nil, err
 	}
 	s := newHalf(raw)
 	g.hold(s)
-	stopWatching := context.AfterFunc(l.life, func() { _ = s.Reset() }) // libp2p then resets the other half
+	stopWatching := context.AfterFunc(p.life, func() { _ = s.Reset() }) // libp2p then resets the other half
 	context.AfterFunc(s.life, func() {
 		stopWatching()
-		g.service.count(-1)
+		g.service.free(l, p)
 	})
 	return s, nil
 }

@@ -2,6 +2,7 @@ package carrier
 
 import (
 	"io"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
@@ -39,7 +40,7 @@ func acceptCircuit(s network.Stream) {
 	_ = s.Close()
 }
 
-func TestCircuitsAreBoundedAndTheirPlacesComeBack(t *testing.T) {
+func TestCircuitsAreBoundedAndSharedAmongLeaves(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const pairs = maxCircuits/circuitsPerPeer + 1
 		net := must(mocknet.FullMeshLinked(1 + 2*pairs))
@@ -72,21 +73,32 @@ func TestCircuitsAreBoundedAndTheirPlacesComeBack(t *testing.T) {
 			}
 			return open
 		}
-		first := fill(0, circuitsPerPeer)
-		for pair := 1; pair < pairs-1; pair++ {
-			fill(pair, circuitsPerPeer)
+		var crowd []network.Stream
+		for pair := range pairs - 1 {
+			crowd = append(crowd, fill(pair, circuitsPerPeer)...)
 		}
-		fill(pairs-1, 0)
-		_, _ = first[0].Close(), first[1].Reset()
+		const share = maxCircuits / pairs
+		last := fill(pairs-1, share)
+		var cut atomic.Int64
+		for _, circuit := range crowd {
+			go func() {
+				_, _ = io.Copy(io.Discard, circuit)
+				cut.Add(1)
+			}()
+		}
+		if synctest.Wait(); cut.Load() != share {
+			t.Errorf("%d circuits have given way to %d", cut.Load(), share)
+		}
+		_, _ = last[0].Close(), last[1].Reset()
 		fill(pairs-1, 2)
 		stops[1]()
 		fill(1, 0)
-		fill(pairs-1, circuitsPerPeer-2)
+		fill(pairs-1, circuitsPerPeer-share)
 		for _, stop := range stops {
 			stop()
 		}
-		if synctest.Wait(); s.circuits != 0 || len(s.leaves) != 0 {
-			t.Errorf("%d circuits and %d leaves are left", s.circuits, len(s.leaves))
+		if synctest.Wait(); int(cut.Load()) != len(crowd) || len(s.leaves) != 0 {
+			t.Errorf("%d circuits and %d leaves are left", len(crowd)-int(cut.Load()), len(s.leaves))
 		}
 	})
 }
