@@ -206,3 +206,14 @@ func TestANodeGivesOutWhatIsAnnouncedBeforeItsOwn(t *testing.T) {
 		t.Errorf("it gives out %s", addrs)
 	}
 }
+
+func TestANodeBehindATLSProxyCarries(t *testing.T) {
+	t.Parallel()
+	w, listen := &world{T: t}, []string{"/ip4/127.0.0.1/tcp/0/ws"}
+	if w.onLoopback(Config{Listen: listen, Announce: []string{"/ip4/127.0.0.1/tcp/443/tls/ws"}}).carrier == nil {
+		t.Error("tabs can link to it, and it carries nothing to them")
+	}
+	if w.onLoopback(Config{Listen: listen}).carrier != nil {
+		t.Error("it carries without being asked to")
+	}
+}

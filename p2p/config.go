@@ -29,7 +29,7 @@ type Config struct {
 	// Browsers lets browser tabs link to the node: it also listens on webrtc-direct, on the
 	// ports of QUIC, which needs no certificate. The node then carries circuits to the tabs
 	// that are its neighbors, and to nobody else, so that any member can reach them. It does
-	// so too if Listen has webrtc-direct or secure WebSocket.
+	// so too if Listen or Announce has webrtc-direct or secure WebSocket.
 	Browsers bool
 	// CertFile and KeyFile are PEM, for secure WebSocket, which a tab needs where UDP is
 	// blocked. An empty Listen then has that too, on a free port. They are read again when

@@ -126,8 +126,9 @@ func (n *Node) start(ownsHost bool, peers, relays []peer.AddrInfo) (err error) {
 	if err != nil {
 		return err
 	}
-	if n.config.Browsers || n.config.Host == nil && slices.ContainsFunc(n.host.Network().ListenAddresses(), hostopts.ForBrowsers) {
-		own := func() []ma.Multiaddr { return slices.DeleteFunc(n.reach.Self().Addrs, hostopts.IsRelayed) }
+	// Behind a TLS proxy, only what is announced shows that tabs can come.
+	own := func() []ma.Multiaddr { return slices.DeleteFunc(n.reach.Self().Addrs, hostopts.IsRelayed) }
+	if n.config.Browsers || n.config.Host == nil && slices.ContainsFunc(slices.Concat(n.host.Network().ListenAddresses(), own()), hostopts.ForBrowsers) {
 		if n.carrier, err = carrier.Start(n.conns, own); err != nil {
 			return err
 		}
