@@ -70,7 +70,7 @@ func (f *serverFlags) run(ctx context.Context) (err error) {
 		return invalidf("--as: a relay needs a profile for its key")
 	}
 	defer func() { err = errors.Join(err, profile.Close()) }()
-	config.Identity, config.Logger = profile.Identity(), serverLog
+	config.Identity, config.ProfileDir, config.Logger = profile.Identity(), profile.Dir(), serverLog
 	config.Listen, config.Loopback, config.PortMap, config.Browsers = f.listen, f.loopback, f.portMap, f.browsers
 	config.Announce, config.CertFile, config.KeyFile = f.announce, string(f.certFile), string(f.keyFile)
 	if config.TokenFile != "" {

@@ -185,17 +185,21 @@ func TestThePageSharesTheWebSocketPorts(t *testing.T) {
 
 func TestAPageThatCannotBeServedIsRefusedOrDoubted(t *testing.T) {
 	t.Parallel()
-	good := site(t, "index.html")
+	good := site(t, "index.html", "relay.token", "tls/key.pem", "home/relay/keys", ".config/relay/keys")
 	for want, config := range map[string]Config{
 		"has no index.html": {Page: site(t, "app.js")},
 		"missing":           {Page: filepath.Join(good, "missing")},
 		"no listen address": {Page: good, Listen: []string{"/ip4/127.0.0.1/tcp/0"}},
+		`relay.token" from`: {Page: good, TokenFile: filepath.Join(good, "relay.token")},
+		`key.pem" from`:     {Page: good, KeyFile: filepath.Join(good, "tls", "key.pem")},
+		`relay" from`:       {Page: good, ProfileDir: filepath.Join(good, "home", "relay")},
 	} {
 		config.Loopback = true
 		if _, err := New(t.Context(), config); !errors.Is(err, ephemeral.ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v gives %v, want %q", config, err, want)
 		}
 	}
+	check(0, page(good).check(filepath.Join(good, "..", "secret"), filepath.Join(good, ".config", "relay")))(t)
 	plain := startRelay(t, Config{Page: good, Announce: []string{"/dns/a.example.org/tcp/80/ws"}})
 	if doubts := plain.Doubts(); plain.PageURL() != "" || len(doubts) != 1 || !strings.Contains(doubts[0], "no https address") {
 		t.Errorf("the page is at %q, with the doubts %q", plain.PageURL(), doubts)

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,7 +39,8 @@ var encodings = []struct{ name, suffix string }{{"br", ".br"}, {"gzip", ".gz"}}
 // without a restart, which would cut every link.
 type page string
 
-func (p page) check() error {
+// check also fails if any of the secrets, which are files and folders, would be served.
+func (p page) check(secrets ...string) error {
 	root, err := os.OpenRoot(string(p))
 	if err != nil {
 		return fmt.Errorf("%w page: %w", ephemeral.ErrInvalid, err)
@@ -47,7 +49,30 @@ func (p page) check() error {
 	if regular(root, indexFile) == nil {
 		return fmt.Errorf("%w page %q: that folder has no %s; give the one that holds the built page", ephemeral.ErrInvalid, string(p), indexFile)
 	}
+	for _, secret := range secrets {
+		if secret != "" && p.reveals(secret) {
+			return fmt.Errorf("%w page %q: anyone could download %q from it; give the page a folder of its own", ephemeral.ErrInvalid, string(p), secret)
+		}
+	}
 	return nil
+}
+
+// reveals reports whether a file or folder lies in the page, under a name that is served.
+func (p page) reveals(secret string) bool {
+	name, err := filepath.Rel(realPath(string(p)), realPath(secret))
+	return err == nil && (name == "." || isServed(filepath.ToSlash(name)))
+}
+
+// realPath returns "" for a file that is not there.
+func realPath(name string) string {
+	absolute, _ := filepath.Abs(name)
+	resolved, _ := filepath.EvalSymlinks(absolute)
+	return resolved
+}
+
+// isServed refuses hidden names, and those that on Windows lead to a file by another name.
+func isServed(name string) bool {
+	return fs.ValidPath(name) && !strings.Contains("/"+name, "/.") && !strings.ContainsAny(name, `\:~`)
 }
 
 // regular returns nil unless name is an ordinary file within root, also by way of any link.
@@ -77,8 +102,7 @@ func (p page) serve(w http.ResponseWriter, r *http.Request) (found bool) {
 	if name == "" || strings.HasSuffix(name, "/") {
 		name += indexFile
 	}
-	// On Windows the last three lead to a file by another name.
-	if !fs.ValidPath(name) || strings.Contains("/"+name, "/.") || strings.ContainsAny(name, `\:~`) {
+	if !isServed(name) {
 		return false
 	}
 	root, err := os.OpenRoot(string(p))

@@ -58,8 +58,9 @@ type Config struct {
 	// TokenFile, unless empty, has the tokens of which a node must prove one. CertFile and
 	// KeyFile are PEM, for secure WebSocket. All three are read again when they change.
 	TokenFile, CertFile, KeyFile string
-	// Page, unless empty, is a folder of static files to serve on the WebSocket ports.
-	Page string
+	// Page, unless empty, is a folder of static files to serve on the WebSocket ports. It
+	// must not hold TokenFile, KeyFile or ProfileDir, which is where Identity is kept.
+	Page, ProfileDir string
 	// MaxNodes is how many nodes it serves at once. Zero means [DefaultMaxNodes].
 	MaxNodes int
 	// NodeBandwidth limits what it carries from one node, and Bandwidth from all together.
@@ -80,7 +81,7 @@ func (c Config) check() error {
 	case !slices.ContainsFunc(c.listen(), webSocketPattern.MatchString):
 		return fmt.Errorf("%w page: no listen address would serve it; add one that ends in /tls/ws, or in /ws behind a TLS proxy", ephemeral.ErrInvalid)
 	}
-	return page(c.Page).check()
+	return page(c.Page).check(c.TokenFile, c.KeyFile, c.ProfileDir)
 }
 
 var webSocketPattern = regexp.MustCompile(`/wss?/?\s*$`)
