@@ -272,3 +272,20 @@ describe("floods", () => {
     assert.deepEqual(drops, ["roster-full"]);
   });
 });
+
+test("a neighbor whose digest only leaves itself out does not take the turn to compare", async () => {
+  const { story, ana, tab, liar } = await roomWithLiar();
+  const without = ana.digest;
+  await ana.spread(liar.beat());
+  await story.wait(100);
+  const since = story.clock.now();
+  liar.tell(tab, { pulse: { kind: Pulse_Kind.ANSWER, digest: without } });
+  await story.wait(100);
+  ana.tell(tab, { pulse: { kind: Pulse_Kind.ANSWER, digest: 1n } });
+  await story.wait(100);
+  const compared = story.notesOf(tab, since).filter(({ summary }) => summary?.kind === Summary_Kind.COMPLETE);
+  assert.deepEqual(
+    compared.map(({ to }) => to),
+    ["ana"],
+  );
+});

@@ -38,9 +38,13 @@ export class Exchange {
   /**
    * Compares rosters with a neighbor whose digest differs. One that always does cannot take every turn.
    * @param {Neighbor} neighbor
+   * @param {bigint} digest
    */
-  differsFrom(neighbor) {
-    const { now, ladder } = this.#parts.env;
+  differsFrom(neighbor, digest) {
+    const { env, roster, beats } = this.#parts;
+    const { now, ladder } = env;
+    // One that only leaves itself out has turned invisible, and will not send its bye again.
+    if ((digest ^ beats.digest) === roster.entries.get(neighbor.key)?.share.digest) return;
     const turns = neighbor.id === this.#comparedWith ? 2 : 1;
     if (now - this.#comparedAt < turns * COMPARE_GAP * ladder.heartbeat) return;
     this.#comparedAt = now;

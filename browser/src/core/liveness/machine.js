@@ -354,7 +354,7 @@ export class Machine {
         return;
     }
     if (agrees) vouching.agreedWith(neighbor);
-    else exchange.differsFrom(neighbor);
+    else exchange.differsFrom(neighbor, digest);
   }
 
   /**
