@@ -251,6 +251,14 @@ test("a ticket with no address for browsers says what to do", async (t) => {
   await assert.rejects(tab.network.connect("/ip4/127.0.0.1/tcp/1/ws"), { kind: "invalid" });
 });
 
+test("a tab's ticket keeps the one member that a browser can dial", async (t) => {
+  const world = new World(t);
+  const quic = async () => ({ id: (await guest()).clientId, addrs: ["/ip4/127.0.0.1/udp/1/quic-v1"] });
+  const node = await world.node();
+  const tab = await world.tab({ peers: [await quic(), await quic(), await quic(), node.contact] });
+  assert.deepEqual(tab.room.place().peers[0], node.contact);
+});
+
 test("tabs meet at a closed relay, and are back soon after a change of network", async (t) => {
   const world = new World(t);
   const relay = await world.relay({ token: "sesame" });

@@ -25,6 +25,9 @@ function isWebSocket(addr) {
   return SECURE_WEBSOCKET.test(addr) || (mayBePlain && PLAIN_WEBSOCKET.test(addr));
 }
 
+/** @param {string} addr */
+export const isForBrowsers = (addr) => WEBRTC.test(addr) || isWebSocket(addr);
+
 /**
  * One way to a peer: an address, or a relay.
  * @typedef {{addr: string, relay?: undefined} | {relay: Contact, addr?: undefined}} Way
@@ -39,7 +42,7 @@ function isWebSocket(addr) {
  * @returns {Route[]}
  */
 export function routesTo(addrs, hasTransport, isConnected) {
-  const isDirect = (/** @type {string} */ addr) => (WEBRTC.test(addr) || isWebSocket(addr)) && hasTransport(addr);
+  const isDirect = (/** @type {string} */ addr) => isForBrowsers(addr) && hasTransport(addr);
   const direct = [...new Set(addrs)].filter(isDirect);
   /** @type {Map<string, string[]>} */
   const relays = new Map();
@@ -76,7 +79,7 @@ export const circuitsThrough = ({ id, addrs }) =>
  * @param {string[]} addrs
  */
 export function shortlist(addrs) {
-  const forBrowsers = addrs.filter((addr) => WEBRTC.test(addr) || isWebSocket(addr));
+  const forBrowsers = addrs.filter(isForBrowsers);
   return [...new Set([...addrs.slice(0, 4), ...forBrowsers.slice(0, 3)])];
 }
 

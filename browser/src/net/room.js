@@ -9,7 +9,7 @@ import { decodeAddrs, encodeAddrs, mergeContacts } from "../wire/contacts.js";
 import { Gate } from "../wire/gate.js";
 import { findTag, isReserved } from "../wire/letter.js";
 import { Roll } from "../wire/roll.js";
-import { shortlist } from "./addresses.js";
+import { isForBrowsers, shortlist } from "./addresses.js";
 import { Broadcaster } from "./broadcaster.js";
 import { Door } from "./door.js";
 import { Neighbors } from "./neighbors.js";
@@ -97,7 +97,6 @@ export class OpenRoom {
     this.uri = place.uri;
     this.topic = keys.topic;
     this.self = { agentId: self.agentId, clientId: self.clientId };
-    this.epoch = self.epoch;
     this.seat = seating?.seat;
 
     const roll = new Roll({ keys, own: this.seat, removals: memory.removals, wall: () => clock.wall() });
@@ -318,7 +317,9 @@ export class OpenRoom {
   /** @param {Pick<Place, "peers" | "relays" | "relayTokens">} place */
   learn({ peers, relays, relayTokens }) {
     if (this.#closing) return;
-    this.#place.peers = mergeContacts([...peers, ...this.#place.peers]).slice(0, TICKET_MEMBERS);
+    const named = [...peers, ...this.#place.peers];
+    const dialable = named.filter(({ addrs }) => addrs.some(isForBrowsers));
+    this.#place.peers = mergeContacts([...dialable, ...named]).slice(0, TICKET_MEMBERS);
     // In one turn, or a new room would be alone for a moment.
     this.neighbors.machine.pin(peers);
     this.#reach.add(relays, relayTokens);
