@@ -1,4 +1,4 @@
-// The checks that CI has no time for: `.ci/tabs slow.js`, in about 9 minutes. It needs firefox-esr on the
+// The checks that CI has no time for: `.ci/tabs slow.js`, in about 10 minutes. It needs firefox-esr on the
 // PATH, or a Firefox in $FIREFOX. Puppeteer drives these, because Playwright runs only its own build of
 // Firefox, and keeps every tab visible.
 
@@ -12,6 +12,7 @@ import { hostBehindNat } from "./lab.js";
 import * as steps from "./team.js";
 
 const HIDDEN_MS = 7 * 60_000;
+const THROTTLING = "--enable-features=IntensiveWakeUpThrottling:grace_period_seconds/10";
 const FIREFOX = process.env.FIREFOX ?? (await run("sh", ["-c", "command -v firefox-esr"])).trim();
 
 /** Firefox is driven through a port, so it runs in this process's namespace. */
@@ -21,12 +22,12 @@ async function firefox(t) {
   return browser;
 }
 
-/** Starts Chromium with the throttling that people's own have. */
+/** Starts Chromium with all of its throttling, whose worst begins 10 s after a tab is hidden. */
 async function chromium(t, host) {
   const browser = await puppeteer.launch({
     executablePath: host.program(chromiumPath()),
     pipe: true,
-    args: [...FLAGS, "--ignore-certificate-errors", "--no-sandbox"], // namespaces take root
+    args: [...FLAGS, "--ignore-certificate-errors", "--no-sandbox", THROTTLING], // namespaces take root
     ignoreDefaultArgs: (await puppeteer.defaultArgs()).filter((flag) => /throttling|backgrounding/.test(flag)),
   });
   t.after(() => browser.close());
@@ -48,11 +49,26 @@ describe("Firefox", () => {
       await steps.usePage(page, team);
       await steps.openApp(app, team.pageUrl, team.uri);
       await steps.exchangePayloads(app, team);
-      await app.close();
+      await app.goto("about:blank");
       await eventually(() => team.bo.gone, ["Cy left"]);
       await steps.removeSeat(page, link, team);
     });
   }
+
+  test("how often the bye of a closing tab gets out", async (t) => {
+    const { pageUrl, bo, invite } = await steps.teamInTheOpen(t);
+    const [browser, link, tries] = [await firefox(t), await invite("Cy"), 10];
+    for (let i = 0; i < tries; i++) {
+      const page = await browser.newPage();
+      const { clientId } = await steps.openApp(page, pageUrl, link);
+      await eventually(() => bo.sees("Cy").some((peer) => peer.clientId === clientId), true);
+      await page.close({ runBeforeUnload: true });
+    }
+    await eventually(() => bo.sees("Cy").filter(({ liveness }) => liveness === "online"), []);
+    t.diagnostic(
+      `${bo.gone.filter((how) => how === "Cy left").length} of ${tries} left at once, and the rest went idle`,
+    );
+  });
 
   test("three profiles with no Go member share a Yjs document", async (t) => {
     const { pageUrl, invite } = await steps.roomWithNoNode();
@@ -96,6 +112,7 @@ describe("a tab that is hidden for seven minutes never shows idle", { concurrenc
       const longestGap = await hide(page);
       await sleep(HIDDEN_MS);
       t.diagnostic(`its own timers of 1 s took up to ${await longestGap()} ms`);
+      if (name.endsWith("WebSocket")) assert.ok((await longestGap()) > 50_000, "the tab was not throttled");
       assert.deepEqual([...shown.add(bo.sees("Cy")[0]?.liveness)], ["online"]);
     });
   }
@@ -116,6 +133,7 @@ describe("a tab that is hidden for seven minutes never shows idle", { concurrenc
     const [longestGap] = await Promise.all(pages.map(hide));
     await sleep(HIDDEN_MS);
     t.diagnostic(`its own timers of 1 s took up to ${await longestGap()} ms`);
+    assert.ok((await longestGap()) > 50_000, "the tab was not throttled");
     for (const page of pages) assert.deepEqual(await page.evaluate(() => [...counts]), [2]);
   });
 });
