@@ -2,6 +2,7 @@ import { byId, focusLater, h, onPress, show } from "./dom.js";
 import { attempt } from "./messages.js";
 import { cutOff, onlineIn } from "./outlook.js";
 import { forget } from "./remembering.js";
+import { termsOf } from "./terms.js";
 import { isolated, plain } from "./text.js";
 
 /** @import { Roster } from "/client/index.js" */
@@ -34,7 +35,7 @@ export function startBar(tab) {
     if (!visit && windows.length === 0) return [directory.recall(uri) ? "remembered" : "not joined"];
     return [
       count(visit?.room ?? directory.rosterOf(uri)),
-      !visit && (directory.inTerminal(uri) ? "in the terminal" : "in another window"),
+      !visit && (directory.inTerminal(uri) ? "in the terminal" : `in another ${termsOf(tab.node).window}`),
       visit !== tab.current &&
         windows.some(({ activities }) => activities.some(({ type }) => type === "call")) &&
         "in a call",

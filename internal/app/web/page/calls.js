@@ -29,7 +29,7 @@ export function startCalls(tab) {
     await tab.hangUp(visit, id);
     if (!asked) return;
     setTimeout(() => {
-      if (elsewhere()) announce("You are in ", isolated(id), " through another browser or program. Leave it there.");
+      if (elsewhere()) announce("You are in ", isolated(id), ` through ${visit.terms.program}. Leave it there.`);
     }, SIBLING_PATIENCE_MS);
   }
 
@@ -40,7 +40,7 @@ export function startCalls(tab) {
     const notes = [
       windows.length > 0 && !windows.some((window) => window.own) && "you are in it from another tab",
       windows.length > 0 && !visit.self && "nobody sees you in it",
-      windows.length === 0 && onOtherDevice && "you are in it from another device",
+      windows.length === 0 && onOtherDevice && `you are in it from ${visit.terms.device}`,
     ].filter(Boolean);
     const names = members.flatMap(({ peer, activity }, i) => [
       i > 0 && ", ",

@@ -8,6 +8,8 @@ import { ownName } from "./visit.js";
 /** @import { Child } from "./dom.js" */
 /** @import { Tab } from "./tab.js" */
 
+const OWNED_TICKET = "presence2x";
+
 /** @type {Record<string, {about: string, label: string, verb: string}>} */
 const DEEDS = {
   join: {
@@ -24,7 +26,15 @@ const DEEDS = {
   },
 };
 
-const JOIN_IN_A_TAB = "Paste the link or ticket that you were sent. From a URI alone, a tab can find nobody.";
+/** @type {typeof DEEDS} */
+const DEEDS_IN_A_TAB = {
+  ...DEEDS,
+  join: { about: "Paste the link that you were sent, or its ticket.", label: "Invite link or ticket", verb: "Join" },
+  owned: {
+    ...DEEDS.owned,
+    about: `${DEEDS.owned.about} Only this browser can do so, until its data for this site is cleared.`,
+  },
+};
 
 /**
  * The form that adds a room. It shows while no room does.
@@ -42,6 +52,7 @@ export function startDoor(tab) {
     const deed = form.deed.value;
     field.focus();
     const moveFocus = focusLater();
+    if (!room && wantsLink()) throw new Error(DEEDS_IN_A_TAB.join.about);
     if (!room) throw new Error(`Type a URI such as demo://lobby${deed === "join" ? ", or paste a ticket" : ""}.`);
     if (deed !== "join" && (tab.directory.find(room) || tab.directory.recall(room))) {
       throw new Error(
@@ -60,6 +71,9 @@ export function startDoor(tab) {
     if (wantsRemembered && tab.current) await remember(tab, tab.current);
   });
   form.addEventListener("change", draw);
+  field.addEventListener("input", draw);
+
+  const wantsLink = () => node.info.browser && form.deed.value === "join";
 
   /** Nobody can dial a tab, so a room that one makes needs a relay. */
   function relayOptions() {
@@ -73,6 +87,7 @@ export function startDoor(tab) {
   function introduction() {
     const { availability } = node.settings;
     if (availability === "invisible" || form.unseen.checked) return ["You will enter invisible."];
+    if (field.value.includes(OWNED_TICKET)) return [`You will enter under the name on your seat, ${availability}.`];
     const name = nameOf({ agentId: node.info.agentId, custom: { name: ownName(node) } });
     return ["You will enter as ", isolated(name, "name"), `, ${availability}.`];
   }
@@ -81,8 +96,11 @@ export function startDoor(tab) {
     const wasHidden = form.hidden;
     form.hidden = !tab.answering || tab.current !== undefined;
     if (form.hidden) return;
-    const { about, label, verb } = DEEDS[form.deed.value];
-    show(byId("door-about"), node.info.browser && form.deed.value === "join" ? JOIN_IN_A_TAB : about);
+    const { about, label, verb } = (node.info.browser ? DEEDS_IN_A_TAB : DEEDS)[form.deed.value];
+    if (tab.wanted) field.value = tab.wanted;
+    tab.wanted = "";
+    field.placeholder = wantsLink() ? "https://…#ticket=…" : "demo://lobby";
+    show(byId("door-about"), about);
     show(byId("door-label"), label);
     show(byId("door-submit"), verb);
     drawName();
@@ -93,8 +111,6 @@ export function startDoor(tab) {
     byId("door-relay").hidden = !node.info.browser || form.deed.value !== "owned";
     byId("door-owned").hidden = !node.info.profile;
     byId("door-remember").hidden = !node.info.profile || form.deed.value === "owned";
-    field.value ||= tab.wanted;
-    tab.wanted = "";
     if (!wasHidden) return;
     // Keys that were meant for a room which has just closed must not land here.
     if (document.activeElement === document.body || byId("rooms").contains(document.activeElement)) field.focus();

@@ -2,7 +2,7 @@
 // not from the controls.
 
 import { verdictOn } from "./outlook.js";
-import { aliasOf, doings, isolated, nameOf } from "./text.js";
+import { aliasOf, chosenName, doings, isolated, nameOf } from "./text.js";
 
 /** @import { JoinedWindow, Peer } from "/client/index.js" */
 /** @import { Child } from "./dom.js" */
@@ -42,7 +42,10 @@ export function exposure(tab, visit) {
   const { agentId } = visit.self ?? tab.node.info;
   const clients = room.peers.filter((peer) => peer.agentId === agentId);
   const [leader] = clients;
-  if (!visit.self) return leader ? seenElsewhere(leader, clients) : hidden(visit);
+  // A browser's key cannot leave it, so there the user's other clients are all tabs, which turn invisible
+  // together. One that is still listed is one whose bye has not come.
+  const { browser } = tab.node.info;
+  if (!visit.self) return leader && !browser ? seenElsewhere(leader, clients) : hidden(visit);
 
   const cursor = whyNoCursor(tab, visit) ? ", but not your cursor. " : ", and your cursor. ";
   return [
@@ -50,10 +53,10 @@ export function exposure(tab, visit) {
     ...portrait(leader, clients),
     tab.node.settings.autoAway && leader.self && "You show as away until you move or type. ",
     `They see when you type or join a call${cursor}`,
-    // A browser's key cannot leave it, so there the user's other clients are all tabs.
-    leader.self || tab.node.info.browser
+    leader.self || browser
       ? placeSetter(tab.directory.windowsIn(visit.uri))
       : "Your place and availability come from another of your devices or programs. ",
+    !leader.member && !chosenName(leader) && "To show a name, type one under You. ",
     keeper(tab.directory, visit.uri),
   ];
 }
@@ -90,13 +93,13 @@ const seenElsewhere = (leader, clients) => [
 ];
 
 /** @type {(visit: Visit) => Child[]} */
-function hidden({ room, hiddenAt }) {
+function hidden({ room, hiddenAt, terms }) {
   // Nothing says whether the bye has arrived: a link can be dead for a while before that shows.
   const doubtful = performance.now() - hiddenAt < TIMES_OUT_MS;
   return [
-    "You are invisible: this node sends no name, place, typing, calls or cursor. ",
+    `You are invisible: this ${terms.self} sends no name, place, typing, calls or cursor. `,
     doubtful && "Anyone whose connection is down may list you for up to a minute more. ",
-    room.scope.owner && "In an owned room, the nodes that yours connects to still learn whose seat it has.",
+    room.scope.owner && "In an owned room, the members that it connects to still learn whose seat it has.",
   ];
 }
 

@@ -37,5 +37,7 @@ export function startHeading(tab) {
 function kindOf(visit) {
   const role = visit.room.scope.member?.role;
   if (role) return ["Private, owned", role === "owner" ? "only those whom you invite" : `you are a ${role}`];
-  return visit.private ? ["Private", "only those with its ticket"] : ["Public", "anyone who knows its URI"];
+  return visit.private
+    ? ["Private", `only those with its ${visit.terms.ticket}`]
+    : ["Public", "anyone who knows its URI"];
 }

@@ -3,7 +3,7 @@ import { byId, focusLater, formById, inputById, show } from "./dom.js";
 import { attempt, onSubmit } from "./messages.js";
 import { isolated, nameOf } from "./text.js";
 
-/** @import { Seat } from "/client/index.js" */
+/** @import { PresenceNode, Seat } from "/client/index.js" */
 /** @import { Child } from "./dom.js" */
 /** @import { Tab } from "./tab.js" */
 /** @import { Visit } from "./visit.js" */
@@ -34,15 +34,16 @@ export function startInvite(tab) {
   /** @type {(visit: Visit) => Child[]} */
   function about(visit) {
     const { scope, agents } = visit.room;
-    if (!visit.private) return ["The ticket leads others to you. Anyone who knows the URI can enter too."];
-    if (!scope.owner) return ["This ticket is a password: whoever has it can enter, for good. Send it privately."];
+    const it = scope.pageUrl ? "link" : "ticket";
+    if (!visit.private) return [`The ${it} leads others here. Anyone who knows the URI can enter too.`];
+    if (!scope.owner) return [`This ${it} is a password: whoever has it can enter, for good. Send it privately.`];
     if (!visit.isOwner) {
       const owner = agents.find((peer) => peer.agentId === scope.owner);
       return ["Only the owner", ...(owner ? [", ", isolated(nameOf(owner), "name"), ","] : []), " can invite people."];
     }
-    if (!ticketOf(visit)) return ["Each person gets a seat, with a ticket of their own."];
+    if (!ticketOf(visit)) return [`Each person gets a seat, with a ${it} of their own.`];
     const name = isolated(issued.get(visit)?.name, "name");
-    return ["This ticket is a password: whoever has it enters as ", name, ". Send it privately. It is shown only now."];
+    return [`This ${it} is a password: whoever has it enters as `, name, ". Send it privately. It is shown only now."];
   }
 
   /** @param {Visit} visit */
@@ -53,7 +54,7 @@ export function startInvite(tab) {
     drawTicket(ticket);
     drawLink(ticket && pageUrl ? `${pageUrl}#ticket=${ticket}` : "");
     byId("link-about").hidden = !ticket || !pageUrl;
-    if (pageUrl) show(byId("link-about"), aboutLink(new URL(pageUrl).host));
+    if (pageUrl) show(byId("link-about"), aboutLink(new URL(pageUrl).host), !takesBrowsers(tab.node) && NEEDS_A_WAY_IN);
     byId("ticket-about").classList.toggle("secret", visit.private && ticket !== "");
     show(byId("ticket-about"), ...about(visit));
   }
@@ -76,8 +77,16 @@ export function startInvite(tab) {
 
 /** @param {string} host */
 const aboutLink = (host) =>
-  `The link holds the ticket below, and opens in a browser with nothing installed. Whoever serves ${host} can ` +
-  "change that page's code, and so could read the room.";
+  `The link opens in a browser with nothing installed. Whoever serves ${host} can change that page's code, and so ` +
+  "could read the room. The ticket below is the same invitation, for a node.";
+
+const NEEDS_A_WAY_IN = " The link works only if the room has a relay, or a member that was started with --browsers.";
+
+/**
+ * Whether a browser can come in by this node, or for a tab by the way that it came itself.
+ * @param {PresenceNode} node
+ */
+const takesBrowsers = ({ info }) => info.browser || info.addrs.some((addr) => addr.includes("/webrtc-direct/"));
 
 /**
  * Sets up a field with a button that copies it.

@@ -69,7 +69,7 @@ export function causeOf(visit) {
  * @returns {Verdict}
  */
 export function verdictOn(visit, agentId) {
-  const { room } = visit;
+  const { room, terms } = visit;
   const { status } = room.scope.status;
   const others = room.agents.filter((peer) => peer.agentId !== agentId);
   const gone = visit.gone.filter((peer) => peer.agentId !== agentId);
@@ -84,19 +84,26 @@ export function verdictOn(visit, agentId) {
       advice: ["This tab will enter as soon as there is space."],
     };
   }
+  if (/\bno address that a browser can dial\b/.test(reason)) {
+    const advice = "No member or relay that this tab knows of takes browsers. Tell whoever invited you.";
+    return { tone: "danger", summary: ["No way in for a browser"], advice: [advice] };
+  }
   if (/\bthe relay\b/.test(reason)) {
     const missing = others.length > 0 ? ["It is your way to ", ...names(others), ". "] : [];
-    const advice = "Check your network, and ask whoever runs the relay. This node keeps trying.";
+    const remedy = /\bwants a token\b/.test(reason)
+      ? `Ask a member for a new ${terms.ticket}, or tell whoever runs the relay.`
+      : "Check your network, and ask whoever runs the relay.";
+    const advice = `${remedy} This ${terms.self} keeps trying.`;
     return { tone: "danger", summary: ["Cannot use the relay"], advice: [...missing, advice] };
   }
   if (others.length > 0) {
-    if (cutOff(room)) return outOfReach(others);
+    if (cutOff(room)) return outOfReach(others, terms);
     if (status !== "connected") return LOOKING;
     if (others.some((peer) => peer.liveness === "online")) return { tone: "success", summary: ["Connected"] };
     const advice = "They may be asleep or offline. Unless they answer, they will drop off the list.";
     return { tone: "warning", summary: ["No word from ", ...names(others)], advice: [advice] };
   }
-  if (how === "timeout") return outOfReach(wentAlike);
+  if (how === "timeout") return outOfReach(wentAlike, terms);
   if (how) {
     const several = new Set(wentAlike.map((peer) => peer.agentId)).size > 1;
     const verb = how === "left" ? (several ? " have left" : " has left") : " can no longer enter";
@@ -108,8 +115,8 @@ export function verdictOn(visit, agentId) {
   }
   if (cutOff(room)) {
     const advice =
-      "None of its members answers, and this node keeps trying. Check that one of them is running, and ask " +
-      "for a new ticket if they have restarted. Between different networks it takes a relay.";
+      `None of its members answers, and this ${terms.self} keeps trying. Check that one of them is running, and ask ` +
+      `for a new ${terms.ticket} if they have restarted. Between different networks it takes a relay.`;
     return { tone: "danger", summary: ["Cannot reach the room"], advice: [advice] };
   }
   if (status === "connecting" || !room.synced) return LOOKING;
@@ -122,12 +129,13 @@ const LOOKING = { tone: "warning", summary: ["Looking for the others"] };
 /** @param {Peer[]} peers */
 const names = (peers) => listed([...new Map(peers.map((peer) => [peer.agentId, nameOf(peer)])).values()]);
 
-/** @type {(peers: Peer[]) => Verdict} */
-const outOfReach = (peers) => ({
+/** @type {(peers: Peer[], terms: Visit["terms"]) => Verdict} */
+const outOfReach = (peers, { self, ticket }) => ({
   tone: "danger",
   summary: ["Cannot reach ", ...names(peers)],
   advice: [
-    "Their node has stopped, or the network between you is down. This node keeps trying. If they have restarted and do not show, one of you needs a new ticket from the other.",
+    `Their node or browser has stopped, or the network between you is down. This ${self} keeps trying. `,
+    `If they have restarted and do not show, one of you needs a new ${ticket} from the other.`,
   ],
 });
 
@@ -136,13 +144,14 @@ const outOfReach = (peers) => ({
  * @type {(visit: Visit) => Child[]}
  */
 function company({ room, isOwner, seats }) {
-  if (!room.scope.owner) return ["To bring someone in, send them the ticket under Invite."];
+  const invitation = room.scope.pageUrl ? "link" : "ticket";
+  if (!room.scope.owner) return [`To bring someone in, send them the ${invitation} under Invite.`];
   if (!isOwner) return ["Members will show here when they come. You need do nothing."];
   const absent = seats.filter((seat) => seat.role !== "owner" && !hasEnded(seat));
   if (absent.length === 0) return ["To bring someone in, give them a seat under Invite."];
   return [
     "Invited, but not here: ",
     ...listed(absent.map((seat) => seat.name)),
-    ". They enter with the ticket that you sent them.",
+    `. They enter with the ${invitation} that you sent them.`,
   ];
 }

@@ -76,6 +76,7 @@ export async function present(reach, explain) {
   node.onWarning((message) => complain(`Note: ${message}.`));
   node.window.track(window, { awayAfterMs: awayAfterMs() });
   byId("in-tab").hidden = !node.info.browser;
+  byId("unstored").hidden = node.info.profile !== undefined;
   show(byId("page-host"), location.host);
   await draw(node, address).catch(complain);
 }

@@ -3,6 +3,7 @@
 import { focusLater } from "./dom.js";
 import { announce, confirmed } from "./messages.js";
 import { SIBLING_PATIENCE_MS } from "./siblings.js";
+import { termsOf } from "./terms.js";
 import { isolated } from "./text.js";
 
 /** @import { Tab } from "./tab.js" */
@@ -16,12 +17,12 @@ export const isRemembered = (tab, { uri, room }) => room.scope.remembered && tab
 
 /** @type {(tab: Tab, visit: Visit) => Promise<void>} */
 export async function remember(tab, visit) {
-  const { uri, wayIn } = visit;
+  const { uri, wayIn, terms } = visit;
   // Another tab or process may have remembered it, which shows only at an open.
   await (await tab.node.open(wayIn)).close();
   await tab.refresh();
   if (isRemembered(tab, visit)) return;
-  const text = "Your profile has another room with this URI. To get back into that one, you would need its ticket.";
+  const text = `${terms.profile} has another room with this URI. To get back into that one, you would need its ${terms.ticket}.`;
   if (
     tab.directory.recall(uri) &&
     !(await confirmed({ title: ["Replace ", isolated(uri), "?"], text, yes: "Replace" }))
@@ -36,7 +37,7 @@ export async function forget(tab, uri) {
   const room = tab.directory.recall(uri);
   const text = room?.removed
     ? "Your seat was removed or has expired. To come back, add the room with a new invitation."
-    : "Once you have left, you will need its ticket to come back.";
+    : `Once you have left, you will need its ${termsOf(tab.node).ticket} to come back.`;
   if (room?.private && !(await confirmed({ title: ["Forget ", isolated(uri), "?"], text, yes: "Forget" }))) return;
   await tab.node.rooms.forget(uri);
   announce();
@@ -45,9 +46,9 @@ export async function forget(tab, uri) {
 
 /** @type {(tab: Tab, visit: Visit) => Promise<void>} */
 export async function leave(tab, visit) {
-  const { uri } = visit;
+  const { uri, terms } = visit;
   const kept = !visit.private || isRemembered(tab, visit) || tab.directory.find(uri)?.command;
-  const text = "It is private and not remembered, so you will need its ticket to come back.";
+  const text = `It is private and not remembered, so you will need its ${terms.ticket} to come back.`;
   if (!kept && !(await confirmed({ title: ["Leave ", isolated(uri), "?"], text, yes: "Leave" }))) return;
   const moveFocus = focusLater();
   await tab.leave(uri);
@@ -57,7 +58,7 @@ export async function leave(tab, visit) {
     if (tab.directory.windowsIn(uri).length === 0 || tab.visits.has(uri)) return;
     const way = tab.directory.inTerminal(uri)
       ? "the command in the terminal. Quit that to leave."
-      : "another browser or program. Leave it there too.";
+      : `${terms.program}. Leave it there too.`;
     announce("This tab has left ", isolated(uri), `, but you are still in it through ${way}`);
   }, SIBLING_PATIENCE_MS);
 }

@@ -20,7 +20,7 @@ export function startSeats(tab) {
   async function remove(visit, id) {
     const name = seatsOf(visit).find(({ seat }) => seat === id)?.name;
     const text =
-      "They are dropped from the room at once, and their ticket stops working. To bring them back, invite them again.";
+      "They are dropped from the room at once, and their invitation stops working. To bring them back, invite them again.";
     if (!(await confirmed({ title: ["Remove ", isolated(name), "?"], text, yes: "Remove" }))) return;
     announce("Removing ", isolated(name), "…");
     const outcome = await tab.node.rooms.remove(visit.uri, id).finally(announce);

@@ -13,6 +13,7 @@ const STOPPED = "The node behind this page has stopped. Start it again, and open
 const SILENT =
   "The node behind this page is not answering, so what others see of you is unknown too. It may be suspended: " +
   "after Ctrl-Z, type fg in its terminal. This page goes on by itself when the node answers.";
+const STALLED = "This tab has stopped keeping up with its rooms. If that lasts, reload it.";
 
 /** @param {Tab} tab */
 export function drawTitle({ answering, current }) {
@@ -34,6 +35,7 @@ export function drawLost(summary, why) {
 /** @param {Tab} tab */
 export function drawStatus({ node, answering, current }) {
   if (!answering) {
+    if (node.info.browser) return drawLost("This tab has stalled", STALLED);
     return node.connection === "connected"
       ? drawLost("The node is silent", SILENT)
       : drawLost("Lost the node", STOPPED);
@@ -44,7 +46,7 @@ export function drawStatus({ node, answering, current }) {
   drawPill(verdict);
   drawAdvice(verdict, current);
   const links = current.links.map((link) => linkRow(current, link));
-  show(byId("links"), ...links, links.length === 0 && h("li", {}, "No link to another node"));
+  show(byId("links"), ...links, links.length === 0 && h("li", {}, "Not connected to any member"));
 }
 
 /** @param {Verdict} verdict */
@@ -59,7 +61,7 @@ function drawAdvice({ tone, summary, advice }, visit) {
   strip.hidden = !advice;
   strip.dataset.tone = tone;
   const cause =
-    cutOff(visit.room) && h("span", { class: "quiet" }, "The node reports: ", plain(causeOf(visit), MAX_REASON));
+    cutOff(visit.room) && h("span", { class: "quiet" }, visit.terms.cause, plain(causeOf(visit), MAX_REASON));
   // The pill has the summary's own elements.
   const lead = summary.map((part) => (part instanceof Node ? part.cloneNode(true) : part));
   show(strip, h("strong", {}, ...lead, ". "), ...(advice ?? []), " ", cause);
@@ -71,7 +73,7 @@ function linkRow(visit, { clientId, addr, relayed, rttMs }) {
   return h(
     "li",
     { "data-key": clientId, title: plain(addr) },
-    peer ? isolated(nameOf(peer), "name") : h("span", {}, "a node that shows nobody"),
+    peer ? isolated(nameOf(peer), "name") : h("span", {}, "a member that shows nobody"),
     `${relayed ? "relayed" : "direct"}${rttMs === undefined ? "" : ` · ${Math.max(1, Math.round(rttMs))} ms`}`,
   );
 }

@@ -1,7 +1,9 @@
+import { holdsSecret } from "/client/secrets.js";
 import { writeAddress } from "./address.js";
 import { Directory } from "./directory.js";
 import { announce, complain } from "./messages.js";
 import { Siblings } from "./siblings.js";
+import { storage } from "./storage.js";
 import { isolated, MAX_REASON, plain } from "./text.js";
 import { checkPath, standInName, Visit } from "./visit.js";
 import { watchNode } from "./watchdog.js";
@@ -14,6 +16,9 @@ import { watchNode } from "./watchdog.js";
  * What a tab keeps across a reload, in its session storage.
  * @typedef {{pinned: boolean, rooms: KeptVisit[]}} Kept
  */
+
+const ANOTHER_SEAT =
+  "You are in that room already, on another seat. To take this one, leave the room, and use the invitation again.";
 
 /** All that this tab knows and does. The other modules draw it, and call it for the user. */
 export class Tab {
@@ -65,7 +70,7 @@ export class Tab {
    */
   async start(address) {
     /** @type {Kept | null} */
-    const kept = JSON.parse(sessionStorage.getItem(this.#storageKey) ?? "null");
+    const kept = JSON.parse(storage?.getItem(this.#storageKey) ?? "null");
     await Promise.all([this.directory.ready, this.directory.refresh()]);
     await this.#inTurn(async () => {
       if (kept?.pinned) await this.#pin(true);
@@ -185,7 +190,7 @@ export class Tab {
   #inTurn(change) {
     const done = this.#queue.then(change).finally(() => {
       const rooms = [...this.visits.values()].map(({ id, wayIn, path }) => ({ id, wayIn, path }));
-      sessionStorage.setItem(this.#storageKey, JSON.stringify({ pinned: this.pinned, rooms }));
+      storage?.setItem(this.#storageKey, JSON.stringify({ pinned: this.pinned, rooms }));
       this.#changed();
     });
     this.#queue = done.catch(() => {});
@@ -206,7 +211,15 @@ export class Tab {
    */
   #wayInto(room, secret) {
     const open = this.directory.find(room);
-    if (secret && !(open ?? this.directory.recall(room))?.private) {
+    const known = open ?? this.directory.recall(room);
+    // A tab would sit alone under a bare URI, as from a bookmark, and take the room for empty.
+    if (this.node.info.browser && !holdsSecret(room) && (!known || (secret && !known.private))) {
+      throw new Error(
+        "That has no ticket in it, and without one a tab can find nobody. " +
+          "Open the whole of the link that you were sent, or ask a member for one.",
+      );
+    }
+    if (secret && !known?.private) {
       throw new Error(`${room} is private, and this node is no longer in it. Paste its ticket to go back.`);
     }
     return open?.ticket ?? room;
@@ -219,7 +232,9 @@ export class Tab {
    */
   async #join(dataset, start = {}) {
     // Only the node can tell which room a ticket is for. It also dials the ticket's addresses.
-    const scope = await this.node.open(dataset);
+    const scope = await this.node.open(dataset).catch((error) => {
+      throw /\bopen on another\b/.test(error.message) ? new Error(ANOTHER_SEAT) : error;
+    });
     try {
       const known = this.visits.get(scope.uri);
       if (known) {

@@ -1,5 +1,6 @@
 import { holdsSecret } from "/client/secrets.js";
 import { refuseSecret } from "./address.js";
+import { termsOf } from "./terms.js";
 import { chosenName } from "./text.js";
 
 /** @import { Availability, Change, Cursors, DatasetOptions, Focus, Link, Peer, PresenceNode, Room, Seat } from "/client/index.js" */
@@ -90,6 +91,7 @@ export class Visit {
    */
   constructor(node, room, cursors, { id, wayIn, path }) {
     this.#node = node;
+    this.terms = termsOf(node);
     this.room = room;
     this.cursors = cursors;
     this.id = id;
@@ -145,7 +147,7 @@ export class Visit {
       (error) => error,
     );
     if (error && error.kind !== "disconnected" && error.kind !== "closed")
-      return `${error.message}. To come back, add it by its ticket.`;
+      return `${error.message}. To come back, add it by its ${this.terms.ticket}.`;
   }
 
   /** Asks for what changes with no notification: the links, the ticket and the seats. */
