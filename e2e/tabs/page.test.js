@@ -67,7 +67,7 @@ test("a browser that blocks the site's data enters as a guest, and plain http is
   await wantText(plain, "#lost-why", /plain http.*needs https.*open your link again/);
 });
 
-test("a second seat is explained, and tabs that have lost the relay are invisible together", async (t) => {
+test("a second seat is explained, and tabs that have lost the relay are invisible together", async () => {
   const relay = await closedRelay();
   await member.command(...relay.create);
   const invite = (name) => member.command("room", "invite", relay.create[2], "--as", "Ana", "--name", name, "--link");
