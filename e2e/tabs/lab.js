@@ -26,7 +26,8 @@ const publicAddress = (n) => `192.0.0.${64 + n}`;
 export const LAB_ADDRESS = publicAddress(1);
 
 ip("link set lo up");
-ip("link add internet up type bridge mcast_snooping 0");
+// Without a fixed address, a bridge takes a new port's, and hosts go on sending to the old one.
+ip("link add internet address 02:00:00:00:00:01 up type bridge mcast_snooping 0");
 ip(`address add ${LAB_ADDRESS}/26 dev internet`);
 const namespaces = [];
 process.on("exit", () => {
