@@ -56,7 +56,7 @@ func answer(raw network.Stream, door Door, request proto.Message, handle func() 
 	_ = s.SetDeadline(time.Now().Add(timeout))
 	reply, err := &wirepb.RelayAnswer{}, s.Receive(request, maxRequestBytes)
 	switch {
-	case errors.Is(err, network.ErrReset):
+	case wire.HungUp(err):
 		return
 	case err != nil:
 		err = slots.Refusal{Reason: slots.BadRequest, Limit: maxRequestBytes}

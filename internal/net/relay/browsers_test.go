@@ -16,7 +16,9 @@ import (
 	"github.com/libp2p/go-libp2p"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
 	"github.com/libp2p/go-libp2p/core/test"
+	circuitv2 "github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/proto"
 	"github.com/libp2p/go-libp2p/p2p/transport/websocket"
 	ma "github.com/multiformats/go-multiaddr"
 
@@ -206,5 +208,20 @@ func TestAPageThatCannotBeServedIsRefusedOrDoubted(t *testing.T) {
 	}
 	if got := startRelay(t, Config{Page: good, Announce: []string{"/dns/a.example.org/tcp/443/wss"}}).PageURL(); got != "https://a.example.org/" {
 		t.Errorf("behind a proxy the page is at %q", got)
+	}
+}
+
+func TestATabThatClosesBeforeItsRequestIsNotRefused(t *testing.T) {
+	t.Parallel()
+	r := startRelay(t, Config{})
+	tab := visitAsTab(t, r)
+	for _, id := range []protocol.ID{"/presence-node/meet/1", circuitv2.ProtoIDv2Hop} {
+		s := tab.open(id)
+		check(s.Write(nil))(t) // which names the protocol
+		check(0, s.CloseWrite())(t)
+		_, _ = io.ReadAll(s) // until the relay has dealt with it
+	}
+	if strings.Contains(r.log(), string(slots.BadRequest)) {
+		t.Errorf("the log has a refusal:\n%s", r.log())
 	}
 }

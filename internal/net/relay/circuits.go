@@ -21,6 +21,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/presencenode/presence-node/internal/net/conns"
+	"github.com/presencenode/presence-node/internal/net/wire"
 	"github.com/presencenode/presence-node/internal/proto/slots"
 )
 
@@ -105,7 +106,7 @@ func (c *circuits) allow(s network.Stream) (network.Stream, error) {
 	_ = s.SetDeadline(time.Now().Add(conns.HandshakeTimeout))
 	reader := util.NewDelimitedReader(io.TeeReader(s, &read), maxHopBytes)
 	err := reader.ReadMsg(&request)
-	if reader.Close(); errors.Is(err, network.ErrReset) {
+	if reader.Close(); wire.HungUp(err) {
 		return nil, err
 	} else if err != nil {
 		return nil, slots.Refusal{Reason: slots.BadRequest, Limit: maxHopBytes}

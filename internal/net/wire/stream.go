@@ -7,6 +7,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -71,6 +72,9 @@ func (s *Stream) Send(messages ...proto.Message) (err error) {
 func (s *Stream) Receive(m proto.Message, limit int) error {
 	return protodelim.UnmarshalOptions{MaxSize: int64(limit)}.UnmarshalFrom(s.reader, m)
 }
+
+// HungUp reports whether a read failed because the peer left before it began a message.
+func HungUp(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, network.ErrReset) }
 
 // A Compiled is a message with generated code to read and write it. That takes no
 // reflection, and does not check that strings are UTF-8.
