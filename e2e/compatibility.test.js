@@ -5,6 +5,7 @@ import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "nod
 import { join } from "node:path";
 import { describe, test } from "node:test";
 import { pathToFileURL } from "node:url";
+import { start } from "@presence-node/browser";
 import { eventually, folder, REPO, run, sidecar } from "./nodes.js";
 import { BUILD_TIMEOUT_MS, installed, PLATFORM_PACKAGE, packed } from "./packed.js";
 
@@ -145,3 +146,24 @@ for (const [name, [first, second]] of Object.entries(ARRIVALS)) {
     await sees(again);
   });
 }
+
+test("a tab shares a private room with a node of the release, which takes it for a plain peer", async (t) => {
+  const { spawn } = await import(pathToFileURL(join(released.client, "src/sidecar.js")));
+  const old = await spawn({ command: released.binary, args: ["--loopback", "--listen", "/ip4/127.0.0.1/tcp/0/ws"] });
+  const tab = await start({ guest: true });
+  t.after(() => Promise.all([tab.close(), old.close()]));
+  const oldRoom = await old.join({ uri: "demo://lobby", secret: "correct horse battery staple" });
+  const tabRoom = await tab.join(oldRoom.scope.ticket);
+  await eventually(() => [oldRoom.online, tabRoom.online], [2, 2]);
+
+  const heard = [];
+  const [ours, theirs] = await Promise.all([tabRoom, oldRoom].map(({ scope }) => scope.channel("chat")));
+  for (const channel of [ours, theirs]) channel.onMessage(({ payload }) => heard.push(payload));
+  await ours.publish("from the tab");
+  await theirs.publish("to the tab");
+  await ours.publish("for the node", { to: { clientId: old.info.clientId } });
+  await theirs.publish("for the tab", { to: { clientId: tab.info.clientId } });
+  await eventually(() => heard.toSorted(), ["for the node", "for the tab", "from the tab", "to the tab"]);
+  await tab.close();
+  await eventually(() => oldRoom.peers.length, 1);
+});
