@@ -28,7 +28,11 @@ async function chromium(t, host) {
     executablePath: host.program(chromiumPath()),
     pipe: true,
     args: [...FLAGS, "--ignore-certificate-errors", "--no-sandbox", THROTTLING], // namespaces take root
-    ignoreDefaultArgs: (await puppeteer.defaultArgs()).filter((flag) => /throttling|backgrounding/.test(flag)),
+    ignoreDefaultArgs: [
+      "--disable-background-timer-throttling",
+      "--disable-backgrounding-occluded-windows",
+      "--disable-renderer-backgrounding",
+    ],
   });
   t.after(() => browser.close());
   return browser;
