@@ -122,6 +122,12 @@ class Host {
     this.ip("link delete eth0");
     connectToRouter(this);
   }
+
+  /** Gives its router another public address, of which the host itself is told nothing. */
+  changePublicAddress() {
+    this.router.ip("address flush dev eth0");
+    this.router.ip(`address add ${nextAddress()}/26 dev eth0`);
+  }
 }
 
 export function publicHost() {

@@ -81,21 +81,33 @@ describe("a tab's life", { concurrency: 2 }, () => {
     assert.deepEqual(new Set(bo.gone), new Set(["Cy left"]));
   });
 
-  for (const [way, makeTeam] of Object.entries({ "through a relay": teamAtRelay, directly: teamInTheOpen })) {
-    test(`a tab that is linked ${way} is back within seconds of a network change`, async (t) => {
+  const MOVES = {
+    "through a relay is back within seconds of a network change": { makeTeam: teamAtRelay },
+    "directly is back within seconds of a network change": { makeTeam: teamInTheOpen },
+    "by WebSocket is back within seconds of a change that only its router sees": {
+      makeTeam: teamAtRelay,
+      makeHost: () => hostBehindNat().withOnlyHttps(),
+      move: (host) => host.changePublicAddress(),
+    },
+  };
+  for (const [name, how] of Object.entries(MOVES)) {
+    const { makeTeam, makeHost = hostBehindNat, move = (host) => host.changeNetwork() } = how;
+    test(`a tab that is linked ${name}`, async (t) => {
       const { pageUrl, bo, invite } = await makeTeam(t);
-      const host = hostBehindNat();
+      const host = makeHost();
       const page = await (await profileOn(t, host))();
       await openApp(page, pageUrl, await invite("Cy"));
       await eventually(() => bo.sees("Cy").length, 1);
+      await sleep(1000); // It has finished joining.
 
-      host.changeNetwork();
+      move(host);
       await Promise.all([
         page.evaluate(() => room.update({ via: "the train" })),
         bo.room.update({ via: "the office" }),
       ]);
       const seesOffice = () => page.evaluate(() => room.peers.some(({ via }) => via === "the office"));
-      await promptly(t, "in touch again", async () => bo.sees("Cy")[0].via === "the train" && (await seesOffice()));
+      const inTouch = async () => bo.sees("Cy")[0].via === "the train" && (await seesOffice());
+      await promptly(t, "in touch again", inTouch);
     });
   }
 });
