@@ -102,6 +102,7 @@ for (const [name, { command, add, again }] of Object.entries(MANAGERS)) {
     rmSync(join(cwd, "node_modules"), { recursive: true });
     await manage(...again);
     assert.equal(await spawned(cwd, bareEnv()), `v${VERSION}`);
+    await run(process.execPath, ["--input-type=module", "-e", 'import "@presence-node/browser";'], { cwd });
 
     await assert.rejects(manage(...add, "proof-that-the-registry-is-heard"));
     assert.ok(asked.includes("/proof-that-the-registry-is-heard"));

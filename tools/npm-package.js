@@ -45,9 +45,9 @@ function stageBrowser(stage, version, [built]) {
     version,
     scripts: undefined,
     devDependencies: undefined,
-    peerDependencies: { [client.name]: version },
-    // The client is needed, but a package manager would look up a required peer by a name that is not ours.
-    peerDependenciesMeta: { [client.name]: { optional: true } },
+    // It imports the client that the application has installed. npm would look up even an optional peer by
+    // that name, which is not ours on any registry. To publish, name the client here at this version.
+    peerDependencies: undefined,
   };
 }
 
