@@ -83,7 +83,7 @@ test("rooms are added, switched and left by keyboard, with no reload, and their 
   await wantRooms(second);
 });
 
-test("a slow node's answer does not take the keyboard from a field that the user has gone on to", async (t) => {
+test("a slow node's answer takes neither the keyboard from a field that the user has gone on to, nor later news", async (t) => {
   const node = await launch(t, SERVE);
   const window = await browserWindow(t, browser);
   const slow = Promise.withResolvers();
@@ -97,8 +97,10 @@ test("a slow node's answer does not take the keyboard from a field that the user
   const page = await window.open(node.url);
   await enter(page, URI);
   await page.getByLabel("Path to go to").fill("/bo");
+  await page.evaluate(async () => (await import("/messages.js")).announce("Later news"));
   slow.resolve();
   await eventually(() => page.locator("#door-room").inputValue(), "");
+  assert.deepEqual(await texts(page, "#notice p")(), ["Later news"]);
   await page.evaluate(() => new Promise(requestAnimationFrame));
   await page.keyboard.type("ard");
   assert.equal(await page.getByLabel("Path to go to").inputValue(), "/board");

@@ -1,6 +1,6 @@
 import { startName } from "./controls.js";
 import { byId, focusLater, formById, inputById, show } from "./dom.js";
-import { announce, onSubmit } from "./messages.js";
+import { dismissLater, onSubmit } from "./messages.js";
 import { remember } from "./remembering.js";
 import { isolated, nameOf } from "./text.js";
 import { ownName } from "./visit.js";
@@ -51,7 +51,7 @@ export function startDoor(tab) {
     const room = field.value.trim();
     const deed = form.deed.value;
     field.focus();
-    const moveFocus = focusLater();
+    const [moveFocus, dismissNews] = [focusLater(), dismissLater()];
     if (!room && wantsLink()) throw new Error(DEEDS_IN_A_TAB.join.about);
     if (!room) throw new Error(`Type a URI such as demo://lobby${deed === "join" ? ", or paste a ticket" : ""}.`);
     if (deed !== "join" && (tab.directory.find(room) || tab.directory.recall(room))) {
@@ -66,7 +66,7 @@ export function startDoor(tab) {
       availability: form.unseen.checked ? "invisible" : undefined,
     });
     form.reset();
-    announce();
+    dismissNews();
     moveFocus("online");
     if (wantsRemembered && tab.current) await remember(tab, tab.current);
   });

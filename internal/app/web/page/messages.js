@@ -24,11 +24,22 @@ export function complain(error) {
   banner("problem", error ? [plain(error instanceof Error ? error.message : String(error), MAX_REASON)] : []);
 }
 
+let newsCount = 0;
+
 /**
  * Shows news until it is dismissed or replaced.
  * @param {Child[]} words
  */
-export const announce = (...words) => banner("notice", words);
+export function announce(...words) {
+  newsCount++;
+  banner("notice", words);
+}
+
+/** Returns a function that dismisses the news of now, and leaves any that has come since. */
+export function dismissLater() {
+  const count = newsCount;
+  return () => newsCount === count && announce();
+}
 
 /**
  * Starts something that the user asked for, and shows why if it fails.

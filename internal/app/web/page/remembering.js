@@ -1,7 +1,7 @@
 // Remembering, forgetting and leaving a room. Each asks first if it would lose a way in.
 
 import { focusLater } from "./dom.js";
-import { announce, confirmed } from "./messages.js";
+import { announce, confirmed, dismissLater } from "./messages.js";
 import { SIBLING_PATIENCE_MS } from "./siblings.js";
 import { termsOf } from "./terms.js";
 import { isolated } from "./text.js";
@@ -39,8 +39,9 @@ export async function forget(tab, uri) {
     ? "Your seat was removed or has expired. To come back, add the room with a new invitation."
     : `Once you have left, you will need its ${termsOf(tab.node).ticket} to come back.`;
   if (room?.private && !(await confirmed({ title: ["Forget ", isolated(uri), "?"], text, yes: "Forget" }))) return;
+  const dismissNews = dismissLater();
   await tab.node.rooms.forget(uri);
-  announce();
+  dismissNews();
   await tab.refresh();
 }
 
